@@ -1,0 +1,62 @@
+"""A fast, repeatable laboratory for multi-agent reinforcement learning on grids.
+
+Names load on first use, so importing the package loads no world, no Numba and no PyTorch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gridfolk._base.errors import GridfolkError, InputError, PluginError, StateError, StorageError
+
+if TYPE_CHECKING:
+    from gridfolk.assembly._batch import Batch, make_batch
+    from gridfolk.assembly._plugins import load_plugin
+    from gridfolk.assembly._registry import list_worlds, register_world
+    from gridfolk.assembly._step import Step
+    from gridfolk.rewards import RewardFunction, register_reward
+
+_HOMES = {
+    "Batch": "assembly._batch",
+    "RewardFunction": "rewards",
+    "Step": "assembly._step",
+    "list_worlds": "assembly._registry",
+    "load_env": "experiments",
+    "load_plugin": "assembly._plugins",
+    "load_policy": "experiments",
+    "make": "adapters.pettingzoo",
+    "make_batch": "assembly._batch",
+    "make_gymnasium": "adapters.gymnasium",
+    "register_atom": "objectives",
+    "register_learner": "learners",
+    "register_reward": "rewards",
+    "register_world": "assembly._registry",
+    "train": "experiments",
+}
+
+__all__ = [
+    "Batch",
+    "GridfolkError",
+    "InputError",
+    "PluginError",
+    "RewardFunction",
+    "StateError",
+    "Step",
+    "StorageError",
+    "list_worlds",
+    "load_plugin",
+    "make_batch",
+    "register_reward",
+    "register_world",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, typed settings, name tables, limits and files."""

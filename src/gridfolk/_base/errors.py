@@ -1,0 +1,93 @@
+"""Every error that gridfolk raises on purpose, and the wording they share."""
+
+import difflib
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+_LISTED_CHOICES = 12
+_LIBRARY_FOLDERS = (
+    str(Path(__file__).parents[1]),
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+)
+
+
+class GridfolkError(Exception):
+    """The base of gridfolk's errors. Each also derives from the fitting built-in."""
+
+
+class InputError(GridfolkError, ValueError):
+    """A bad id, option, action or file. Nothing has changed when it is raised.
+
+    `key` is the path to the setting at fault, so that whoever read it from a file can add the line.
+    """
+
+    def __init__(self, cause: str, key: Iterable[str | int] = ()) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.key = tuple(key)
+
+    def under(self, *sections: str | int) -> Self:
+        """The same error, as seen from an enclosing section."""
+        self.key = (*sections, *self.key)
+        return self
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.key))}: {self.cause}" if self.key else self.cause
+
+
+class UnknownNameError(InputError, KeyError):
+    """A name that no registry holds."""
+
+
+class InputTypeError(InputError, TypeError):
+    """An object or class of the wrong kind."""
+
+
+class StateError(GridfolkError, RuntimeError):
+    """A call that the present state does not allow, such as `step` before `reset`."""
+
+
+class StorageError(GridfolkError, OSError):
+    """A file that cannot be written, or a stored one that is damaged."""
+
+
+class MissingExtraError(GridfolkError, ImportError):
+    """An optional dependency is not installed."""
+
+    @classmethod
+    def naming(cls, extra: str, purpose: str) -> Self:
+        return cls(f'{purpose} needs the {extra} extra: in the gridfolk folder, run pip install ".[{extra}]"')
+
+
+class PluginError(GridfolkError, RuntimeError):
+    """A user's code failed, or broke its contract."""
+
+    @classmethod
+    def caused_by(cls, culprit: str, error: BaseException) -> Self:
+        """Name the innermost line of the user's own code that `error` passed through."""
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if not frame.filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))]
+        place = ""
+        if isinstance(error, SyntaxError):
+            place = f"{error.filename}, line {error.lineno}: "
+        elif frames:
+            frame = (own or frames)[-1]
+            place = f"{frame.filename}, line {frame.lineno}: "
+        return cls(f"{place}{culprit} raised {type(error).__name__}: {error}")
+
+
+def suggest(name: object, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, and all of a short list."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if not by_lower:
+        return "there are none to choose from"
+    short = len(by_lower) <= _LISTED_CHOICES
+    nearest = difflib.get_close_matches(str(name)[:200].lower(), by_lower, n=3, cutoff=0.5 if short else 0)
+    hint = f"did you mean {by_lower[nearest[0]]!r}? " if nearest else ""
+    if short:
+        return f"{hint}Choices: {', '.join(by_lower.values())}"
+    return f"{hint}Also near: {', '.join(by_lower[other] for other in nearest[1:])}"

@@ -1,0 +1,76 @@
+"""Tables of classes by name, which import an entry only when it is asked for."""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from gridfolk._base.errors import (
+    GridfolkError,
+    InputError,
+    InputTypeError,
+    PluginError,
+    UnknownNameError,
+    suggest,
+)
+
+T = TypeVar("T")
+
+
+def import_object(target: str) -> Any:
+    """What `module:name` refers to."""
+    module_name, _, name = target.partition(":")
+    if not all(part.isidentifier() for part in (*module_name.split("."), name)):
+        raise InputError(f"{target!r} is not of the form module:Class")
+    try:
+        module = importlib.import_module(module_name)
+    except GridfolkError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
+            raise UnknownNameError(f"there is no module {module_name!r} for {target!r}") from None
+        raise PluginError.caused_by(f"importing {module_name}", error) from error
+    if not hasattr(module, name):
+        public = [other for other in vars(module) if not other.startswith("_")]
+        raise UnknownNameError(f"{module_name} has no {name!r}; {suggest(name, public)}")
+    return getattr(module, name)
+
+
+class NameTable(Generic[T]):
+    """Subclasses of `base` by name, ignoring case. A name may also be written `module:Class`."""
+
+    def __init__(self, kind: str, base: type, built_in: Mapping[str, str] | None = None) -> None:
+        self._kind = kind
+        self._base = base
+        self._entries: dict[str, tuple[str, type[T] | str]] = {
+            name.lower(): (name, target) for name, target in (built_in or {}).items()
+        }
+
+    def add(self, name: str, target: type[T] | str) -> None:
+        """Add a class, or the `module:Class` that names one. It replaces any entry of that name."""
+        if not isinstance(name, str) or not name:
+            raise InputTypeError(f"a {self._kind} needs a name, not {name!r}")
+        self._entries[name.lower()] = (name, target if isinstance(target, str) else self._checked(target))
+
+    def get(self, name: str) -> type[T]:
+        if name in self:
+            target = self._entries[name.lower()][1]
+        elif isinstance(name, str) and ":" in name:
+            target = name
+        else:
+            raise UnknownNameError(f"unknown {self._kind} {name!r}; {suggest(name, self.names())}")
+        return self._checked(import_object(target)) if isinstance(target, str) else target
+
+    def spelling(self, name: str) -> str:
+        """The name as it was registered."""
+        return self._entries[name.lower()][0] if name in self else name
+
+    def names(self) -> list[str]:
+        return [name for name, _ in self._entries.values()]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.lower() in self._entries
+
+    def _checked(self, target: Any) -> type[T]:
+        if not (isinstance(target, type) and issubclass(target, self._base)):
+            raise InputTypeError(f"a {self._kind} must subclass {self._base.__name__}; {target!r} does not")
+        return target

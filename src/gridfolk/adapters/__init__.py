@@ -1,0 +1,1 @@
+"""gridfolk worlds behind the interfaces of other libraries. Adapters hold no rules."""

@@ -1,0 +1,60 @@
+"""The named arrays that hold all of a batch's state."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridfolk._base.errors import StateError, suggest
+from gridfolk.engine._spec import WorldSpec
+
+Array = NDArray[Any]
+Observation = Array | dict[str, Array]
+Rows = NDArray[np.uint32]
+"""Ascending indices of worlds. They are unsigned so that kernels skip the test for negative indices."""
+
+
+def as_rows(indices: Any) -> Rows:
+    return np.array(indices, np.uint32, ndmin=1)
+
+
+class Arrays:
+    """Arrays by name, as `arrays.position` or `arrays["position"]`. The first axis is the world.
+
+    Passes are bound to these very arrays, so write into them; they cannot be replaced.
+    `arrays.spec` is the world's `WorldSpec`.
+    """
+
+    spec: WorldSpec
+    _named: dict[str, Array]
+
+    def __init__(self, spec: WorldSpec, named: Mapping[str, Array]) -> None:
+        vars(self).update(named, spec=spec, _named=dict(named))
+
+    def __getattr__(self, name: str) -> Array:
+        raise AttributeError(f"there is no array {name!r}; {suggest(name, vars(self).get('_named', ()))}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if value is not self._named.get(name):
+            raise StateError(f"arrays cannot be replaced; write into it with {name}[...] = ...")
+
+    def __getitem__(self, name: str) -> Array:
+        return self._named[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._named
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._named)
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def leaves(observation: Observation) -> list[Array]:
+    """The arrays of an observation, in the order of its keys."""
+    return list(observation.values()) if isinstance(observation, dict) else [observation]

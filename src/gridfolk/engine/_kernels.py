@@ -1,0 +1,163 @@
+"""The `kernel` decorator: Numba, without the GIL, behind a disk cache that can be trusted.
+
+Numba's own cache misses edits to callees and constants in other files, ignores the bounds-check flag,
+and can be poisoned by two processes that compile at once. So each kernel gets a folder keyed on all
+that it depends on, and compiles under that folder's lock.
+"""
+
+import functools
+import hashlib
+import logging
+import marshal
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, TypeVar, cast, overload
+
+import numba
+import numpy as np
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
+
+from gridfolk._base.errors import PluginError
+
+F = TypeVar("F", bound=Callable[..., Any])
+_log = logging.getLogger("gridfolk")
+_compiling: list[str] = []
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(*, inline: bool = False, allocates: bool = False) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = False) -> Any:
+    """Compile a function with Numba. It can be called from Python, from other kernels, or as a pass.
+
+    A kernel keeps no reference counts, which makes calls and array views free, so it cannot create
+    arrays or copy slices (`a[:] = b`) unless it says `allocates=True`. `inline=True` forces a helper
+    into its callers. Nothing checks bounds unless `NUMBA_BOUNDSCHECK=1` is set.
+    """
+    if function is None:
+        return functools.partial(kernel, inline=inline, allocates=allocates)
+    if numba.config.DISABLE_JIT:
+        # Random streams rely on integers that wrap around.
+        interpreted = np.errstate(over="ignore")(function)
+        interpreted.py_func = function
+        return interpreted
+    options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "forceinline": inline}
+    dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(function)
+    dispatcher.compile = functools.partial(_compile, dispatcher, dispatcher.compile)
+    return dispatcher
+
+
+def is_kernel(function: object) -> bool:
+    return hasattr(function, "py_func")
+
+
+def specialise(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """The machine code for these arguments' types. It skips Numba's type checks on every call."""
+    if numba.config.DISABLE_JIT:
+        return cast(Callable[..., Any], function)
+    return cast(Callable[..., Any], function.compile(tuple(map(numba.typeof, arguments))))
+
+
+def _compile(dispatcher: Any, compile_plainly: Callable[[Any], Any], signature: Any) -> Any:
+    with global_compiler_lock:
+        # A callee is compiled into its caller's cache entry.
+        if _compiling or signature in dispatcher.overloads:
+            return compile_plainly(signature)
+        name = dispatcher.py_func.__qualname__
+        _compiling.append(name)
+        try:
+            with _disk_cache(dispatcher) as folder:
+                if folder is None or not any(folder.rglob("*.nbi")):
+                    _announce_compiling()
+                try:
+                    return compile_plainly(signature)
+                except (EOFError, pickle.UnpicklingError):
+                    for damaged in folder.rglob("*.nb[ic]") if folder else ():
+                        damaged.unlink()
+                    return compile_plainly(signature)
+        except Exception as error:
+            if "NRT required" in str(error):
+                raise PluginError(
+                    f"kernel {name} creates or copies an array; declare it with @kernel(allocates=True)"
+                ) from error
+            raise
+        finally:
+            _compiling.pop()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    _log.warning("gridfolk: compiling kernels. This takes some seconds, and only the first time.")
+
+
+@contextmanager
+def _disk_cache(dispatcher: Any) -> Iterator[Path | None]:
+    """Turn the cache on and hold its lock. Gives None where there is no source file or no folder."""
+    function = dispatcher.py_func
+    root = _cache_root()
+    if root is None or not Path(function.__code__.co_filename).is_file():
+        yield None
+        return
+    digest = hashlib.sha256(f"{numba.__version__} {np.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for part in _dependencies(dispatcher, set()):
+        digest.update(part)
+    folder = root / f"{function.__name__}-{digest.hexdigest()[:20]}"
+    folder.mkdir(exist_ok=True)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = usual
+    with FileLock(folder / "lock"):
+        yield folder
+
+
+@functools.cache
+def _cache_root() -> Path | None:
+    chosen = os.environ.get("GRIDFOLK_CACHE_DIR")
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(chosen) if chosen else Path(home, "gridfolk", "kernels")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        _log.warning("gridfolk: cannot write to %s; set GRIDFOLK_CACHE_DIR to keep compiled kernels.", folder)
+        return None
+    return folder
+
+
+def _dependencies(value: Any, seen: set[int]) -> Iterator[bytes]:
+    """All that Numba freezes into a kernel: its code, and the kernels and constants that it names."""
+    if isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
+    elif isinstance(value, bool | int | float | str | np.generic):
+        yield repr(value).encode()
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _dependencies(item, seen)
+    elif is_kernel(value) and id(value) not in seen:
+        seen.add(id(value))
+        function = value.py_func
+        yield f"{function.__module__} {sorted(value.targetoptions.items())}".encode()
+        # Version 2 writes no back-references, which would vary from process to process.
+        yield marshal.dumps(function.__code__, 2)
+        yield from _dependencies(function.__defaults__, seen)
+        yield from _dependencies(tuple(cell.cell_contents for cell in function.__closure__ or ()), seen)
+        names = _names_in(function.__code__)
+        for name in names:
+            named = function.__globals__.get(name)
+            if isinstance(named, ModuleType | type):
+                named = tuple(vars(named).get(attribute) for attribute in names)
+            yield from _dependencies(named, seen)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in _names_in(part)]
+    return [*code.co_names, *inner]

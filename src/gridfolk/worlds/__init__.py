@@ -1,0 +1,1 @@
+"""The built-in world families. Each loads when it is asked for."""
