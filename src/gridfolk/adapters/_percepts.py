@@ -1,0 +1,87 @@
+"""A batch's percepts as other libraries get them: fresh arrays, with the objective's part added."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gridfolk._base.errors import InputError
+from gridfolk.assembly._batch import Batch
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._spec import Group
+
+EVERY_WORLD = slice(None)
+
+
+def open_batch(world_id: str, options: Mapping[str, Any], **fixed: Any) -> Batch:
+    """A batch with a user's options, which may not touch the arguments that the adapter sets."""
+    for name in sorted(options.keys() & {"auto_reset", "with_metrics", "with_state", *fixed}):
+        raise InputError("is an option of make_batch, which this interface does not take", [name])
+    return Batch(world_id, **fixed, **options)
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply a function to an array, or to each array of nested dicts."""
+    if isinstance(value, dict):
+        return {key: map_leaves(function, part) for key, part in value.items()}
+    return function(value)
+
+
+def observation_space(batch: Batch, group: Group) -> spaces.Space:
+    """A new space for one agent of the group."""
+    own = copy.deepcopy(group.observation_space)
+    if batch.objective is None:
+        return own
+    monitor, time_left = (spaces.Box(0, 1, (size,), np.float32) for size in (_monitor_size(batch), 1))
+    return spaces.Dict([("observation", own), ("monitor", monitor), ("time_left", time_left)])
+
+
+def observations(batch: Batch, group: Group, percept: Percept, worlds: Any = EVERY_WORLD) -> Any:
+    """New arrays (worlds, agents of the group, ...), nested as `observation_space` is."""
+    own = map_leaves(lambda part: part[worlds].copy(), percept.obs[group.name])
+    if batch.objective is None:
+        return own
+    time_left = percept.time_left[worlds, None, None].repeat(len(group.agents), axis=1)
+    monitor = _monitor_features(batch, percept, worlds, group.members)
+    return {"observation": own, "monitor": monitor, "time_left": time_left}
+
+
+def state_space(batch: Batch) -> spaces.Box:
+    """A new space for the global state, which with an objective ends with all monitors and the time left."""
+    own = batch.state_space
+    added = 0 if batch.objective is None else len(batch.spec.agents) * _monitor_size(batch) + 1
+    low, high = np.pad(own.low, (0, added)), np.pad(own.high, (0, added), constant_values=1)
+    return spaces.Box(low, high, dtype=np.float32)
+
+
+def states(batch: Batch) -> Array:
+    """A new float32 (worlds, size), within `state_space`."""
+    percept = batch.latest
+    own = batch.world.global_state(batch.arrays, np.arange(batch.num_envs, dtype=np.uint32))
+    if batch.objective is None:
+        return np.array(own, np.float32)
+    monitors = _monitor_features(batch, percept, EVERY_WORLD, slice(None)).reshape(batch.num_envs, -1)
+    return np.concatenate([own, monitors, percept.time_left[:, None]], axis=1, dtype=np.float32)
+
+
+def agent_masks(group: Group, mask: Array) -> list[Any]:
+    """Each agent's part of a bool (..., agents, actions), as its action space's `sample` wants it."""
+    by_agent = np.moveaxis(mask, -2, 0).astype(np.int8, order="C")
+    if not group.multi_head:
+        return list(by_agent)
+    ends = np.cumsum(group.heads).tolist()
+    heads = [slice(end - size, end) for size, end in zip(group.heads, ends, strict=True)]
+    return [tuple(own[..., head] for head in heads) for own in by_agent]
+
+
+def _monitor_size(batch: Batch) -> int:
+    assert batch.objective is not None
+    return int(batch.objective.num_states)
+
+
+def _monitor_features(batch: Batch, percept: Percept, worlds: Any, members: slice) -> Array:
+    assert percept.monitor is not None
+    return (percept.monitor.all[worlds, members, None] == np.arange(_monitor_size(batch))).astype(np.float32)

@@ -1,0 +1,138 @@
+"""One world, agent by agent: all that the PettingZoo and Gymnasium envs have in common."""
+
+import reprlib
+import warnings
+from collections.abc import Mapping, Sequence
+from operator import index
+from typing import Any, Self
+
+import numpy as np
+
+from gridfolk._base.errors import InputError, StateError
+from gridfolk.adapters import _percepts
+from gridfolk.assembly._batch import Batch
+from gridfolk.assembly._step import Step
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._spec import Group
+from gridfolk.rendering._viewer import Viewer, checked_mode
+
+RENDER_FPS = 8
+
+
+class SingleWorld:
+    """A batch of one that waits for `reset`. Its lists run over all agents, and hold fresh values."""
+
+    def __init__(self, batch: Batch, viewer: Viewer | None) -> None:
+        self.batch, self._viewer = batch, viewer
+        self.groups = batch.spec.groups
+        self.group_of = [group for group in self.groups for _ in group.agents]
+        self._masked = [group for group in self.groups if group.masked]
+        self._flags = (batch.arrays.terminated, batch.arrays.truncated)
+
+    @classmethod
+    def open(
+        cls, world_id: str, render_mode: str | None, seed: int | None, options: Mapping[str, Any]
+    ) -> Self:
+        viewer = None if render_mode is None else Viewer(render_mode, RENDER_FPS, f"gridfolk: {world_id}")
+        batch = _percepts.open_batch(world_id, options, num_envs=1, seed=seed, threads=1, auto_reset=False)
+        return cls(batch, viewer)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.batch, self._viewer)
+
+    @property
+    def render_mode(self) -> str | None:
+        return None if self._viewer is None else self._viewer.render_mode
+
+    def ends(self) -> tuple[bool, bool]:
+        """Whether the last step terminated the episode, and whether it truncated it."""
+        terminated, truncated = self._flags
+        return terminated.item(), truncated.item()
+
+    def play(self, actions: Sequence[Any]) -> Step:
+        """Step with one action for each agent."""
+        if True in self.ends():
+            raise StateError("the episode has ended; call reset() to start another")
+        return self.batch.step(
+            {group.name: [_parsed(group, actions[group.members])] for group in self.groups}
+        )
+
+    def observations(self, step: Step) -> list[Any]:
+        seen: list[Any] = []
+        for group in self.groups:
+            own = step.obs[group.name]
+            if self.batch.objective is not None:
+                own = _percepts.observations(self.batch, group, step)
+            seen += _by_agent(own, len(group.agents))
+        return seen
+
+    def masks(self, step: Step) -> list[Any]:
+        """int8 masks, all ones in a group that has none."""
+        masks = step.action_mask
+        return [mask for group in self.groups for mask in _percepts.agent_masks(group, masks[group.name][0])]
+
+    def labels(self, step: Step) -> dict[str, bool]:
+        return dict(zip(self.batch.spec.label_names, step.labels[0].tolist(), strict=True))
+
+    def infos(self, step: Step) -> list[dict[str, Any]]:
+        """The world's own, with masks and the objective's verdicts."""
+        infos = self.batch.world.infos(self.batch.arrays, 0)
+        for group in self._masked:
+            masks = _percepts.agent_masks(group, step.action_mask[group.name][0])
+            for info, mask in zip(infos[group.members], masks, strict=True):
+                info["action_mask"] = mask
+        if step.satisfied is not None:
+            labels = self.labels(step)
+            for info, satisfied in zip(infos, step.satisfied.all[0].tolist(), strict=True):
+                info["labels"], info["satisfied"] = labels.copy(), satisfied
+        return infos
+
+    def render(self, mode: str | None = None) -> Array | str | None:
+        viewer = self._viewer
+        if mode is not None and checked_mode(mode) != self.render_mode:
+            viewer = Viewer(mode, RENDER_FPS)
+        if viewer is None:
+            warnings.warn(
+                "there is nothing to render: make the env with render_mode='rgb_array'", stacklevel=3
+            )
+            return None
+        return viewer.show(self.batch.scene())
+
+    def close(self) -> None:
+        if self._viewer is not None:
+            self._viewer.close()
+
+
+def _by_agent(seen: Any, count: int) -> list[Any]:
+    """Copy (1, agents, ...) arrays, or nested dicts of them, into one value for each agent."""
+    if not isinstance(seen, dict):
+        return [seen[0, agent, ...].copy() for agent in range(count)]
+    parts = [_by_agent(part, count) for part in seen.values()]
+    return [dict(zip(seen, own, strict=True)) for own in zip(*parts, strict=True)]
+
+
+def _parsed(group: Group, actions: Sequence[Any]) -> list[Any]:
+    """The group's actions as Python integers. The batch checks their range."""
+    parsed: list[Any] = []
+    try:
+        for action in actions:
+            if group.multi_head:
+                heads = [_whole(head) for head in action]
+                parsed.append(np.reshape(heads, len(group.heads)))
+            else:
+                parsed.append(action if type(action) is int and action < 2**62 else _whole(action))
+    except (TypeError, ValueError):
+        wanted = f"an integer from 0 to {group.heads[0] - 1}"
+        if group.multi_head:
+            wanted = f"{len(group.heads)} integers, below {list(group.heads)}"
+        raise InputError(
+            f"the action of {group.agents[len(parsed)]} must be {wanted}, not {reprlib.repr(action)}"
+        ) from None
+    return parsed
+
+
+def _whole(action: Any) -> int:
+    number = index(action)
+    if type(action) is bool or abs(number) >= 2**62:
+        raise ValueError
+    return number

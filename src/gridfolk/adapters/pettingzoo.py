@@ -1,0 +1,134 @@
+"""Any world as a PettingZoo environment."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from gymnasium import spaces
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec
+
+from gridfolk._base.errors import InputError, UnknownNameError, suggest
+from gridfolk._base.names import import_object
+from gridfolk.adapters import _percepts
+from gridfolk.adapters._single import RENDER_FPS, SingleWorld
+from gridfolk.assembly._registry import canonical_id, world_class
+from gridfolk.engine._arrays import Array
+from gridfolk.rendering._viewer import RENDER_MODES
+
+__all__ = ["GridfolkParallelEnv", "make", "make_aec"]
+
+ByAgent = dict[str, Any]
+_STEP_LIMIT_OPTIONS = ("max_steps", "max_episode_steps", "episode_length")
+
+
+class GridfolkParallelEnv(ParallelEnv):
+    """One world as a `ParallelEnv`. `batch` is the batch of one behind it.
+
+    All agents end together, and one whose action is missing takes action 0. `seed` seeds the first
+    episode. `max_cycles` is PettingZoo's name for the world's own step limit option.
+    """
+
+    metadata: dict[str, Any] = {
+        "name": "gridfolk",
+        "render_modes": list(RENDER_MODES),
+        "render_fps": RENDER_FPS,
+        "is_parallelizable": True,
+    }
+
+    def __init__(
+        self, world_id: str, *, render_mode: str | None = None, seed: int | None = None, **options: Any
+    ) -> None:
+        self._single = SingleWorld.open(world_id, render_mode, seed, _with_step_limit(world_id, options))
+        self.batch = self._single.batch
+        self.render_mode = self._single.render_mode
+        self.metadata = {**self.metadata, "name": canonical_id(world_id)}
+        self.max_cycles = self.batch.spec.horizon
+        self.possible_agents = list(self.batch.spec.agents)
+        self.agents: list[str] = []
+        groups = dict(zip(self.possible_agents, self._single.group_of, strict=True))
+        self.observation_spaces = {
+            agent: _percepts.observation_space(self.batch, group) for agent, group in groups.items()
+        }
+        self.action_spaces = {agent: copy.deepcopy(group.action_space) for agent, group in groups.items()}
+        self._idle = {agent: (0,) * len(g.heads) if g.multi_head else 0 for agent, g in groups.items()}
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[self._known(agent)]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[self._known(agent)]
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        return _percepts.state_space(self.batch)
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        step = self.batch.reset(seed, options)
+        self.agents = self.possible_agents[:]
+        if self.render_mode == "human":
+            self.render()
+        return self._by_agent(self._single.observations(step)), self._by_agent(self._single.infos(step))
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if type(actions) is not dict and not isinstance(actions, Mapping):
+            raise InputError(f"actions must be a dict by agent's name, not {type(actions).__name__}")
+        chosen = {**self._idle, **actions}
+        if len(chosen) > len(self._idle):
+            self._known(list(chosen)[-1])
+        step = self._single.play(list(chosen.values()))
+        terminated, truncated = self._single.ends()
+        self.agents = [] if terminated or truncated else self.possible_agents[:]
+        if self.render_mode == "human":
+            self.render()
+        return (
+            self._by_agent(self._single.observations(step)),
+            self._by_agent(step.reward.all[0].tolist()),
+            dict.fromkeys(self._idle, terminated),
+            dict.fromkeys(self._idle, truncated),
+            self._by_agent(self._single.infos(step)),
+        )
+
+    def state(self) -> Array:
+        return _percepts.states(self.batch)[0]
+
+    def render(self, mode: str | None = None) -> Array | str | None:
+        """Show the world in `render_mode`. Some trainers pass a mode of their own."""
+        return self._single.render(mode)
+
+    def close(self) -> None:
+        self._single.close()
+
+    def _by_agent(self, values: list[Any]) -> ByAgent:
+        return dict(zip(self._idle, values, strict=True))
+
+    def _known(self, agent: str) -> str:
+        if agent not in self._idle:
+            raise UnknownNameError(f"unknown agent {agent!r}; {suggest(agent, self._idle)}")
+        return agent
+
+
+def _with_step_limit(world_id: str, options: dict[str, Any]) -> dict[str, Any]:
+    if "max_cycles" not in options:
+        return options
+    taken = {row.name for row in world_class(world_id).option_table(canonical_id(world_id))}
+    names = [name for name in _STEP_LIMIT_OPTIONS if name in taken]
+    if "max_cycles" in taken or not names:
+        return options
+    for rival in options.keys() & _STEP_LIMIT_OPTIONS:
+        raise InputError(f"means the same as {rival}; give only one", ["max_cycles"])
+    return {names[0] if name == "max_cycles" else name: value for name, value in options.items()}
+
+
+def make(world_id: str, **options: Any) -> GridfolkParallelEnv:
+    """A `ParallelEnv`. `options` are the world's own, `rewards`, `objective`, `seed` and `render_mode`."""
+    env: GridfolkParallelEnv = import_object(world_class(world_id).parallel_env)(world_id, **options)
+    return env
+
+
+def make_aec(world_id: str, **options: Any) -> AECEnv:
+    """The same env, with agents choosing their actions in turn."""
+    return parallel_to_aec(make(world_id, **options))
