@@ -7,8 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gridfolk._base.errors import GridfolkError, InputError, PluginError, StateError, StorageError
+from gridfolk.adapters._presets import register_presets as _register_presets
 
 if TYPE_CHECKING:
+    from gridfolk.adapters.gymnasium import make_gymnasium
+    from gridfolk.adapters.pettingzoo import make, make_aec
     from gridfolk.assembly._batch import Batch, make_batch
     from gridfolk.assembly._plugins import load_plugin
     from gridfolk.assembly._registry import list_worlds, register_world
@@ -24,6 +27,7 @@ _HOMES = {
     "load_plugin": "assembly._plugins",
     "load_policy": "experiments",
     "make": "adapters.pettingzoo",
+    "make_aec": "adapters.pettingzoo",
     "make_batch": "assembly._batch",
     "make_gymnasium": "adapters.gymnasium",
     "register_atom": "objectives",
@@ -44,7 +48,10 @@ __all__ = [
     "StorageError",
     "list_worlds",
     "load_plugin",
+    "make",
+    "make_aec",
     "make_batch",
+    "make_gymnasium",
     "register_reward",
     "register_world",
 ]
@@ -60,3 +67,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+_register_presets()

@@ -39,6 +39,15 @@ def observation_space(batch: Batch, group: Group) -> spaces.Space:
     return spaces.Dict([("observation", own), ("monitor", monitor), ("time_left", time_left)])
 
 
+def tuple_spaces(batch: Batch) -> tuple[spaces.Tuple, spaces.Tuple]:
+    """New observation and action spaces that list all agents."""
+    groups = [group for group in batch.spec.groups for _ in group.agents]
+    return (
+        spaces.Tuple(observation_space(batch, group) for group in groups),
+        spaces.Tuple(copy.deepcopy(group.action_space) for group in groups),
+    )
+
+
 def observations(batch: Batch, group: Group, percept: Percept, worlds: Any = EVERY_WORLD) -> Any:
     """New arrays (worlds, agents of the group, ...), nested as `observation_space` is."""
     own = map_leaves(lambda part: part[worlds].copy(), percept.obs[group.name])

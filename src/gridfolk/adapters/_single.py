@@ -14,9 +14,35 @@ from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._spec import Group
-from gridfolk.rendering._viewer import Viewer, checked_mode
+from gridfolk.rendering._viewer import RENDER_MODES, Viewer, checked_mode
 
-RENDER_FPS = 8
+_RENDER_FPS = 8
+RENDER_METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": _RENDER_FPS}
+
+
+def open_viewer(world_id: str, render_mode: str | None) -> Viewer | None:
+    return None if render_mode is None else Viewer(render_mode, _RENDER_FPS, f"gridfolk: {world_id}")
+
+
+def show(viewer: Viewer | None, batch: Batch, index: int = 0, mode: str | None = None) -> Array | str | None:
+    """Render one world in the viewer's mode, or in the one that some trainers pass."""
+    if mode is not None and (viewer is None or checked_mode(mode) != viewer.render_mode):
+        viewer = Viewer(mode, _RENDER_FPS)
+    if viewer is None:
+        warnings.warn("there is nothing to render: make the env with render_mode='rgb_array'", stacklevel=3)
+        return None
+    return viewer.show(batch.scene(index))
+
+
+def one_each(actions: Any, agents: int) -> Sequence[Any]:
+    """Check that `actions` is a sequence with one entry for each agent."""
+    if type(actions) not in (tuple, list):
+        if isinstance(actions, str | bytes) or not (isinstance(actions, Sequence) or np.ndim(actions)):
+            raise InputError(f"actions must be a sequence, one for each agent, not {reprlib.repr(actions)}")
+        actions = list(actions)
+    if len(actions) != agents:
+        raise InputError(f"there are {agents} agents, so actions needs {agents} entries, not {len(actions)}")
+    return actions
 
 
 class SingleWorld:
@@ -33,7 +59,7 @@ class SingleWorld:
     def open(
         cls, world_id: str, render_mode: str | None, seed: int | None, options: Mapping[str, Any]
     ) -> Self:
-        viewer = None if render_mode is None else Viewer(render_mode, RENDER_FPS, f"gridfolk: {world_id}")
+        viewer = open_viewer(world_id, render_mode)
         batch = _percepts.open_batch(world_id, options, num_envs=1, seed=seed, threads=1, auto_reset=False)
         return cls(batch, viewer)
 
@@ -51,7 +77,8 @@ class SingleWorld:
 
     def play(self, actions: Sequence[Any]) -> Step:
         """Step with one action for each agent."""
-        if True in self.ends():
+        step = self.batch.latest
+        if step.terminated.item() or step.truncated.item():
             raise StateError("the episode has ended; call reset() to start another")
         return self.batch.step(
             {group.name: [_parsed(group, actions[group.members])] for group in self.groups}
@@ -88,15 +115,7 @@ class SingleWorld:
         return infos
 
     def render(self, mode: str | None = None) -> Array | str | None:
-        viewer = self._viewer
-        if mode is not None and checked_mode(mode) != self.render_mode:
-            viewer = Viewer(mode, RENDER_FPS)
-        if viewer is None:
-            warnings.warn(
-                "there is nothing to render: make the env with render_mode='rgb_array'", stacklevel=3
-            )
-            return None
-        return viewer.show(self.batch.scene())
+        return show(self._viewer, self.batch, mode=mode)
 
     def close(self) -> None:
         if self._viewer is not None:

@@ -12,10 +12,10 @@ from pettingzoo.utils.conversions import parallel_to_aec
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.names import import_object
 from gridfolk.adapters import _percepts
-from gridfolk.adapters._single import RENDER_FPS, SingleWorld
+from gridfolk.adapters._single import RENDER_METADATA, SingleWorld
 from gridfolk.assembly._registry import canonical_id, world_class
 from gridfolk.engine._arrays import Array
-from gridfolk.rendering._viewer import RENDER_MODES
+from gridfolk.engine._spec import Group
 
 __all__ = ["GridfolkParallelEnv", "make", "make_aec"]
 
@@ -26,16 +26,11 @@ _STEP_LIMIT_OPTIONS = ("max_steps", "max_episode_steps", "episode_length")
 class GridfolkParallelEnv(ParallelEnv):
     """One world as a `ParallelEnv`. `batch` is the batch of one behind it.
 
-    All agents end together, and one whose action is missing takes action 0. `seed` seeds the first
-    episode. `max_cycles` is PettingZoo's name for the world's own step limit option.
+    All agents end together. One whose action is missing takes its group's `idle_action`. `seed` seeds
+    the first episode. `max_cycles` is PettingZoo's name for the world's own step limit option.
     """
 
-    metadata: dict[str, Any] = {
-        "name": "gridfolk",
-        "render_modes": list(RENDER_MODES),
-        "render_fps": RENDER_FPS,
-        "is_parallelizable": True,
-    }
+    metadata: dict[str, Any] = {**RENDER_METADATA, "name": "gridfolk", "is_parallelizable": True}
 
     def __init__(
         self, world_id: str, *, render_mode: str | None = None, seed: int | None = None, **options: Any
@@ -52,7 +47,8 @@ class GridfolkParallelEnv(ParallelEnv):
             agent: _percepts.observation_space(self.batch, group) for agent, group in groups.items()
         }
         self.action_spaces = {agent: copy.deepcopy(group.action_space) for agent, group in groups.items()}
-        self._idle = {agent: (0,) * len(g.heads) if g.multi_head else 0 for agent, g in groups.items()}
+        self._idle = {agent: _idle_action(group) for agent, group in groups.items()}
+        self._must_act = [agent for agent, idle in self._idle.items() if idle is None]
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[self._known(agent)]
@@ -79,6 +75,9 @@ class GridfolkParallelEnv(ParallelEnv):
         chosen = {**self._idle, **actions}
         if len(chosen) > len(self._idle):
             self._known(list(chosen)[-1])
+        for agent in self._must_act:
+            if agent not in actions and self.agents:
+                raise InputError(f"there is no action for {agent}")
         step = self._single.play(list(chosen.values()))
         terminated, truncated = self._single.ends()
         self.agents = [] if terminated or truncated else self.possible_agents[:]
@@ -109,6 +108,11 @@ class GridfolkParallelEnv(ParallelEnv):
         if agent not in self._idle:
             raise UnknownNameError(f"unknown agent {agent!r}; {suggest(agent, self._idle)}")
         return agent
+
+
+def _idle_action(group: Group) -> Any:
+    idle = group.idle_action
+    return (idle,) * len(group.heads) if group.multi_head and idle is not None else idle
 
 
 def _with_step_limit(world_id: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,8 @@ class Group:
     """Whether the world writes this group's masks. A masked action must still be safe to take."""
     planner: bool = False
     """Whether the group stands outside the game, so that one formula for all agents skips it."""
+    idle_action: int | None = 0
+    """What an agent does when the PettingZoo env gets no action for it. None makes that an error."""
     first: int = field(default=0, repr=False)
     """The index of its first agent among all of the world's. `WorldSpec` fills it in."""
 

@@ -46,8 +46,9 @@ class Foraging(World):
                 options
             )
         names = tuple(f"player_{index}" for index in range(options.players))
+        actions = spaces.Discrete(len(ACTION_NAMES))
         self.spec = WorldSpec(
-            groups=(Group("agents", names, self._space, spaces.Discrete(len(ACTION_NAMES)), ACTION_NAMES),),
+            groups=(Group("agents", names, self._space, actions, ACTION_NAMES, idle_action=None),),
             horizon=options.max_episode_steps,
             cooperative=True,
             atoms=ATOMS,

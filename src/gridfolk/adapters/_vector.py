@@ -1,0 +1,136 @@
+"""A batch as a Gymnasium vector env."""
+
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from gridfolk._base.errors import InputError, StateError, suggest
+from gridfolk._base.settings import as_whole
+from gridfolk.adapters import _percepts
+from gridfolk.adapters._single import RENDER_METADATA, one_each, open_viewer, show
+from gridfolk.assembly._step import Step
+from gridfolk.engine._arrays import Array
+
+Info = dict[str, Any]
+
+
+class GridfolkVectorEnv(VectorEnv):
+    """`num_envs` worlds, stepped by one `Batch`, in any of Gymnasium's three auto-reset modes.
+
+    Observations and actions are tuples with one (num_envs, ...) entry for each agent. Rewards are
+    (num_envs, agents). The step limit is always a truncation.
+    """
+
+    def __init__(
+        self,
+        world_id: str,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        seed: int | None = None,
+        threads: int = 1,
+        **options: Any,
+    ) -> None:
+        self.autoreset_mode = _as_mode(autoreset_mode)
+        self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
+        self._viewer = open_viewer(world_id, render_mode)
+        self.render_mode = self._viewer and self._viewer.render_mode
+        self.batch = _percepts.open_batch(
+            world_id, options, num_envs=num_envs, seed=seed, threads=threads, auto_reset=False
+        )
+        self.num_envs = self.batch.num_envs
+        self.possible_agents = list(self.batch.spec.agents)
+        self.n_agents = len(self.possible_agents)
+        self.single_observation_space, self.single_action_space = _percepts.tuple_spaces(self.batch)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Start all worlds, or those in `options["reset_mask"]`. One seed serves the whole batch."""
+        where = options.get("reset_mask") if isinstance(options, Mapping) else None
+        step = self.batch.reset(seed, options, where)
+        super().reset(seed=None if seed is None else as_whole(seed))
+        return self._observations(step), self._infos(step, np.ones(self.num_envs, bool))
+
+    def step(self, actions: Sequence[Any]) -> tuple[Any, Array, Array, Array, Info]:
+        waiting = self.batch.latest.done
+        if self.autoreset_mode is AutoresetMode.DISABLED and waiting.any():
+            raise StateError(
+                f"world {waiting.argmax()} has finished; call reset(options={{'reset_mask': done}}) first"
+            )
+        step = self.batch.step(self._by_group(actions))
+        if waiting.any():
+            self.batch.reset(where=waiting)
+        outcome = (step.reward.all.copy(), step.terminated.copy(), step.truncated.copy())
+        finals: Info = {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and (done := step.done).any():
+            finals = self._finals(step, done)
+            self.batch.reset(where=done)
+        return self._observations(step), *outcome, self._infos(step, np.ones(self.num_envs, bool)) | finals
+
+    def render(self) -> Any:
+        """A frame of each world. The window of `human` shows the first."""
+        if self.render_mode in (None, "human"):
+            return show(self._viewer, self.batch)
+        return tuple(show(self._viewer, self.batch, index) for index in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.batch.close()
+        if self._viewer is not None:
+            self._viewer.close()
+
+    def _by_group(self, actions: Sequence[Any]) -> dict[str, Array]:
+        given = one_each(actions, self.n_agents)
+        for agent, own, space in zip(self.possible_agents, given, self.action_space.spaces, strict=True):  # type: ignore[attr-defined]
+            if np.shape(own) != space.shape:
+                raise InputError(f"the actions of {agent} must have shape {space.shape}, not {np.shape(own)}")
+        return {name: np.stack(given[group.members], axis=1) for name, group in self.batch.groups.items()}
+
+    def _observations(self, step: Step, worlds: Any = _percepts.EVERY_WORLD) -> tuple[Any, ...]:
+        seen = []
+        for group in self.batch.spec.groups:
+            together = _percepts.observations(self.batch, group, step, worlds)
+            for agent in range(len(group.agents)):
+                seen.append(_percepts.map_leaves(itemgetter((slice(None), agent)), together))
+        return tuple(seen)
+
+    def _infos(self, step: Step, valid: Array) -> Info:
+        infos: Info = {}
+        groups = self.batch.spec.groups
+        if any(group.masked for group in groups):
+            infos["action_mask"] = tuple(
+                mask
+                for group in groups
+                for mask in _percepts.agent_masks(group, step.action_mask[group.name])
+            )
+        if step.satisfied is not None:
+            infos["labels"] = _flagged(
+                dict(zip(self.batch.spec.label_names, step.labels.T, strict=True)), valid
+            )
+            infos["satisfied"] = step.satisfied.all.copy()
+        return _flagged(infos, valid)
+
+    def _finals(self, step: Step, done: Array) -> Info:
+        seen = self._observations(step, done)
+        final_obs = np.full(self.num_envs, None, object)
+        for line, world in enumerate(np.flatnonzero(done)):
+            final_obs[world] = tuple(_percepts.map_leaves(itemgetter((line, ...)), own) for own in seen)
+        return _flagged({"final_obs": final_obs, "final_info": self._infos(step, done)}, done)
+
+
+def _flagged(infos: Info, valid: Array) -> Info:
+    """Gymnasium pairs each key with `_key`, which says in which worlds it holds."""
+    return infos | {f"_{key}": valid.copy() for key in infos}
+
+
+def _as_mode(mode: object) -> AutoresetMode:
+    for known in AutoresetMode:
+        if mode is known or str(mode).lower() in (known.value.lower(), known.name.lower()):
+            return known
+    choices = [known.value for known in AutoresetMode]
+    raise InputError(f"{mode!r} is not valid; {suggest(mode, choices)}", ["autoreset_mode"])
