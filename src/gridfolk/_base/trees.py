@@ -91,30 +91,43 @@ def from_tree(tree: Tree) -> Any:
 
 
 def capture_plugin(plugin: object, skip: Collection[str] = ()) -> Tree:
-    """What a plug-in's `state_dict()` gives, or else its attributes, with a warning for any left out."""
+    """What a plug-in's `state_dict()` gives, or else its attributes."""
     own = getattr(plugin, "state_dict", None)
+    return (
+        _capture(plugin, {"state_dict": own()}, skip) if callable(own) else capture_attributes(plugin, skip)
+    )
+
+
+def restore_plugin(plugin: Any, state: Tree, skip: Collection[str] = ()) -> None:
+    """Put back what `capture_plugin` took."""
+    if not callable(getattr(plugin, "state_dict", None)):
+        restore_attributes(plugin, state, skip)
+    elif "state_dict" in state["values"]:
+        plugin.load_state_dict(from_tree(state["values"]["state_dict"]))
+
+
+def capture_attributes(owner: object, skip: Collection[str] = ()) -> Tree:
+    """An object's attributes, with a warning for any that cannot be stored."""
+    return _capture(owner, vars(owner), skip)
+
+
+def restore_attributes(owner: object, state: Tree, skip: Collection[str] = ()) -> None:
+    for newer in vars(owner).keys() - {*state["names"], *skip}:
+        delattr(owner, newer)
+    vars(owner).update({name: from_tree(value) for name, value in state["values"].items()})
+
+
+def _capture(owner: object, values: dict[str, Any], skip: Collection[str]) -> Tree:
     state = {}
-    for name, value in ({"state_dict": own()} if callable(own) else vars(plugin)).items():
+    for name, value in values.items():
         try:
             if name not in skip:
                 state[name] = to_tree(value)
         except (UnstorableError, RecursionError) as error:
             warnings.warn(
-                f"{type(plugin).__name__}.{name} holds a value that snapshots cannot store ({error}), so "
+                f"{type(owner).__name__}.{name} holds a value that snapshots cannot store ({error}), so "
                 "resuming will not be exact if it changes. Keep state in arrays, numbers, lists and dicts, "
                 "or define state_dict() and load_state_dict()",
                 stacklevel=1,
             )
-    return {"values": state, "names": list(vars(plugin))}
-
-
-def restore_plugin(plugin: Any, state: Tree, skip: Collection[str] = ()) -> None:
-    """Put back what `capture_plugin` took."""
-    values = {name: from_tree(value) for name, value in state["values"].items()}
-    if callable(getattr(plugin, "state_dict", None)):
-        if "state_dict" in values:
-            plugin.load_state_dict(values["state_dict"])
-        return
-    for newer in vars(plugin).keys() - {*state["names"], *skip}:
-        delattr(plugin, newer)
-    vars(plugin).update(values)
+    return {"values": state, "names": list(vars(owner))}

@@ -1,0 +1,106 @@
+"""Learners playing one batch together."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gridfolk._base.trees import Tree
+from gridfolk.assembly._batch import Batch
+from gridfolk.engine._arrays import Array
+from gridfolk.learners._contract import Actor, Learner
+from gridfolk.learners._payments import Payments
+from gridfolk.learners._transition import Transition
+
+
+class Frozen(NamedTuple):
+    """A fixed policy, and the agents that it plays. It wins over a learner of the same group."""
+
+    actor: Actor
+    agents: Sequence[int]
+
+
+class Arena:
+    """Steps a batch with its learners' actions, and tells them what followed. It resets the batch first.
+
+    Every agent must belong to a learner's groups or be frozen. `seconds` says where the time has gone.
+    """
+
+    def __init__(self, batch: Batch, learners: Sequence[Learner], frozen: Sequence[Frozen] = ()) -> None:
+        self.batch, self.learners, self._frozen = batch, list(learners), frozen
+        self.steps_done = 0
+        self.seconds = {"act": 0.0, "world": 0.0, "learn": 0.0}
+        learning = np.zeros(len(batch.spec.agents), bool)
+        for learner in learners:
+            learning[learner.task.agents] = True
+        for fixed in frozen:
+            learning[list(fixed.agents)] = False
+        self._payments = Payments(batch, learners, learning)
+        self._starts = np.ones(batch.num_envs, bool)
+        self._cut_short = np.zeros(batch.num_envs, bool)
+        self._altered = np.zeros(batch.num_envs, bool)
+        batch.reset()
+
+    def step(self) -> Transition:
+        """Play one step in every world. The result is valid until the next call."""
+        began = time.perf_counter()
+        self._start_episodes()
+        self._payments.note_states(self.batch.latest)
+        actions = self._choose()
+        chosen = time.perf_counter()
+        step = self.batch.step(actions)
+        stepped = time.perf_counter()
+        transition = self._payments.transition(step, self._altered.copy())
+        self.steps_done += self.batch.num_envs
+        for learner in self.learners:
+            learner.steps_done = self.steps_done
+            learner.learn(transition)
+        self._starts = transition.ended.copy()
+        self._cut_short = transition.ended & ~step.done
+        self.seconds["act"] += chosen - began
+        self.seconds["world"] += stepped - chosen
+        self.seconds["learn"] += time.perf_counter() - stepped
+        return transition
+
+    def state_dict(self) -> Tree:
+        """All that training depends on, worlds included. Frozen actors are left out."""
+        return {
+            "steps_done": self.steps_done,
+            "batch": self.batch.snapshot(),
+            "episodes": np.stack([self._starts, self._cut_short, self._altered]),
+            "payments": self._payments.state_dict(),
+            "learners": [{"own": each.state_dict(), "log": each.log.state_dict()} for each in self.learners],
+        }
+
+    def load_state_dict(self, state: Tree) -> None:
+        self.steps_done = state["steps_done"]
+        self.batch.restore(state["batch"])
+        self._starts, self._cut_short, self._altered = state["episodes"].copy()
+        self._payments.load_state_dict(state["payments"])
+        for learner, saved in zip(self.learners, state["learners"], strict=True):
+            learner.steps_done = self.steps_done
+            learner.load_state_dict(saved["own"])
+            learner.log.load_state_dict(saved["log"])
+
+    def _start_episodes(self) -> None:
+        if not self._starts.any():
+            return
+        if self._cut_short.any():
+            self.batch.reset(where=self._cut_short)
+        self._altered[self._starts] = False
+        for learner in self.learners:
+            if (altered := learner.alter_starts(self._starts)) is not None:
+                self._altered |= altered
+
+    def _choose(self) -> dict[str, Array]:
+        percept, actions = self.batch.latest, dict[str, Array]()
+        for learner in self.learners:
+            actions.update(learner.act(percept, self._starts))
+        for fixed in self._frozen:
+            for name, own in fixed.actor(percept, self._starts).items():
+                group = self.batch.groups[name]
+                played = np.isin(range(group.members.start, group.members.stop), fixed.agents)
+                played = played[:, None] if group.multi_head else played
+                actions[name] = np.where(played, own, actions.get(name, own))
+        return actions

@@ -1,0 +1,128 @@
+"""The Learner contract. A learner sees spaces and arrays, and knows no world."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gridfolk._base.trees import Tree, capture_attributes, restore_attributes
+from gridfolk.assembly._batch import Batch
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._random import derive_seed
+from gridfolk.engine._spec import Group
+from gridfolk.learners._averages import Averages
+from gridfolk.learners._settings import LearnerSettings
+from gridfolk.learners._transition import Transition
+
+Actions = Mapping[str, Array]
+"""By group: integers (B, n), or (B, n, heads)."""
+Actor = Callable[[Percept, Array], Actions]
+"""Chooses actions from a percept of B worlds and a bool (B,) that is true where an episode starts."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one learner is asked to do."""
+
+    batch: Batch
+    """The training worlds. A learner reads their spaces and objective; it never steps them."""
+    groups: tuple[Group, ...]
+    """The groups that it plays: one, unless the learner is `joint`."""
+    steps: int
+    """The length of its schedules, in environment steps summed over the batch."""
+    seed: int
+
+    @property
+    def group(self) -> Group:
+        (only,) = self.groups
+        return only
+
+    @cached_property
+    def agents(self) -> Array:
+        """The indices of its agents among all of the world's."""
+        everyone = np.arange(len(self.batch.spec.agents))
+        return np.concatenate([everyone[group.members] for group in self.groups])
+
+    def seed_for(self, purpose: str) -> int:
+        """A seed that no other purpose, learner or world shares."""
+        return derive_seed(self.seed, "learner", *(group.name for group in self.groups), purpose)
+
+
+class Learner(ABC):
+    """Plays some groups of a batch and learns from what follows. Each step calls `act`, then `learn`.
+
+    The constructor should allocate little, as loading a policy also calls it, and should raise
+    `InputError` for a task that cannot work. Draw random numbers only from `task.seed_for`.
+    """
+
+    Settings: ClassVar[type[LearnerSettings]] = LearnerSettings
+    joint: ClassVar[bool] = False
+    """Whether one instance plays all the groups that name it, rather than one instance each."""
+    sees_time: ClassVar[bool] = True
+    """Whether, under an objective, it observes the time left. If so a time limit is a final verdict."""
+    learns_after_verdict: ClassVar[bool] = False
+    """Whether training episodes must go on once every monitor is decided."""
+    execution: str = "sampled"
+    """How its actors choose, for the record: `sampled`, `greedy` or `centralised`."""
+
+    def __init__(self, task: Task, settings: Any) -> None:
+        self.task = task
+        self.settings = settings
+        self.log = Averages()
+        """Numbers added here appear in `metrics.csv`, as their mean since the last row."""
+        self.notes: list[str] = []
+        """What users should know about this run. Training shows and records it."""
+        self.steps_done = 0
+
+    @classmethod
+    def needs_state(cls, settings: Any) -> bool:
+        """Whether percepts must hold the global state."""
+        return False
+
+    @classmethod
+    def preferred_envs(cls, settings: Any) -> int:
+        """The size of batch that suits it, for runs that name none."""
+        return 256
+
+    @property
+    def progress(self) -> float:
+        """The share of the schedule that is done, from 0 to 1."""
+        return min(1.0, self.steps_done / self.task.steps)
+
+    @abstractmethod
+    def act(self, percept: Percept, starts: Array) -> Actions:
+        """Training actions. Copy what `learn` will need, as the step overwrites `percept`."""
+
+    @abstractmethod
+    def learn(self, transition: Transition) -> None:
+        """Take in what the last actions led to."""
+
+    @abstractmethod
+    def actor(self, num_envs: int, seed: int) -> Actor:
+        """The present policy, for other worlds. Using it must leave training as it was."""
+
+    @abstractmethod
+    def weights(self) -> dict[str, Array]:
+        """The learned numbers alone: all that `actor` needs."""
+
+    @abstractmethod
+    def load_weights(self, weights: Mapping[str, Array]) -> None:
+        """Take what `weights` gave, or raise `InputError` if it does not fit."""
+
+    def alter_starts(self, starts: Array) -> Array | None:
+        """A chance to change the monitors of new episodes. Returns bool (B,): those that it changed."""
+        return None
+
+    def state_dict(self) -> Tree:
+        """All that an exact resume needs, but `log` and `steps_done`. By default, the other attributes."""
+        return capture_attributes(self, _KEPT_ELSEWHERE)
+
+    def load_state_dict(self, state: Tree) -> None:
+        restore_attributes(self, state, _KEPT_ELSEWHERE)
+
+
+_KEPT_ELSEWHERE = ("task", "settings", "log", "notes", "steps_done")

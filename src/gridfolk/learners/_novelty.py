@@ -1,0 +1,57 @@
+"""The novelty bonus, which needs only an agent's own atoms and so works in any world."""
+
+import numpy as np
+
+from gridfolk._base.errors import InputError
+from gridfolk.assembly._step import Step
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._kernels import kernel
+from gridfolk.engine._spec import Group, WorldSpec
+
+_HALVING_VISITS = 1000.0
+
+
+class Novelty:
+    """Pays `scale / sqrt(1 + N / 1000)` the first time in an episode that an agent meets a key.
+
+    A key is a monitor state and one of the agent's own atoms. N counts the group's first meetings with it
+    over all training.
+    """
+
+    def __init__(self, spec: WorldSpec, group: Group, num_envs: int, monitor_states: int) -> None:
+        if not spec.agent_atoms:
+            raise InputError(
+                "needs a world with atoms of each agent's own, and this one has none", ["novelty"]
+            )
+        self._group = group
+        self.visits = np.zeros((monitor_states, len(spec.agent_atoms)), np.int64)
+        self.met = np.zeros((num_envs, len(group.agents), *self.visits.shape), bool)
+
+    def pay(self, step: Step, states: Array, counted: Array, scale: float, reward: Array) -> None:
+        """Add the bonus to `reward`. It, `states` (before the step) and `counted` are (B, N)."""
+        _pay(step.agent_labels, states, counted, self._group.first, scale, self.visits, self.met, reward)
+
+    def forget(self, worlds: Array) -> None:
+        self.met[worlds] = False
+
+
+@kernel
+def _pay(
+    labels: Array,
+    states: Array,
+    counted: Array,
+    first: int,
+    scale: float,
+    visits: Array,
+    met: Array,
+    reward: Array,
+) -> None:
+    for world in range(met.shape[0]):
+        for member in range(met.shape[1]):
+            agent = first + member
+            state = states[world, agent]
+            for atom in range(labels.shape[2] if counted[world, agent] else 0):
+                if labels[world, agent, atom] and not met[world, member, state, atom]:
+                    met[world, member, state, atom] = True
+                    reward[world, agent] += scale / np.sqrt(1 + visits[state, atom] / _HALVING_VISITS)
+                    visits[state, atom] += 1

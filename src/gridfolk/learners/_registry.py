@@ -1,0 +1,136 @@
+"""Learners by name, and the `learner:` section that assigns them to groups."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gridfolk._base.errors import InputError, suggest
+from gridfolk._base.names import NameTable
+from gridfolk._base.settings import section
+from gridfolk.assembly._batch import Batch
+from gridfolk.engine._spec import WorldSpec
+from gridfolk.engine._world import World
+from gridfolk.learners._contract import Learner, Task
+from gridfolk.learners._settings import LearnerSettings
+
+DEFAULT_LEARNER = "ippo"
+_BUILT_IN = {
+    "ippo": "_ppo:IppoLearner",
+    "mappo": "_ppo:MappoLearner",
+    "actor_critic": "_ppo:ActorCriticLearner",
+    "a2c": "_ppo:A2cLearner",
+    "a3c": "_ppo:A3cLearner",
+    "random": "_random:RandomLearner",
+}
+LEARNERS: NameTable[Learner] = NameTable(
+    "learner", Learner, {name: f"{__package__}.{target}" for name, target in _BUILT_IN.items()}
+)
+
+
+def register_learner(name: str, learner: type[Learner] | str) -> None:
+    """Make a `Learner` subclass, or the `module:Class` of one, available as `learner: {name: ...}`."""
+    LEARNERS.add(name, learner)
+
+
+def list_learners() -> list[str]:
+    return LEARNERS.names()
+
+
+class Assignment(NamedTuple):
+    """One learner to be made, and the groups that it will play."""
+
+    name: str
+    groups: tuple[str, ...]
+    settings: LearnerSettings
+
+    @property
+    def learner_class(self) -> type[Learner]:
+        return LEARNERS.get(self.name)
+
+    def build(self, batch: Batch, steps: int, seed: int) -> Learner:
+        task = Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed)
+        return self.learner_class(task, self.settings)
+
+
+def assign_learners(given: Any, world: World, world_id: str) -> list[Assignment]:
+    """Read a `learner:` section: a name, settings for all groups, settings by group, or both.
+
+    A group's own settings win over those for all, and both win over the world's defaults.
+    """
+    common, by_group = _split(given, world.spec)
+    names = {group: _learner_name(group, own, common) for group, own in by_group.items()}
+    accepted = {key for name in names.values() for key in _keys_of(name)}
+    for key in common:
+        if key not in accepted and key != "name":
+            choices = (*sorted(accepted), "name", *by_group)
+            raise InputError(
+                f"unknown key for {' or '.join(sorted({*names.values()}))}; {suggest(key, choices)}", [key]
+            )
+    assignments: list[Assignment] = []
+    for group, name in names.items():
+        defaults, group_defaults = _split(world.learner_defaults(world_id, name), world.spec)
+        settings = _settings(name, group, by_group[group], [defaults, group_defaults[group], common])
+        _add(assignments, Assignment(name, (group,), settings))
+    return assignments
+
+
+def resolved_section(assignments: Sequence[Assignment]) -> dict[str, Any]:
+    """A `learner:` section with every setting written out, which gives the same assignments again."""
+    by_group = {
+        group: {"name": assignment.name, **assignment.settings.model_dump(mode="json")}
+        for assignment in assignments
+        for group in assignment.groups
+    }
+    first, *others = by_group.values()
+    return first if all(other == first for other in others) else by_group
+
+
+def _split(given: Any, spec: WorldSpec) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    common = _as_section(given)
+    by_group = {}
+    for group in spec.groups:
+        with section(group.name):
+            by_group[group.name] = _as_section(common.pop(group.name.lower(), None))
+    return common, by_group
+
+
+def _as_section(given: Any) -> dict[str, Any]:
+    if isinstance(given, str):
+        return {"name": given}
+    if not (given is None or isinstance(given, Mapping)):
+        raise InputError(f"must be a learner's name or a mapping of settings, not {given!r}")
+    return LearnerSettings.unaliased(given or {})
+
+
+def _learner_name(group: str, own: Mapping[str, Any], common: Mapping[str, Any]) -> str:
+    name = own.get("name") or common.get("name") or DEFAULT_LEARNER
+    with section(*([group] if own.get("name") else []), "name"):
+        LEARNERS.get(name)
+    return LEARNERS.spelling(name)
+
+
+def _keys_of(name: str) -> set[str]:
+    settings = LEARNERS.get(name).Settings
+    return {*settings.model_fields, *settings.aliases}
+
+
+def _settings(name: str, group: str, own: dict[str, Any], layers: list[dict[str, Any]]) -> LearnerSettings:
+    settings, keys = LEARNERS.get(name).Settings, _keys_of(name)
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        merged |= settings.unaliased({key: value for key, value in layer.items() if key in keys})
+    with section(group):
+        own = settings.unaliased({key: value for key, value in own.items() if key != "name"})
+    try:
+        return settings.parse(merged | own)
+    except InputError as error:
+        raise error.under(*([group] if error.key and error.key[0] in own else [])) from None
+
+
+def _add(assignments: list[Assignment], new: Assignment) -> None:
+    for index, earlier in enumerate(assignments):
+        if new.learner_class.joint and earlier.name == new.name:
+            if earlier.settings != new.settings:
+                raise InputError(f"one {new.name} plays all its groups, so their settings must be equal")
+            assignments[index] = earlier._replace(groups=earlier.groups + new.groups)
+            return
+    assignments.append(new)
