@@ -75,6 +75,8 @@ class Batch:
             with section("rewards"):
                 replaced = None if self.objective is None else self.objective.paid
                 self._stack = RewardStack(reward_settings, self.world, replaced)
+            if self.objective is not None:
+                self.objective.note_other_rewards(self._stack.shaped)
             self._assemble()
         self._lanes = Lanes(self.num_envs, 1 if self._python.seconds else threads)
         self.seed(seed)

@@ -27,11 +27,7 @@ def compile(formula: str) -> Monitor:
 
 @functools.lru_cache(maxsize=128)
 def _compile(formula: str) -> Monitor:
-    return build_monitor(formula, Budget())
-
-
-def build_monitor(formula: str, budget: Budget) -> Monitor:
-    syntax = parse(formula)
+    syntax, budget = parse(formula), Budget()
     atoms = tuple(sorted(syntax.columns))
     diagrams = Diagrams(budget)
     progression = _Progression(_NormalForm(syntax), atoms, diagrams)

@@ -12,7 +12,7 @@ from gridfolk.objectives._parser import is_atom
 
 OWN_PREFIX = "player_i_"
 EVER_SUFFIX = "_ever"
-NUMBERED_PREFIX = re.compile(r"^player_(\d+)_")
+NUMBERED_PREFIX = re.compile(r"^player_([0-9]{1,9})_")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class PluginAtom:
     family: str | None
     batched: bool
     """Whether the function takes `(state, rows)` rather than `(env)`."""
+    thread_safe: bool
 
     @property
     def per_agent(self) -> bool:
@@ -32,11 +33,14 @@ PLUGIN_ATOMS: dict[tuple[str, str | None], PluginAtom] = {}
 """By name and family."""
 
 
-def register_atom(name: str, function: Callable[..., Any], world: str | None = None) -> None:
-    """Add an atom to every world, or to the family that `world` names. It runs only where it is used.
+def register_atom(
+    name: str, function: Callable[..., Any], *, family: str | None = None, thread_safe: bool = False
+) -> None:
+    """Add an atom to every world, or to one family of them. It runs only where a formula uses it.
 
     `function(state, rows)` gets the batch's arrays after a step, and gives a bool for each of the worlds
-    `rows`. If the name starts with `player_i_`, it gives bools of shape (len(rows), agents).
+    `rows`. If the name starts with `player_i_`, it gives bools of shape (len(rows), agents). Say
+    `thread_safe` if it keeps no state and draws no global random numbers.
 
     The slower `function(env)` gets one world as reward plug-ins see it, and gives a bool, or for a
     `player_i_` atom a list of them or a dict by agent name. Registering a name again replaces it.
@@ -52,14 +56,16 @@ def register_atom(name: str, function: Callable[..., Any], world: str | None = N
         raise InputError(
             f"register {NUMBERED_PREFIX.sub(OWN_PREFIX, name)!r}; each agent's form comes with it"
         )
-    if world is not None and not (isinstance(world, str) and world):
-        raise InputTypeError(f"must be the name of a family of worlds, not {reprlib.repr(world)}", ["world"])
+    if family is not None and not (isinstance(family, str) and family):
+        raise InputTypeError(
+            f"must be the name of a family of worlds, not {reprlib.repr(family)}", ["family"]
+        )
     one_world = _takes(function, 1)
     if not (one_world or _takes(function, 2)):
         raise InputTypeError(f"atom {name!r} needs a function of (state, rows) or of (env)")
-    family = world and world.lower()
+    family = family and family.lower()
     batched = not one_world or "rows" in inspect.signature(function).parameters
-    PLUGIN_ATOMS[name, family] = PluginAtom(name, function, family, batched)
+    PLUGIN_ATOMS[name, family] = PluginAtom(name, function, family, batched, thread_safe and batched)
 
 
 def plugin_atoms(family: str) -> dict[str, PluginAtom]:

@@ -36,6 +36,8 @@ class RewardStack:
             with section("shaping", index):
                 self.terms.append(TermPass(term, world, len(self.names)))
             self.names.append(f"{term.name}_{index}" if term.name in self.names else term.name)
+        self.shaped = np.any([np.zeros(self._agents, bool), *(term.pays for term in self.terms)], axis=0)
+        """bool (N,): who gets a shaping term."""
         self.is_plain = settings.base.enabled and not replaced.any() and not self.terms
 
     def allocate(self, count: int) -> dict[str, Array]:

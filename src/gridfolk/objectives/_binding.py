@@ -1,0 +1,155 @@
+"""An objective bound to a world: the arrays and passes that a batch adds, and what learners ask of it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from gridfolk._base.errors import InputError
+from gridfolk.engine._arrays import Array, Arrays, Rows
+from gridfolk.engine._passes import Compiled, Pass
+from gridfolk.engine._world import World
+from gridfolk.objectives import _stepping
+from gridfolk.objectives._atoms import Vocabulary
+from gridfolk.objectives._goals import read_goals
+from gridfolk.objectives._labelling import AtomPass
+from gridfolk.objectives._monitor import LOST, UNDECIDED
+from gridfolk.objectives._payments import GENERAL, payout_of
+from gridfolk.objectives._settings import ObjectiveSettings
+from gridfolk.objectives._tables import build_tables
+
+
+class BoundObjective:
+    """The goals of one world's N agents. With B worlds, it adds these arrays to a batch:
+
+    | array | type and shape | meaning |
+    |---|---|---|
+    | `monitor` | int16 (B, N) | each monitor's state; 0 for an agent without a formula |
+    | `milestones` | uint32 (B, N) | bit m is set once milestone m has been paid |
+    | `satisfied` | bool (B, N) | whether the trace so far meets the formula; false without one |
+    | `designer_satisfied` | bool (B,) | the same for the designer's formula, if there is one |
+    | `letter` | int16 (B, N) | what the monitor read in the last step; keep it whole for `imagine` |
+    | `objective_reward` | float64 (B, N) | what the objective paid in that step |
+    | `monitor_reward` | float64 (B, N) | the part of it that `imagine` computes anew |
+    | `objective_bootstrap` | float32 (B, N) | the factor, 0 or 1, on the value of what that step led to |
+
+    A reset leaves the last four alone. `objective_bootstrap` is right for every agent, paid or not, and
+    covers terminations, removals and the time limit. A team's factor is the largest of its members'.
+    """
+
+    def __init__(self, settings: ObjectiveSettings, world: World) -> None:
+        self.settings, self.reward_mode = settings, settings.reward_mode
+        self._spec = spec = world.spec
+        vocabulary, spelled_out = Vocabulary(spec), settings.spelled_out()
+        self._goals = goals = read_goals(spelled_out, spec, vocabulary)
+        self._tables = tables = build_tables(goals, spelled_out, vocabulary)
+        self._agents = tables.readers[: len(spec.agents)]
+
+        self.monitors = goals.monitors
+        """Each agent's `Monitor`, with sticky atoms folded in, or None."""
+        self.judged = np.array([monitor is not None for monitor in goals.monitors])
+        """bool (N,): who has a formula."""
+        self.paid = self.judged & (self.reward_mode != "world")
+        """bool (N,): whose objective takes the place of the world's reward."""
+        self.num_states = int(self._agents["num_states"].max())
+        self.kinds = np.full((len(spec.agents), self.num_states), LOST, np.int8)
+        """int8 (N, num_states). States that an agent lacks count as LOST; without a formula it has only 0."""
+        for kinds, (first, count) in zip(
+            self.kinds, self._agents[["first_state", "num_states"]], strict=True
+        ):
+            kinds[:count] = tables.states["kind"][first : first + count]
+        remembered = int(np.bitwise_and.reduce(self._agents["remembered"][self.judged]))
+        self.shown_milestones = tuple(
+            bit for bit in range(len(goals.milestones)) if not remembered >> bit & 1
+        )
+        """The bits of `milestones` that a learner should see, since its monitor does not tell them."""
+
+        self.plugin_atoms = tuple(atom.name for atom in vocabulary.used_plugins)
+        """The columns of the array `plugin_labels`, bool (B, N, atoms)."""
+        self.label: list[Pass] = [AtomPass(atom, world, k) for k, atom in enumerate(vocabulary.used_plugins)]
+        self.reset: list[Pass] = [Compiled(_stepping.start_monitors, tables=tables)]
+        self.advance: list[Pass] = [Compiled(_stepping.step_monitors, tables=tables)]
+        if goals.designer is not None:
+            self.reset.append(Compiled(_stepping.start_designer, tables=tables))
+            self.advance.append(Compiled(_stepping.step_designer, tables=tables))
+        self.note_other_rewards(np.zeros_like(self.paid))
+        self.configure_learning(slice(None), settings.gamma, sees_time=True)
+
+    def allocate(self, count: int) -> dict[str, Array]:
+        each = (count, len(self._agents))
+        arrays = {
+            "monitor": np.zeros(each, np.int16),
+            "milestones": np.zeros(each, np.uint32),
+            "satisfied": np.zeros(each, bool),
+            "letter": np.zeros(each, np.int16),
+            "objective_reward": np.zeros(each),
+            "monitor_reward": np.zeros(each),
+            "objective_bootstrap": np.zeros(each, np.float32),
+            # An agent's trace ends with the step that removes it.
+            "tracing": np.zeros(each, bool),
+            "plugin_labels": np.zeros((*each, len(self.plugin_atoms)), bool),
+        }
+        if self._goals.designer is not None:
+            arrays["designer_monitor"] = np.zeros((count, len(self._goals.designer_readers)), np.int16)
+            arrays["designer_satisfied"] = np.zeros(count, bool)
+        return arrays
+
+    def note_other_rewards(self, shaped: Array) -> None:
+        """Say which agents, bool (N,), also get shaping terms, and so have a future once decided."""
+        self._agents["ends_once_decided"] = self.paid & ~shaped
+
+    def configure_learning(self, agents: Any, gamma: float, sees_time: bool) -> None:
+        """Tell the discount of some agents' learner, and whether it observes the time left.
+
+        `agents` is anything that indexes the agent axis, such as a group's `members`.
+        """
+        for agent in np.atleast_1d(np.arange(len(self._agents))[agents]).tolist():
+            monitor, final = self.monitors[agent], self._spec.horizon_is_final
+            if monitor is not None and self.paid[agent] and not final:
+                general = payout_of(monitor) == GENERAL
+                final = sees_time or general
+                if not sees_time and (general or {"timeout", "terminal"} & set(monitor.atoms)):
+                    warnings.warn(
+                        f"the reward for {monitor.formula!r} depends on when the episode ends, and this "
+                        "learner does not observe the time left",
+                        stacklevel=1,
+                    )
+            self._agents["gamma"][agent], self._agents["ends_at_limit"][agent] = gamma, final
+
+    def imagine(
+        self, agents: Any, states: Any, letters: Any, terminated: Any, truncated: Any
+    ) -> tuple[Array, Array, Array]:
+        """What real steps would have done to monitors in other states.
+
+        The five arguments broadcast to one shape: agents' indices, the states to start from, and each real
+        step's `letter` and end flags. Gives new arrays of that shape: next states (int16), rewards (float64)
+        and bootstrap factors (float32). An imagined sample's whole reward is the real one, less the real
+        `monitor_reward`, plus the one given here. A decided state, or one that the agent lacks, pays 0.
+        """
+        given = np.broadcast_arrays(agents, states, letters, terminated, truncated)
+        kinds = (np.int32, np.int32, np.int16, bool, bool)
+        flat = [array.astype(kind, order="C").ravel() for array, kind in zip(given, kinds, strict=True)]
+        after, rewards, bootstrap = (np.empty(given[0].shape, kind) for kind in (np.int16, float, np.float32))
+        if not _stepping.imagine_steps(
+            self._tables, *flat, after.ravel(), rewards.ravel(), bootstrap.ravel()
+        ):
+            raise InputError(f"imagine needs agents from 0 to {len(self._agents) - 1} and states from 0")
+        return after, rewards, bootstrap
+
+    def start_in(self, arrays: Arrays, rows: Rows, states: Any) -> None:
+        """Put the monitors of episodes that have just begun in `states`, ints (len(rows), N).
+
+        Each must be 0 or undecided. The targets that lead to it count as paid.
+        """
+        states = np.broadcast_to(states, (len(rows), len(self._agents)))
+        known = (states >= 0) & (states < self._agents["num_states"])
+        chosen = self._tables.states[self._agents["first_state"] + np.where(known, states, 0)]
+        if not (known & ((chosen["kind"] == UNDECIDED) | (states == 0))).all():
+            raise InputError("an episode can start only in an undecided state of its monitor")
+        arrays.monitor[rows], arrays.milestones[rows] = states, chosen["paid"]
+        arrays.satisfied[rows] = chosen["accepting"]
+
+
+def bind_objective(objective: Any, world: World) -> BoundObjective:
+    """`objective` is anything that `ObjectiveSettings.parse` takes."""
+    return BoundObjective(ObjectiveSettings.parse(objective), world)

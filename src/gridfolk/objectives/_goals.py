@@ -1,0 +1,103 @@
+"""From settings to each agent's monitor, with every atom checked against the world."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+from gridfolk._base.errors import InputError
+from gridfolk._base.settings import section
+from gridfolk.engine._spec import WorldSpec
+from gridfolk.objectives._atoms import Vocabulary, is_per_agent
+from gridfolk.objectives._compiler import compile
+from gridfolk.objectives._folding import folded_monitor
+from gridfolk.objectives._monitor import LOST, WON, Monitor
+from gridfolk.objectives._objective import Milestone
+from gridfolk.objectives._parser import parse
+from gridfolk.objectives._plugins import OWN_PREFIX
+from gridfolk.objectives._settings import ObjectiveSettings
+
+
+@dataclass(frozen=True)
+class Goals:
+    monitors: tuple[Monitor | None, ...]
+    """Each agent's, over plain atoms. Agents with the same formula share one."""
+    designer: Monitor | None
+    designer_readers: tuple[int, ...]
+    """The agents that `player_i_` stands for in the designer's formula, which must hold for each."""
+    milestones: tuple[Milestone, ...]
+    """Those that are paid, over plain atoms."""
+
+
+def read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabulary) -> Goals:
+    """`settings` must be spelled out."""
+    players = [agent for group in spec.groups if not group.planner for agent in spec.select(group.name)]
+    players = players or list(range(len(spec.agents)))
+    monitors: dict[int, Monitor] = {}
+    for key, formula, agents in _assignments(settings, spec, players):
+        with section(*key):
+            monitor = _monitor(formula, vocabulary)
+        if monitor.atoms and len(players) > 1 and set(agents) & set(players):
+            _warn_of_free_riding(monitor)
+        monitors |= dict.fromkeys(agents, monitor)
+    with section("designer"):
+        designer = None if settings.designer is None else _monitor(settings.designer, vocabulary)
+    readers = [] if designer is None else players[:1]
+    if designer is not None and any(atom.startswith(OWN_PREFIX) for atom in designer.atoms):
+        readers = players
+    with section("milestones"):
+        milestones = _milestones(settings, vocabulary)
+    return Goals(
+        tuple(map(monitors.get, range(len(spec.agents)))),
+        designer,
+        tuple(readers),
+        milestones if settings.reward_mode == "handcrafted" else (),
+    )
+
+
+def _assignments(
+    settings: ObjectiveSettings, spec: WorldSpec, players: list[int]
+) -> list[tuple[tuple[str, ...], str, list[int]]]:
+    """Each formula with its key and its agents. A group comes before its members, who override it."""
+    if isinstance(settings.formula, str):
+        return [(("formula",), settings.formula, players)]
+    found: list[tuple[tuple[str, ...], str, list[int]]] = []
+    for owner, formula in (settings.formula or {}).items():
+        with section("formula", owner):
+            agents = spec.select(owner)
+            if any(agents == others for _, _, others in found):
+                raise InputError("already has a formula, under another name")
+        found.append((("formula", owner), formula, agents))
+    return sorted(found, key=lambda entry: -len(entry[2]))
+
+
+def _monitor(formula: str, vocabulary: Vocabulary) -> Monitor:
+    columns = parse(formula).columns
+    sticky = {
+        atom for atom, column in columns.items() if vocabulary.plain(atom, f" at column {column}") != atom
+    }
+    monitor = folded_monitor(formula, frozenset(sticky))
+    first_kinds = monitor.kind[monitor.table[0]]
+    if (first_kinds == LOST).all():
+        warnings.warn(f"the formula {formula!r} is never true", stacklevel=1)
+        return replace(compile("false"), formula=formula)
+    if (first_kinds == WON).all():
+        warnings.warn(f"the formula {formula!r} is always true", stacklevel=1)
+        # This one starts undecided, so that the first step is paid for winning.
+        return replace(compile("F true"), formula=formula)
+    return monitor
+
+
+def _warn_of_free_riding(monitor: Monitor) -> None:
+    if not any(map(is_per_agent, monitor.atoms)):
+        warnings.warn(
+            f"the formula {monitor.formula!r} has no {OWN_PREFIX} atom, so it credits every agent for one "
+            "agent's work and hides free riding",
+            stacklevel=1,
+        )
+
+
+def _milestones(settings: ObjectiveSettings, vocabulary: Vocabulary) -> tuple[Milestone, ...]:
+    for index, milestone in enumerate(settings.milestones or ()):
+        with section(index, "atom"):
+            if (plain := vocabulary.plain(milestone.atom)) != milestone.atom:
+                raise InputError(f"a milestone is paid once and needs no sticky atom; write {plain!r}")
+    return tuple(Milestone(**milestone.model_dump()) for milestone in settings.milestones or ())
