@@ -48,9 +48,11 @@ def tuple_spaces(batch: Batch) -> tuple[spaces.Tuple, spaces.Tuple]:
     )
 
 
-def observations(batch: Batch, group: Group, percept: Percept, worlds: Any = EVERY_WORLD) -> Any:
+def observations(
+    batch: Batch, group: Group, percept: Percept, worlds: Any = EVERY_WORLD, dtype: Any = None
+) -> Any:
     """New arrays (worlds, agents of the group, ...), nested as `observation_space` is."""
-    own = map_leaves(lambda part: part[worlds].copy(), percept.obs[group.name])
+    own = map_leaves(lambda part: np.array(part[worlds], dtype, order="C"), percept.obs[group.name])
     if batch.objective is None:
         return own
     time_left = percept.time_left[worlds, None, None].repeat(len(group.agents), axis=1)
