@@ -90,9 +90,13 @@ def agent_masks(group: Group, mask: Array) -> list[Any]:
 
 def _monitor_size(batch: Batch) -> int:
     assert batch.objective is not None
-    return int(batch.objective.num_states)
+    return batch.objective.num_states + len(batch.objective.shown_milestones)
 
 
 def _monitor_features(batch: Batch, percept: Percept, worlds: Any, members: slice) -> Array:
-    assert percept.monitor is not None
-    return (percept.monitor.all[worlds, members, None] == np.arange(_monitor_size(batch))).astype(np.float32)
+    """The monitor's state, one-hot, then a flag for each paid milestone that the state does not tell."""
+    assert batch.objective is not None and percept.monitor is not None and percept.milestones is not None
+    state = percept.monitor.all[worlds, members, None] == np.arange(batch.objective.num_states)
+    bits = np.array(batch.objective.shown_milestones, np.uint32)
+    paid = percept.milestones.all[worlds, members, None] >> bits & 1
+    return np.concatenate([state, paid], axis=-1, dtype=np.float32)

@@ -14,6 +14,7 @@ from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._spec import Group
+from gridfolk.objectives._history import LabelHistory
 from gridfolk.rendering._viewer import RENDER_MODES, Viewer, checked_mode
 
 _RENDER_FPS = 8
@@ -48,8 +49,11 @@ def one_each(actions: Any, agents: int) -> Sequence[Any]:
 class SingleWorld:
     """A batch of one that waits for `reset`. Its lists run over all agents, and hold fresh values."""
 
-    def __init__(self, batch: Batch, viewer: Viewer | None) -> None:
+    def __init__(self, batch: Batch, viewer: Viewer | None, history: LabelHistory | None = None) -> None:
         self.batch, self._viewer = batch, viewer
+        if history is None and batch.objective is not None:
+            history = LabelHistory(batch.spec, batch.objective.plugin_atoms)
+        self._history = history
         self.groups = batch.spec.groups
         self.group_of = [group for group in self.groups for _ in group.agents]
         self._masked = [group for group in self.groups if group.masked]
@@ -64,7 +68,7 @@ class SingleWorld:
         return cls(batch, viewer)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.batch, self._viewer)
+        return type(self), (self.batch, self._viewer, self._history)
 
     @property
     def render_mode(self) -> str | None:
@@ -98,8 +102,10 @@ class SingleWorld:
         masks = step.action_mask
         return [mask for group in self.groups for mask in _percepts.agent_masks(group, masks[group.name][0])]
 
-    def labels(self, step: Step) -> dict[str, bool]:
-        return dict(zip(self.batch.spec.label_names, step.labels[0].tolist(), strict=True))
+    def labels(self) -> dict[str, bool]:
+        """With an objective, call this after every reset and step: it keeps track of the `_ever` atoms."""
+        assert self._history is not None
+        return self._history.read(self.batch.arrays)
 
     def infos(self, step: Step) -> list[dict[str, Any]]:
         """The world's own, with masks and the objective's verdicts."""
@@ -109,7 +115,7 @@ class SingleWorld:
             for info, mask in zip(infos[group.members], masks, strict=True):
                 info["action_mask"] = mask
         if step.satisfied is not None:
-            labels = self.labels(step)
+            labels = self.labels()
             for info, satisfied in zip(infos, step.satisfied.all[0].tolist(), strict=True):
                 info["labels"], info["satisfied"] = labels.copy(), satisfied
         return infos

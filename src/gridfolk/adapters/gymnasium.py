@@ -77,7 +77,7 @@ class GridfolkGymnasiumEnv(gymnasium.Env):
         info: Info = {"action_mask": tuple(self._single.masks(step))} if self._masked else {}
         if step.satisfied is not None:
             info["labels"], info["satisfied"] = (
-                self._single.labels(step),
+                self._single.labels(),
                 tuple(step.satisfied.all[0].tolist()),
             )
         return info
