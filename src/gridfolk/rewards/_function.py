@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from gridfolk._base.names import NameTable
 from gridfolk._base.settings import as_real, section
 from gridfolk.engine._arrays import Array, Arrays, Rows
+from gridfolk.rewards._params import screen_params
 
 
 class RewardFunction(ABC):
@@ -24,6 +25,7 @@ class RewardFunction(ABC):
         with section("weight"):
             self.weight = as_real(weight)
         self.params = params
+        screen_params(self)
 
     @abstractmethod
     def compute(self, env: Any) -> Mapping[str, float]:
@@ -34,10 +36,20 @@ class RewardFunction(ABC):
         raise NotImplementedError
 
 
+def stands_for(plugin: type, shortcut: str, *methods: str) -> bool:
+    """Whether a class's `shortcut` speaks for its `methods`, and not for ones that it has overridden."""
+    nearest = next(base for base in plugin.__mro__ if {shortcut, *methods} & vars(base).keys())
+    return shortcut in vars(nearest)
+
+
 def has_batch_method(term: type[RewardFunction]) -> bool:
-    """Whether `compute_batch` stands for this class's `compute`, not for one that it has overridden."""
-    nearest = next(base for base in term.__mro__ if {"compute", "compute_batch"} & vars(base).keys())
-    return "compute_batch" in vars(nearest) and nearest is not RewardFunction
+    own = term.compute_batch is not RewardFunction.compute_batch
+    return own and stands_for(term, "compute_batch", "compute")
+
+
+def is_thread_safe(plugin: Any, batch_method: str) -> bool:
+    """A class that overrides the batch method does not inherit the promise."""
+    return bool(plugin.thread_safe) and stands_for(plugin, "thread_safe", batch_method)
 
 
 REWARDS: NameTable[RewardFunction] = NameTable(

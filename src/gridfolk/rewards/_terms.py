@@ -1,11 +1,12 @@
 """A reward plug-in as a pass: at the speed of Python through `compute`, or at full speed."""
 
 import copy
+import difflib
 import inspect
 import math
-import numbers
-import reprlib
+import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from gridfolk._base.trees import Tree, capture_plugin, restore_plugin
 from gridfolk.engine._arrays import Array, Arrays, Rows
 from gridfolk.engine._kernels import kernel
 from gridfolk.engine._world import World
-from gridfolk.rewards._function import REWARDS, RewardFunction, has_batch_method
+from gridfolk.rewards._breaches import breach, checked_payments, failure, method_name, not_finite, running
+from gridfolk.rewards._function import REWARDS, RewardFunction, has_batch_method, is_thread_safe
+from gridfolk.rewards._params import unknown_params
 from gridfolk.rewards._settings import ShapingTerm
 
 
@@ -24,31 +27,33 @@ class TermPass:
 
     def __init__(self, settings: ShapingTerm, world: World, column: int) -> None:
         self._settings, self._world, self._column = settings, world, column
-        with section("name"):
-            self._class = REWARDS.get(settings.name)
-            if self._class.family not in (None, world.spec.family):
-                raise InputError(f"{settings.name!r} works only in {self._class.family} worlds")
+        self._class = term_class(settings, world.spec.family)
         self._paid = np.full(len(world.spec.agents), settings.applies_to is None)
         with section("applies_to"):
             for name in settings.applies_to or ():
                 self._paid[world.spec.select(name)] = True
+        self.pays = self._paid & (settings.weight != 0)
         self._batched = has_batch_method(self._class)
-        self._method = self._class.compute_batch if self._batched else self._class.compute
-        self._instances = [self._build()]
-        self.thread_safe = self._batched and self._class.thread_safe
-        self.__name__ = f"{self._class.__name__}.{self._method.__name__}"
+        self._instances = [build_term(self._class, settings)]
+        first = self._instances[0]
+        self._method = first.compute_batch if self._batched else first.compute
+        self.thread_safe = self._batched and is_thread_safe(self._class, "compute_batch")
+        self.__name__ = method_name(self._method)
 
     def prepare(self, count: int) -> None:
         """Give each of `count` worlds an instance of its own, unless one serves them all."""
-        if not self._batched:
-            self._instances += [self._build() for _ in range(count - len(self._instances))]
+        while not self._batched and len(self._instances) < count:
+            self._instances.append(build_term(self._class, self._settings))
 
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
-        values = self._compute_batch(arrays, rows) if self._batched else self._compute_each(arrays, rows)
+        if self._batched:
+            values = batch_payments(self._instances[0], arrays, rows)
+        else:
+            values = self._compute_each(arrays, rows)
         agent = _add_term(rows, values, self._paid, self._column, arrays.term_reward)
         if agent >= 0:
             bad = next(value for value in values[:, agent] if not math.isfinite(value))
-            raise self._breach(f"gave {arrays.spec.agents[agent]} {bad}, which is not a finite number")
+            raise not_finite(self._method, arrays.spec.agents[agent], bad)
 
     def state_dict(self) -> Tree:
         return [capture_plugin(instance) for instance in self._instances]
@@ -57,47 +62,81 @@ class TermPass:
         for instance, saved in zip(self._instances, state, strict=True):
             restore_plugin(instance, saved)
 
-    def _build(self) -> RewardFunction:
-        arguments = {"weight": self._settings.weight, **copy.deepcopy(self._settings.arguments)}
-        signature = inspect.signature(self._class)
-        try:
-            signature.bind(**arguments)
-        except TypeError as error:
-            unknown = sorted(arguments.keys() - signature.parameters.keys())[:1]
-            hint = f"; {suggest(unknown[0], signature.parameters)}" if unknown else ""
-            raise InputError(f"{self._class.__name__}: {error}{hint}", unknown) from None
-        try:
-            return self._class(**arguments)
-        except GridfolkError:
-            raise
-        except Exception as error:
-            raise PluginError.caused_by(f"building {self._class.__name__}", error) from error
-
-    def _compute_batch(self, arrays: Arrays, rows: Rows) -> Array:
-        values = np.asarray(self._instances[0].compute_batch(arrays, rows))
-        wanted = (len(rows), len(self._paid))
-        if values.shape != wanted or values.dtype.kind not in "biuf":
-            raise self._breach(f"gave {values.dtype} of shape {values.shape}, not numbers of shape {wanted}")
-        return np.ascontiguousarray(values, np.float64)
-
     def _compute_each(self, arrays: Arrays, rows: Rows) -> Array:
-        columns = {name: index for index, name in enumerate(arrays.spec.agents)}
-        values = np.zeros((len(rows), len(columns)))
-        for line, row in zip(values, rows.tolist(), strict=True):
-            paid = self._instances[row].compute(self._world.view(arrays, row))
-            if type(paid) is not dict and not isinstance(paid, Mapping):
-                raise self._breach(f"gave {reprlib.repr(paid)}, not a dict from agents' names to numbers")
-            for name, value in paid.items():
-                if name not in columns:
-                    raise self._breach(f"paid {name!r}, which is no agent; {suggest(name, columns)}")
-                if type(value) is not float and not isinstance(value, numbers.Real | np.bool_):
-                    raise self._breach(f"gave {name} {reprlib.repr(value)}, which is not a finite number")
-                line[columns[name]] = value
-        return values
+        agents, method, view = arrays.spec.agents, self._method, self._world.view
+        values: list[float] = []
+        with running(method, agents):
+            for row in rows.tolist():
+                paid = self._instances[row].compute(view(arrays, row))
+                values += checked_payments(method, paid, agents).values()
+        return np.array(values).reshape(len(rows), len(agents))
 
-    def _breach(self, what: str) -> PluginError:
-        code = inspect.unwrap(self._method).__code__
-        return PluginError(f"{code.co_filename}, line {code.co_firstlineno}: {self.__name__} {what}")
+
+def term_class(settings: ShapingTerm, family: str) -> type[RewardFunction]:
+    """The class that an entry names, once it is clear that the entry suits it."""
+    with section("name"):
+        term = REWARDS.get(settings.name)
+        if term.family not in (None, family):
+            raise InputError(f"{settings.name!r} works only in {term.family} worlds")
+    for key in settings.model_extra or ():
+        for meant in difflib.get_close_matches(key.lower(), ShapingTerm.model_fields, n=1, cutoff=0.8):
+            warnings.warn(
+                f"{key!r} goes to {term.__name__} as a parameter; did you mean {meant!r}? "
+                "If not, put it under `params`",
+                stacklevel=1,
+            )
+    for unknown in unknown_params(term, settings.arguments):
+        raise _placed(unknown, settings)
+    return term
+
+
+def build_term(term: type[RewardFunction], settings: ShapingTerm) -> RewardFunction:
+    try:
+        return build_plugin(term, {"weight": settings.weight, **settings.arguments})
+    except InputError as error:
+        raise _placed(error, settings) from None
+
+
+def build_plugin(plugin: type, arguments: Mapping[str, Any]) -> Any:
+    """An instance with its own copy of the arguments. An `InputError` names the argument at fault."""
+    if inspect.isabstract(plugin):
+        missing = ", ".join(sorted(plugin.__abstractmethods__))  # type: ignore[attr-defined]
+        raise InputError(f"{plugin.__name__} must define {missing}")
+    try:
+        return plugin(**copy.deepcopy(dict(arguments)))
+    except GridfolkError:
+        raise
+    except Exception as error:
+        _require_fit(plugin, arguments)
+        raise PluginError.caused_by(f"building {plugin.__name__}", error) from error
+
+
+def batch_payments(term: RewardFunction, arrays: Arrays, rows: Rows) -> Array:
+    """float64 (len(rows), agents), from `compute_batch`. The values may not be finite."""
+    try:
+        values = np.asarray(term.compute_batch(arrays, rows))
+    except (Exception, SystemExit) as error:
+        raise failure(term.compute_batch, error) from error
+    wanted = (len(rows), len(arrays.spec.agents))
+    if values.shape != wanted or values.dtype.kind not in "biuf":
+        found = f"{values.dtype} of shape {values.shape}"
+        raise breach(term.compute_batch, f"gave {found}, not numbers of shape {wanted}")
+    return np.ascontiguousarray(values, np.float64)
+
+
+def _require_fit(plugin: type, arguments: Mapping[str, Any]) -> None:
+    signature = inspect.signature(plugin)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        unknown = [key for key in arguments if repr(key) in str(error)]
+        hint = f"; {suggest(unknown[0], signature.parameters)}" if unknown else ""
+        raise InputError(f"{plugin.__name__}: {error}{hint}", unknown) from None
+
+
+def _placed(error: InputError, settings: ShapingTerm) -> InputError:
+    """The error of an argument, under the key at which the entry gives that argument."""
+    return error.under("params") if error.key and error.key[0] in settings.params else error
 
 
 @kernel

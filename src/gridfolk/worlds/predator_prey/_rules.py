@@ -1,0 +1,176 @@
+"""The rules: where episodes start, how agents move and capture, and how far stamina takes them."""
+
+import numpy as np
+
+from gridfolk.engine import Array, Rows, kernel, random_below
+from gridfolk.worlds.predator_prey._state import (
+    CAPTURE,
+    CAUGHT_PREY,
+    OBSTACLE,
+    PREDATOR,
+    PREY,
+    WAS_CAUGHT,
+    X,
+    Y,
+)
+
+# Marks that a pass puts on the board, and wipes before it returns.
+_TAKEN, _HUNTED, _KILL = 2, 4, 8
+
+
+def obstacle_count(size: int, percentage: float, agents: int) -> int:
+    # The order of operations is PPAGE's, and decides the rounding: 57% of 10x10 is 56.
+    return min(int(percentage / 100.0 * size * size), size * size - agents)
+
+
+@kernel(inline=True)
+def cell_of(position: Array, world: int, agent: int) -> tuple[int, np.uint32, np.uint32]:
+    """The index into `board` of the cell that an agent stands on."""
+    return world, np.uint32(position[world, agent, X]), np.uint32(position[world, agent, Y])
+
+
+@kernel(inline=True)
+def _scatter(rng: Array, world: int, board: Array, cells: Array, mark: int) -> None:
+    """Draw distinct free cells. Even filling the whole board takes only about cells * ln(cells) draws."""
+    size = board.shape[1]
+    for index in range(cells.shape[1]):
+        while True:
+            x, y = np.uint32(random_below(rng, world, size)), np.uint32(random_below(rng, world, size))
+            if not board[world, x, y]:
+                break
+        board[world, x, y] = mark
+        cells[world, index, X], cells[world, index, Y] = x, y
+
+
+@kernel
+def random_start(
+    rows: Rows,
+    rng: Array,
+    board: Array,
+    position: Array,
+    start: Array,
+    obstacles: Array,
+    captured: Array,
+    just_captured: Array,
+    capturing: Array,
+    captures: Array,
+) -> None:
+    for world in rows:
+        cells = board[world].flat
+        for index in range(len(cells)):
+            cells[index] = 0
+        _scatter(rng, world, board, position, _TAKEN)
+        _scatter(rng, world, board, obstacles, OBSTACLE)
+        captures[world] = 0
+        for agent in range(position.shape[1]):
+            board[cell_of(position, world, agent)] = 0
+            start[world, agent, X] = position[world, agent, X]
+            start[world, agent, Y] = position[world, agent, Y]
+            captured[world, agent] = just_captured[world, agent] = capturing[world, agent] = False
+
+
+@kernel
+def look_up_moves(rows: Rows, action: Array, move: Array, directions: Array) -> None:
+    for world in rows:
+        for agent in range(move.shape[1]):
+            chosen = np.uint32(action[world, agent])
+            move[world, agent, X], move[world, agent, Y] = directions[chosen, X], directions[chosen, Y]
+
+
+@kernel(inline=True)
+def move_budget(speed: int, stamina: int) -> int:
+    """How many sub-steps an agent repeats its move for."""
+    return min(max(speed, 1), max(stamina, 0))
+
+
+@kernel
+def refill_stamina(rows: Rows, stamina: Array, allowance: Array) -> None:
+    for world in rows:
+        for agent in range(len(allowance)):
+            stamina[world, agent] = allowance[agent]
+
+
+@kernel
+def ration_moves(
+    rows: Rows, substep: Array, move: Array, speed: Array, stamina: Array, budget: Array
+) -> None:
+    """Spend a whole step's stamina in its first sub-step, and hold back the moves past that budget."""
+    for world in rows:
+        for agent in range(move.shape[1]):
+            if substep[world] == 0:
+                moving = (move[world, agent, X] | move[world, agent, Y]) != 0
+                budget[world, agent] = moving * move_budget(speed[agent], stamina[world, agent])
+                stamina[world, agent] -= budget[world, agent]
+            if substep[world] >= budget[world, agent]:
+                move[world, agent, X] = move[world, agent, Y] = 0
+
+
+@kernel
+def move_and_capture(
+    rows: Rows,
+    move: Array,
+    role: Array,
+    board: Array,
+    position: Array,
+    captured: Array,
+    just_captured: Array,
+    capturing: Array,
+    capture_rank: Array,
+    captures: Array,
+    terminated: Array,
+    sharing: bool,
+    blocking: bool,
+    threshold: float,
+) -> None:
+    edge, agents = board.shape[1] - 1, position.shape[1]
+    for world in rows:
+        for agent in range(agents):
+            x = min(max(position[world, agent, X] + move[world, agent, X], 0), edge)
+            y = min(max(position[world, agent, Y] + move[world, agent, Y], 0), edge)
+            stays = captured[world, agent] | (blocking & (board[world, np.uint32(x), np.uint32(y)] != 0))
+            if not sharing:
+                stays |= _ally_stands_at(position[world], role[world], captured[world], agent, x, y)
+            # Arithmetic in place of a branch, which random play would often mispredict.
+            position[world, agent, X] = x + stays * (position[world, agent, X] - x)
+            position[world, agent, Y] = y + stays * (position[world, agent, Y] - y)
+        for agent in range(agents):
+            if role[world, agent] == PREDATOR:
+                board[cell_of(position, world, agent)] |= _HUNTED
+        for agent in range(agents):
+            free_prey = role[world, agent] == PREY and not captured[world, agent]
+            caught = free_prey and board[cell_of(position, world, agent)] & _HUNTED != 0
+            just_captured[world, agent] = caught
+            if caught:
+                board[cell_of(position, world, agent)] |= _KILL
+                captured[world, agent] = True
+                captures[world] += 1
+                capture_rank[world, agent] = captures[world]
+        for agent in range(agents):
+            at_kill = board[cell_of(position, world, agent)] & _KILL != 0
+            capturing[world, agent] = at_kill & (role[world, agent] == PREDATOR)
+        for agent in range(agents):
+            board[cell_of(position, world, agent)] &= OBSTACLE
+        terminated[world] = captures[world] >= threshold
+
+
+@kernel(inline=True)
+def _ally_stands_at(position: Array, role: Array, captured: Array, agent: int, x: int, y: int) -> bool:
+    """The two sides are the predators and everyone else."""
+    found = False
+    for other in range(len(role)):
+        ally = (other != agent) & ((role[other] == PREDATOR) == (role[agent] == PREDATOR))
+        found |= ally & (not captured[other]) & (position[other, X] == x) & (position[other, Y] == y)
+    return found
+
+
+@kernel
+def label_captures(
+    rows: Rows, just_captured: Array, capturing: Array, labels: Array, agent_labels: Array, active: Array
+) -> None:
+    for world in rows:
+        for agent in range(active.shape[1]):
+            if capturing[world, agent]:
+                agent_labels[world, agent, CAUGHT_PREY] = labels[world, CAPTURE] = True
+            if just_captured[world, agent]:
+                agent_labels[world, agent, WAS_CAUGHT] = True
+                active[world, agent] = False

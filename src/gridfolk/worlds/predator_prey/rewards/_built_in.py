@@ -1,0 +1,61 @@
+"""The built-in rewards as plug-ins. One kernel serves both `compute` and `compute_batch`."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gridfolk.engine import Array, Arrays, Rows, Settings
+from gridfolk.rewards import RewardFunction
+from gridfolk.rewards._params import read_params
+from gridfolk.worlds.predator_prey._payments import BaseAmounts, pay_base, pay_distance, pay_survival
+from gridfolk.worlds.predator_prey._state import FAMILY, ONLY_ROW
+
+
+class _KernelReward(RewardFunction):
+    family = FAMILY
+    thread_safe = True
+
+    def compute(self, env: Any) -> dict[str, float]:
+        row = env._as_row()
+        reward = np.zeros(row.role.shape)
+        self._add_payments(row, ONLY_ROW, reward)
+        return dict(zip(row.names, reward[0].tolist(), strict=True))
+
+    def compute_batch(self, state: Arrays, rows: Rows) -> Array:
+        reward = np.zeros(state.role.shape)
+        self._add_payments(state, rows, reward)
+        return reward if len(rows) == len(reward) else reward[rows]
+
+    @abstractmethod
+    def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None: ...
+
+
+class BaseReward(_KernelReward):
+    """The world's own reward. Its params are `capture_reward`, `step_cost` and `obstacle_penalty`."""
+
+    _Params = BaseAmounts
+
+    def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None:
+        amounts = read_params(self).scaled(self.weight)
+        records = state.captured, state.just_captured, state.capturing
+        pay_base(rows, state.role, state.board, state.position, *records, amounts, reward)
+
+
+class PredatorDistanceReward(_KernelReward):
+    """Charges each predator its Manhattan distance to the nearest prey."""
+
+    _Params = Settings
+
+    def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None:
+        records = state.captured, state.just_captured
+        pay_distance(rows, state.role, state.position, *records, float(self.weight), reward)
+
+
+class SurvivalReward(_KernelReward):
+    """Pays each prey 1 for every sub-step up to and including that of its capture."""
+
+    _Params = Settings
+
+    def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None:
+        pay_survival(rows, state.role, state.captured, state.just_captured, float(self.weight), reward)
