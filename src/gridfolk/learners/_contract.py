@@ -93,6 +93,19 @@ class Learner(ABC):
         """The share of the schedule that is done, from 0 to 1."""
         return min(1.0, self.steps_done / self.task.steps)
 
+    @property
+    def fade(self) -> float:
+        """1, falling to 0 over the last fifth of the schedule: the weight of aids to exploration."""
+        return min(1.0, 5 * (1 - self.progress))
+
+    def shares_reward(self, group: Group) -> bool:
+        """Whether a group of its own learns from the group's mean reward."""
+        if self.settings.team_reward is not None:
+            return bool(self.settings.team_reward)
+        batch = self.task.batch
+        has_goals = batch.objective is not None and batch.objective.paid[group.members].any()
+        return batch.spec.cooperative and not has_goals
+
     @abstractmethod
     def act(self, percept: Percept, starts: Array) -> Actions:
         """Training actions. Copy what `learn` will need, as the step overwrites `percept`."""

@@ -3,10 +3,11 @@
 import numpy as np
 
 from gridfolk._base.errors import InputError
+from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._kernels import kernel
-from gridfolk.engine._spec import Group, WorldSpec
+from gridfolk.engine._spec import Group
 
 _HALVING_VISITS = 1000.0
 
@@ -18,14 +19,15 @@ class Novelty:
     over all training.
     """
 
-    def __init__(self, spec: WorldSpec, group: Group, num_envs: int, monitor_states: int) -> None:
-        if not spec.agent_atoms:
+    def __init__(self, batch: Batch, group: Group) -> None:
+        if not batch.spec.agent_atoms:
             raise InputError(
-                "needs a world with atoms of each agent's own, and this one has none", ["novelty"]
+                "needs a world with atoms of each agent's own; this has none", ["learner", "novelty"]
             )
         self._group = group
-        self.visits = np.zeros((monitor_states, len(spec.agent_atoms)), np.int64)
-        self.met = np.zeros((num_envs, len(group.agents), *self.visits.shape), bool)
+        states = 1 if batch.objective is None else batch.objective.num_states
+        self.visits = np.zeros((states, len(batch.spec.agent_atoms)), np.int64)
+        self.met = np.zeros((batch.num_envs, len(group.agents), *self.visits.shape), bool)
 
     def pay(self, step: Step, states: Array, counted: Array, scale: float, reward: Array) -> None:
         """Add the bonus to `reward`. It, `states` (before the step) and `counted` are (B, N)."""

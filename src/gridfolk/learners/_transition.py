@@ -32,19 +32,20 @@ class Transition:
     altered: Array
     """bool (B,): the episode had a counterfactual start, so no reported figure may include it."""
 
-    def after(self, read: Callable[[Percept], Any]) -> Any:
+    def after(self, read: Callable[[Percept], Any], worlds: Array | None = None) -> Any:
         """A copy of what `read` gives for what the step led to: the final percept where a world finished.
 
-        `read` returns an array, or a dict of arrays, whose first axis is the world.
+        `read` returns an array, or a dict of arrays, whose first axis is the world. `worlds` picks some.
         """
-        finished = np.flatnonzero(self.step.done)
-        return _patched(read(self.step), read(self.step.final) if len(finished) else None, finished)
+        worlds = np.arange(len(self.ended)) if worlds is None else worlds
+        finished = np.flatnonzero(self.step.done[worlds])
+        return _patched(read(self.step), read(self.step.final) if len(finished) else None, worlds, finished)
 
 
-def _patched(running: Any, final: Any, finished: Array) -> Any:
+def _patched(running: Any, final: Any, worlds: Array, finished: Array) -> Any:
     if isinstance(running, dict):
-        return {key: _patched(part, final and final[key], finished) for key, part in running.items()}
-    merged = running.copy()
+        return {key: _patched(part, final and final[key], worlds, finished) for key, part in running.items()}
+    merged = running[worlds]
     if len(finished):
-        merged[finished] = final[finished]
+        merged[finished] = final[worlds[finished]]
     return merged

@@ -98,6 +98,11 @@ class BoundObjective:
         """Say which agents, bool (N,), also get shaping terms, and so have a future once decided."""
         self._agents["ends_once_decided"] = self.paid & ~shaped
 
+    def settled(self, states: Array) -> Array:
+        """A new bool (B, N) for monitor states (B, N): the verdict is in, and nothing else pays the agent."""
+        decided = self.kinds[np.arange(len(self._agents)), states] != UNDECIDED
+        return np.logical_and(decided, self._agents["ends_once_decided"])
+
     def configure_learning(self, agents: Any, gamma: float, sees_time: bool) -> None:
         """Tell the discount of some agents' learner, and whether it observes the time left.
 

@@ -1,0 +1,81 @@
+"""The actor, the critic, and the scale of the critic's output."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gridfolk.engine._arrays import Array
+from gridfolk.learners._inputs import Layout
+from gridfolk.learners._networks import Network
+from gridfolk.learners._ppo._settings import PpoSettings
+
+_POLICY_GAIN = 0.01
+_SMALLEST_SPREAD = 0.01
+
+
+class Outputs(NamedTuple):
+    logits: Tensor
+    value: Tensor
+    """In the critic's own scale."""
+    memory: Tensor | None
+
+
+class ActorCritic(nn.Module):
+    """Reads an agent's vector followed by `central` further numbers, which only a separate critic sees.
+
+    Shapes are those of `Network`. With two networks, memory is theirs side by side.
+    """
+
+    moments: Tensor
+    """The decayed sums of 1, of mean returns and of mean squared returns."""
+
+    def __init__(
+        self, layout: Layout, central: int, actions: int, agents: int, settings: PpoSettings, seed: int
+    ) -> None:
+        super().__init__()
+        self._own_size, self._settings = layout.size, settings
+        copies = 1 if settings.share else agents
+        gains = torch.tensor([_POLICY_GAIN] * actions + [1.0] * settings.shared_trunk)[:, None]
+        self.actor = Network(layout, len(gains), settings, seed, copies, gains)
+        wider = layout._replace(size=layout.size + central, late=layout.late + central)
+        self.critic = None if settings.shared_trunk else Network(wider, 1, settings, seed + 1, copies)
+        self.register_buffer("moments", torch.zeros(3, dtype=torch.float64))
+
+    def forward(self, inputs: Tensor, memory: Tensor | None, starts: Tensor | None) -> Outputs:
+        if self.critic is None:
+            both, memory = self.actor(inputs, memory, starts)
+            return Outputs(both[..., :-1], both[..., -1], memory)
+        own, critics = (None, None) if memory is None else memory.chunk(2, -1)
+        logits, own = self.actor(inputs[..., : self._own_size], own, starts)
+        value, critics = self.critic(inputs, critics, starts)
+        return Outputs(logits, value[..., 0], None if memory is None else torch.cat([own, critics], -1))
+
+    def blank_memory(self, worlds: int, agents: int) -> Tensor | None:
+        memory = self.actor.blank_memory(worlds, agents)
+        return memory if memory is None or self.critic is None else memory.repeat(1, 1, 2)
+
+    def scale(self) -> tuple[float, float]:
+        """The mean and spread that turn the critic's output into a return."""
+        weight, total, squares = self.moments.tolist()
+        if not weight:
+            return 0.0, 1.0
+        mean = total / weight
+        return mean, max(max(squares / weight - mean**2, 0.0) ** 0.5, _SMALLEST_SPREAD)
+
+    @torch.no_grad()
+    def rescale(self, returns: Array) -> None:
+        """PopArt (van Hasselt et al. 2016): follow the returns' moments, and keep predictions as they are."""
+        old_mean, old_spread = self.scale()
+        seen = [1.0, np.mean(returns, dtype=np.float64), np.mean(np.square(returns, dtype=np.float64))]
+        self.moments.lerp_(torch.tensor(seen, dtype=torch.float64), 1 - self._settings.return_norm_decay)
+        mean, spread = self.scale()
+        for layer in (self.critic or self.actor).output_layers():
+            layer.weight[-1] *= old_spread / spread
+            layer.bias[-1] = (old_spread * layer.bias[-1] + old_mean - mean) / spread
+
+    def policy_norm(self) -> Tensor:
+        """The squared norm of the policy's last layer."""
+        rows = slice(-1 if self.critic is None else None)
+        return torch.stack([layer.weight[rows].square().sum() for layer in self.actor.output_layers()]).sum()

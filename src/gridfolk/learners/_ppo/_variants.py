@@ -1,0 +1,75 @@
+"""MAPPO (Yu et al. 2022), which changes only the critic, and the actor-critics, which change only settings."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array
+from gridfolk.learners._contract import Task
+from gridfolk.learners._inputs import Fields, StateInputs
+from gridfolk.learners._ppo._learner import IppoLearner
+from gridfolk.learners._ppo._settings import (
+    A2cSettings,
+    A3cSettings,
+    ActorCriticSettings,
+    MappoSettings,
+    PpoSettings,
+)
+
+
+class MappoLearner(IppoLearner):
+    """The critic also sees the global state and the others' monitors, and still predicts one agent's return."""
+
+    Settings = MappoSettings
+
+    @classmethod
+    def needs_state(cls, settings: PpoSettings) -> bool:
+        return True
+
+    @cached_property
+    def _state(self) -> StateInputs:
+        return StateInputs(self.task.batch)
+
+    def central_size(self) -> int:
+        return self._state.layout.size
+
+    def fields(self, percept: Percept) -> Fields:
+        return super().fields(percept) | self._state.fields(percept)
+
+    def encode(self, fields: Fields, out: Array) -> Array:
+        super().encode(fields, out)
+        central = {name: fields[name][:, None] for name in ("state", "monitors", "time") if name in fields}
+        if "monitors" in central:
+            # An agent's own monitor stays in its own vector alone, where counterfactual replay swaps it.
+            own = self.task.agents[:, None] == np.arange(central["monitors"].shape[-1])
+            central["monitors"] = np.where(own, -1, central["monitors"])
+            central["state"] = np.broadcast_to(central["state"], (*out.shape[:2], fields["state"].shape[1]))
+        out[..., self.inputs.layout.size :] = self._state.encode(central)
+        return out
+
+
+class A2cLearner(IppoLearner):
+    """n-step returns, with a separate actor and critic (Mnih et al. 2016)."""
+
+    Settings = A2cSettings
+
+    @classmethod
+    def preferred_envs(cls, settings: A2cSettings) -> int:
+        return settings.num_workers or 64
+
+
+class A3cLearner(A2cLearner):
+    """n-step returns on a shared trunk."""
+
+    Settings = A3cSettings
+
+    def __init__(self, task: Task, settings: A3cSettings) -> None:
+        super().__init__(task, settings)
+        self.notes.append("a3c is synchronous here: the worlds of the batch take the place of its workers")
+
+
+class ActorCriticLearner(A2cLearner):
+    """One-step temporal differences on a shared trunk (Sutton and Barto 2018, section 13.5)."""
+
+    Settings = ActorCriticSettings
