@@ -20,6 +20,7 @@ MASKED = -1e8
 """The score of an illegal action. Minus infinity would give NaN in an entropy."""
 _CONV_CHANNELS = 16
 _PIXELS_PER_TILE = 8
+_LARGE_BLOCK_BYTES = 30 * 2**20
 
 
 class Network(nn.Module):
@@ -50,10 +51,20 @@ class Network(nn.Module):
             self.copies = nn.ModuleList(_Stack(layout, outputs, settings, output_gain) for _ in range(copies))
         self.device = usable_device(settings.device)
         self.to(self.device)
+        self._halved = settings.precision == "bfloat16"
+        # Freeing one large block teaches glibc to keep such memory, so updates stop faulting it in anew.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
 
     def forward(
         self, inputs: Tensor, memory: Tensor | None = None, starts: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
+        if not self._halved:
+            return self._run(inputs, memory, starts)
+        with torch.autocast(self.device.type, torch.bfloat16):
+            outputs, memory = self._run(inputs, memory, starts)
+        return outputs.float(), None if memory is None else memory.float()
+
+    def _run(self, inputs: Tensor, memory: Tensor | None, starts: Tensor | None) -> tuple[Tensor, Any]:
         if len(self.copies) == 1:
             return self.copies[0](inputs, memory, starts)  # type: ignore[no-any-return]
         results = [

@@ -1,8 +1,9 @@
 """The settings that learners share."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+from llvmlite.binding import get_host_cpu_features
 from pydantic import BeforeValidator, Field, field_validator
 
 from gridfolk._base.errors import InputError
@@ -69,6 +70,17 @@ class NeuralSettings(LearnerSettings):
     conv: bool | None = Field(None, description="Encode maps with convolutions. By default, only pixels.")
     grad_clip: Positive = Field(0.5, description="The largest gradient norm.")
     device: str = Field("cpu", description="`cpu`, `cuda` or `cuda:N`.")
+    precision: Literal["float32", "bfloat16", "auto"] = Field(
+        "float32", description="Of matrix products. `auto` takes bfloat16 on a CPU that has it built in."
+    )
+
+    @field_validator("precision")
+    @classmethod
+    def _settled_precision(cls, precision: str) -> str:
+        # Settled here, so that a run's config.yaml records what was used.
+        if precision == "auto":
+            return "bfloat16" if get_host_cpu_features().get("avx512bf16") else "float32"
+        return precision
 
     @field_validator("device")
     @classmethod
