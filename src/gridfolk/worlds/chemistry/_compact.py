@@ -1,0 +1,148 @@
+"""The compact observation: the way to the nearest of each thing, and nothing that the structured one lacks.
+
+With K compounds it holds, in order:
+
+| numbers | what |
+|---|---|
+| 5 (K - 1) | a sighting of each compound but `empty`, on the ground or held by another player |
+| 5, 5 | the nearest of those that reacts with what one holds: for no reward, and for a reward |
+| 4 | the offset of the nearest other player |
+| K, K | one-hots of what one holds, and of what is underfoot |
+| 4 | whether the way ahead, right, behind and left is blocked |
+| 2, 2 | the way to the map's centre: down and across, then ahead and right |
+| 4, 1 | a one-hot of the facing, and the cooldown |
+
+A sighting is an offset and whether the molecule is held, or zeros if none is in view.
+"""
+
+import numpy as np
+from gymnasium import spaces
+
+from gridfolk.engine import Array, Rows, kernel
+from gridfolk.worlds.chemistry._sight import in_window, room, turned
+from gridfolk.worlds.chemistry._state import COL, COOLDOWN_STEPS, MOLECULES, ROW
+from gridfolk.worlds.chemistry._substrate import EMPTY, MAX_SIDE
+from gridfolk.worlds.chemistry._tables import END
+
+_OFFSET_SIZE, _SIGHTING_SIZE, _BEARINGS_SIZE = 4, 5, 13
+_NEARNESS = 2
+_UNSEEN = 2**30
+_BYTE = 255
+
+
+def compact_space(compounds: int) -> spaces.Box:
+    offsets = _SIGHTING_SIZE * (compounds + 1) + _OFFSET_SIZE
+    high = np.ones(offsets + 2 * compounds + _BEARINGS_SIZE, np.float32)
+    high[_NEARNESS:offsets:_SIGHTING_SIZE] = 2
+    return spaces.Box(-np.ones_like(high), high)
+
+
+@kernel
+def observe_compact(
+    rows: Rows,
+    ground: Array,
+    held: Array,
+    players: Array,
+    molecules: Array,
+    counters: Array,
+    nearest: Array,
+    obs: Array,
+    partners: Array,
+    whole_map: bool,
+) -> None:
+    (height, width), compounds = ground.shape[1:], len(partners)
+    per_cell = 1 / (height + width - 1)
+    for world in rows:
+        for observer in range(held.shape[1]):
+            seen, best, own = obs[world, observer], nearest[world], players[world, observer]
+            for index in range(len(seen)):
+                seen[index] = 0
+            _find_on_ground(
+                ground[world], molecules[world, : counters[world, MOLECULES]], own, whole_map, best
+            )
+            bearings = seen[len(seen) - _BEARINGS_SIZE :]
+            other = _find_on_players(players[world], held[world], observer, whole_map, best, bearings)
+            at = 0
+            for compound in range(EMPTY + 1, compounds):
+                at = _put_sighting(seen, at, best[compound], per_cell)
+            for paying in range(2):
+                at = _put_sighting(seen, at, _least(best, partners[held[world, observer], paying]), per_cell)
+            _put_offset(seen, at, other, per_cell)
+            seen[at + _OFFSET_SIZE + int(held[world, observer])] = 1
+            seen[at + _OFFSET_SIZE + compounds + int(ground[world, own[ROW], own[COL]])] = 1
+            _put_bearings(bearings, own, height, width)
+
+
+@kernel(inline=True)
+def _sighting(ahead: int, right: int, is_held: int, whole_map: bool) -> int:
+    """One integer that sorts the nearest first, and breaks ties in the observer's own frame."""
+    key = (abs(ahead) + abs(right)) << 17 | is_held << 16 | (MAX_SIDE - ahead) << 8 | (MAX_SIDE + right)
+    return key if whole_map | in_window(ahead, right) else _UNSEEN
+
+
+@kernel(inline=True)
+def _find_on_ground(ground: Array, molecules: Array, own: Array, whole_map: bool, best: Array) -> None:
+    row, col, facing, _ = own
+    for compound in range(len(best)):
+        best[compound] = _UNSEEN
+    for index in range(len(molecules)):
+        _, its_row, its_col = molecules[index]
+        ahead, right = turned(np.int64(its_row) - row, np.int64(its_col) - col, facing)
+        compound = ground[its_row, its_col]
+        best[compound] = min(best[compound], _sighting(ahead, right, 0, whole_map))
+
+
+@kernel(inline=True)
+def _find_on_players(
+    players: Array, held: Array, observer: int, whole_map: bool, best: Array, blocked: Array
+) -> int:
+    """Add what the others hold to `best`, and mark the ways they block. Returns the nearest's sighting."""
+    row, col, facing, _ = players[observer]
+    closest = _UNSEEN
+    for player in range(len(players)):
+        if player != observer:
+            ahead, right = turned(players[player, ROW] - row, players[player, COL] - col, facing)
+            key = _sighting(ahead, right, 1, whole_map)
+            closest, best[held[player]] = min(closest, key), min(best[held[player]], key)
+            if abs(ahead) + abs(right) == 1:
+                blocked[1 - ahead if ahead else 2 - right] = 1
+    return closest
+
+
+@kernel(inline=True)
+def _least(best: Array, compounds: Array) -> int:
+    key = _UNSEEN
+    for index in range(len(compounds)):
+        if compounds[index] != END:
+            key = min(key, best[compounds[index]])
+    return key
+
+
+@kernel(inline=True)
+def _put_sighting(seen: Array, at: int, key: int, per_cell: float) -> int:
+    _put_offset(seen, at, key, per_cell)
+    seen[np.uint32(at + _OFFSET_SIZE)] = key >> 16 & 1
+    return at + _SIGHTING_SIZE
+
+
+@kernel(inline=True)
+def _put_offset(seen: Array, at: int, key: int, per_cell: float) -> None:
+    """Squashed, which shows the last cells sharply, and then a linear distance, which keeps the range."""
+    if key != _UNSEEN:
+        ahead, right, distance = MAX_SIDE - (key >> 8 & _BYTE), (key & _BYTE) - MAX_SIDE, key >> 17
+        seen[np.uint32(at)], seen[np.uint32(at + 1)] = ahead / (abs(ahead) + 1), right / (abs(right) + 1)
+        seen[np.uint32(at + _NEARNESS)], seen[np.uint32(at + 3)] = 2 / (1 + distance), 1 - distance * per_cell
+
+
+@kernel(inline=True)
+def _put_bearings(bearings: Array, own: Array, height: int, width: int) -> None:
+    row, col, facing, cooldown = own
+    for turn in range(4):
+        bearings[turn] += room(row, col, facing + turn, height, width) == 0
+    # Twice the offset, which is whole even where the centre lies between cells.
+    down, across = height - 1 - 2 * row, width - 1 - 2 * col
+    ahead, right = turned(down, across, facing)
+    longest = max(height - 1, width - 1, 1)
+    bearings[4], bearings[5] = down / max(height - 1, 1), across / max(width - 1, 1)
+    bearings[6], bearings[7] = ahead / longest, right / longest
+    bearings[8 + facing], bearings[12] = 1, cooldown / COOLDOWN_STEPS

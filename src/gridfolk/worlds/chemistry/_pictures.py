@@ -1,0 +1,80 @@
+"""How chemistry looks: the tiles of its pixel observations, and the scenes of its pictures."""
+
+import colorsys
+
+import numpy as np
+
+from gridfolk.adapters.rgb import Palette
+from gridfolk.engine import Array, Arrays, Scene, Sprite
+from gridfolk.engine._scene import Color
+from gridfolk.worlds.chemistry._substrate import ACTIVATED, EMPTY, Compound, Substrate
+
+_EMPTY, _ACTIVATED, _OFF_MAP = (238, 245, 245), (255, 255, 255), (0, 0, 0)
+_PLAYER, _ONESELF = (184, 61, 187), (20, 20, 20)
+_GOLDEN_RATIO = 0.618
+_LONGEST_LABEL = 2
+
+# A player facing up. The rim shows the ground, `o` is the vesicle, and `+` is dark on oneself.
+_FIGURE = np.array(
+    [
+        list("..++++.."),
+        list(".##++##."),
+        list(".#oooo#."),
+        list(".#oooo#."),
+        list(".#oooo#."),
+        list(".#oooo#."),
+        list("..####.."),
+        list("........"),
+    ]
+)
+
+
+def palette(substrate: Substrate) -> Palette:
+    """Tiles for the layers of the structured observation. `players` has four facings of oneself."""
+    colors = [color for _, color in _looks(substrate)]
+    ground = [_tile(dict.fromkeys(".+#o", color)) for color in (*colors, _OFF_MAP)]
+    held = [_tile({} if compound == EMPTY else {"o": color}) for compound, color in enumerate(colors)]
+    figures = [_tile({"+": nose, "#": _PLAYER, "o": colors[EMPTY]}) for nose in (_PLAYER, _ONESELF)]
+    players = [_tile({}), *(np.rot90(figure, -facing) for figure in figures for facing in range(4))]
+    return Palette({"ground": ground, "players": players, "held": held})
+
+
+def scene(substrate: Substrate, arrays: Arrays, row: int) -> Scene:
+    """A player's cell takes the colour of the molecule under it, and what it holds is drawn on top."""
+    looks, names, ground = _looks(substrate), substrate.names, arrays.ground[row]
+    colors = np.full((*ground.shape, 3), looks[EMPTY][1], np.uint8)
+
+    def molecule(y: int, x: int, compound: int, size: float) -> Sprite:
+        (entry, color), name = looks[compound], "*" if compound == ACTIVATED else names[compound]
+        label = name if len(name) <= _LONGEST_LABEL else ""
+        return Sprite(y, x, entry.shape, color, label, glyph=" " if label else name, size=size)
+
+    sprites = [molecule(y, x, ground[y, x], 0.8) for y, x in np.argwhere(ground).tolist()]
+    for index, (y, x, facing, _) in enumerate(arrays.players[row].tolist()):
+        colors[y, x] = looks[ground[y, x]][1]
+        sprites.append(Sprite(y, x, "circle", _PLAYER, glyph=f"P{index}", size=1, facing=facing))
+        if arrays.held[row, index] != EMPTY:
+            sprites.append(molecule(y, x, arrays.held[row, index], 0.6))
+    caption = f"step {arrays.step_count[row]}   return {arrays.score[row].sum():.1f}"
+    return Scene(*substrate.size, sprites, colors, caption)
+
+
+def _looks(substrate: Substrate) -> list[tuple[Compound, Color]]:
+    """By id."""
+    entries = [Compound()] * len(substrate.names)
+    for name, entry in substrate.compounds.items():
+        entries[substrate.compound_id(name)] = entry
+    usual = [_EMPTY, _ACTIVATED, *map(_hue, range(len(entries) - 2))]
+    return [(entry, entry.color or color) for entry, color in zip(entries, usual, strict=True)]
+
+
+def _hue(index: int) -> Color:
+    red, green, blue = colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.7, 220)
+    return round(red), round(green), round(blue)
+
+
+def _tile(inks: dict[str, Color]) -> Array:
+    tile = np.zeros((*_FIGURE.shape, 4), np.uint8)
+    for mark, color in inks.items():
+        tile[mark == _FIGURE] = (*color, 255)
+    return tile
