@@ -1,0 +1,69 @@
+"""Fills in the manual's tables from the code. With --check it changes nothing, and fails if one is stale.
+
+A table stands between `<!-- generated: KIND SUBJECT -->` and `<!-- end -->`. KIND is `options` or `atoms`
+of a world id, or `settings` of a `module:Class`, less those of a second class if one is named.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from gridfolk._base.names import import_object
+from gridfolk._base.settings import SettingRow, Settings
+from gridfolk.assembly._registry import make_world, world_class
+from gridfolk.objectives._atoms import atom_names
+
+BLOCK = re.compile(r"(<!-- generated: (\w+) ([^>]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+LONGEST_DEFAULT = 48
+
+
+def table(rows: list[SettingRow]) -> str:
+    lines = [
+        f"| `{row.name}` | {shown(row.default)} | {row.meaning.replace('|', '&#124;')} |" for row in rows
+    ]
+    return "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *lines])
+
+
+def shown(default: object) -> str:
+    if isinstance(default, str):
+        return default if default == "required" else f"`{default}`"
+    if isinstance(default, Settings):
+        return "a section"
+    text = json.dumps(default, default=str)
+    return f"`{text}`" if len(text) <= LONGEST_DEFAULT else "see `gridfolk list`"
+
+
+def options(world_id: str) -> str:
+    return table(world_class(world_id).option_table(world_id))
+
+
+def atoms(world_id: str) -> str:
+    return ", ".join(f"`{name}`" for name in atom_names(make_world(world_id, {}).spec))
+
+
+def settings(target: str, base: str | None = None) -> str:
+    inherited = [(row.name, row.default) for row in import_object(base).table()] if base else []
+    return table([row for row in import_object(target).table() if (row.name, row.default) not in inherited])
+
+
+def filled(block: re.Match[str]) -> str:
+    write = {"options": options, "atoms": atoms, "settings": settings}[block[2]]
+    return f"{block[1]}{write(*block[3].split())}\n{block[4]}"
+
+
+def main(check: bool) -> int:
+    stale = []
+    for page in sorted(Path(__file__).parent.rglob("*.md")):
+        text = page.read_text(encoding="utf-8")
+        if (fresh := BLOCK.sub(filled, text)) != text:
+            stale.append(page.name)
+            if not check:
+                page.write_text(fresh, encoding="utf-8")
+    if stale:
+        print("Out of date; run python docs/generate.py:" if check else "Rewrote:", *stale)
+    return int(check and bool(stale))
+
+
+if __name__ == "__main__":
+    sys.exit(main(check="--check" in sys.argv))
