@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gridfolk._base.errors import InputError, StorageError
+from gridfolk._base.errors import InputError
+from gridfolk._base.files import write_whole
 from gridfolk._base.settings import as_real, section
 from gridfolk.engine._arrays import Array
 
@@ -58,7 +59,7 @@ def save_gif(frames: Iterable[Array], path: str | os.PathLike[str], fps: float =
         loop=0,
         optimize=False,
     )
-    _write_whole(Path(path), data.getvalue())
+    write_whole(Path(path), data.getvalue())
 
 
 def _padded(picture: Array, height: int, width: int) -> Array:
@@ -66,16 +67,3 @@ def _padded(picture: Array, height: int, width: int) -> Array:
         return picture
     margins = ((0, height - picture.shape[0]), (0, width - picture.shape[1]), (0, 0))
     return np.pad(picture, margins, constant_values=255)
-
-
-def _write_whole(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(data)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise StorageError(f"{path}: cannot be written: {error.strerror}") from None
