@@ -61,8 +61,9 @@ class IppoLearner(Learner):
         self._memory = self.model.blank_memory(worlds, agents)
         self._discount = np.ones((worlds, agents), np.float32)
         self._counterfactuals = Counterfactuals(self, self._random) if settings.cer else None
-        has_goals = objective is not None and objective.paid[group.members].all()
-        self._rescales = not has_goals if settings.normalize_returns is None else settings.normalize_returns
+        # Before an objective is first met, returns are only the critic's noise, which must not be scaled up.
+        sparse = objective is not None and objective.paid[group.members].all() and not settings.novelty
+        self._rescales = not sparse if settings.normalize_returns is None else settings.normalize_returns
 
     def central_size(self) -> int:
         """How many numbers the critic sees beyond the actor's."""

@@ -19,7 +19,7 @@ class PpoSettings(NeuralSettings):
         "value_loss_coef": "value_coef",
     }
 
-    lr: Positive = Field(2e-3, description="Adam's learning rate.")
+    lr: Positive = Field(3e-3, description="Adam's learning rate.")
     critic_lr: Positive | None = Field(None, description="A separate critic's rate, if it differs.")
     lr_decay: Share = Field(0.5, description="The last share of the run, in which rates fall to a twentieth.")
     n_steps: Count = Field(32, description="Steps of every world between updates.")
@@ -29,11 +29,11 @@ class PpoSettings(NeuralSettings):
     clip: Positive = Field(0.2, description="How far the probability ratio may leave 1.")
     entropy_coef: Weight = Field(0.01, description="The weight of the entropy bonus.")
     final_entropy_coef: Weight | None = Field(None, description="The weight that it moves to, linearly.")
-    value_coef: Weight = Field(0.5, description="The weight of the critic's loss.")
+    value_coef: Weight = Field(0.25, description="The weight of the critic's loss.")
     shared_trunk: bool = Field(True, description="Actor and critic share all layers but the last.")
     normalize_advantages: bool = Field(True, description="Standardise advantages over each rollout.")
     normalize_returns: bool | None = Field(
-        None, description="Standardise the critic's targets (PopArt). On unless an objective pays."
+        None, description="Standardise the critic's targets (PopArt). On unless an objective alone pays."
     )
     return_norm_decay: Share = Field(0.95, description="How much of the returns' moments an update keeps.")
     actor_weight_decay: Weight = Field(0.0, description="An L2 penalty on the policy's last layer.")
@@ -76,6 +76,7 @@ class A2cSettings(PpoSettings):
     epochs: Count = 1
     minibatch_size: Count = 2**31
     gae_lambda: Share = 1.0
+    value_coef: Weight = 0.5
     grad_clip: Positive = 5.0
     shared_trunk: bool = False
     normalize_advantages: bool = False

@@ -71,6 +71,11 @@ class Foraging(World):
         implied = ForagingOptions.for_id(world_id, {})
         return [row._replace(default=getattr(implied, row.name)) for row in ForagingOptions.table()]
 
+    @classmethod
+    def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
+        # Only haste makes players agree on a food: at 0.99 they learn several times more slowly.
+        return {"gamma": 0.95, "epochs": 1, "lr": 4e-3} if learner in ("ippo", "mappo") else {}
+
     def allocate(self, count: int) -> dict[str, Array]:
         obs = np.zeros((count, self.options.players, *self._space.shape), np.float32)
         return {**allocate_state(self.options, count), "obs": obs}
@@ -78,6 +83,9 @@ class Foraging(World):
     def fixed_start(self, options: Mapping[str, Any]) -> Pass | None:
         layout = options.get("layout")
         return None if layout is None else layout_start(layout, self.options)
+
+    def positions(self, arrays: Arrays) -> Array:
+        return arrays.players[:, :, :LEVEL]
 
     def metrics(self, arrays: Arrays, rows: Rows) -> dict[str, Array]:
         left = arrays.foods[rows, :, LEVEL].sum(axis=1)
