@@ -1,0 +1,77 @@
+"""The list of commands, and how their failures become messages and exit statuses."""
+
+import functools
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+import gridfolk
+from gridfolk._base.errors import GridfolkError, InputError, MissingExtraError
+from gridfolk.cli import _eval, _init, _show, _train, _worlds
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "train": _train.train,
+    "eval": _eval.evaluate,
+    "render": _show.render,
+    "play": _show.play,
+    "list": _worlds.list_names,
+    "bench": _worlds.bench,
+    "check": _worlds.check,
+    "init": _init.init,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit status: 0 done, 1 a run or check failed, 2 bad input."""
+    app = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    app.callback()(_overview)
+    for name, command in _COMMANDS.items():
+        app.command(name)(_reporting(command))
+    try:
+        app(None if arguments is None else list(arguments), prog_name="gridfolk")
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"gridfolk {gridfolk.__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A fast, repeatable laboratory for multi-agent reinforcement learning on grids."""
+
+
+def _reporting(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                command(**arguments)
+        except GridfolkError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise typer.Exit(
+                BAD_INPUT if isinstance(error, InputError | MissingExtraError) else FAILED
+            ) from None
+        except KeyboardInterrupt as stop:
+            print(f"Interrupted: {stop}" if stop.args else "Interrupted", file=sys.stderr)
+            raise typer.Exit(getattr(stop, "status", INTERRUPTED)) from None
+
+    return run
+
+
+def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,40 @@
+"""`gridfolk eval`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from gridfolk.cli._arguments import Best, Guests, Overrides, Plugins, Seed, Target, Trust, parse_guests
+from gridfolk.cli._printing import print_scores
+
+
+def evaluate(
+    target: Target,
+    overrides: Overrides = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="By default, as many as the run's own evaluation.")
+    ] = None,
+    seed: Seed = None,
+    policy: Guests = None,
+    best: Best = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the scores as result.json has them.")
+    ] = False,
+    plugin: Plugins = None,
+    trust_plugins: Trust = False,
+) -> None:
+    """Score a run's policy, or a mix of several runs' policies."""
+    from gridfolk.experiments._evaluation import evaluate_finally
+    from gridfolk.experiments._overrides import parse_overrides
+    from gridfolk.experiments._run import open_match
+
+    keys = parse_overrides(overrides or ()) | ({} if episodes is None else {"evaluation.episodes": episodes})
+    plan, lineup = open_match(target, keys, parse_guests(policy), best, plugin or (), trust_plugins)
+    summary = evaluate_finally(plan, lineup, seed).summary()
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        return
+    styles = ", ".join(f"{group} {learner.execution}" for group, learner in lineup.by_group.items())
+    print(f"{plan.config.world} (actions: {styles}):")
+    print_scores(summary)

@@ -1,0 +1,149 @@
+"""Scoring fixed policies on episodes that are chosen in advance and played to their ends."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gridfolk._base.trees import Tree
+from gridfolk.assembly._batch import Batch
+from gridfolk.engine._arrays import Array, as_rows
+from gridfolk.engine._random import derive_seed
+from gridfolk.experiments._lineup import Players
+from gridfolk.experiments._plan import Plan
+from gridfolk.learners._contract import Actor
+
+_Z_95 = 1.959964
+_MOST_WORLDS = 1024
+_OBSERVED_NUMBERS = 2**22
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """float64 (episodes,) under flat names.
+
+    They are `length`, `return/AGENT`, `group_return/GROUP`, `metrics/NAME` and, with an objective,
+    `satisfaction/AGENT`, `satisfaction/joint` and `satisfaction/designer`.
+    """
+
+    values: dict[str, Array]
+
+    def means(self) -> dict[str, float]:
+        """An episode in which a metric has no value is left out of that metric's mean."""
+        finite = {name: values[np.isfinite(values)] for name, values in self.values.items()}
+        return {name: float(values.mean()) if len(values) else math.nan for name, values in finite.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """The form that `result.json` has."""
+        count = len(self.values["length"])
+        summary: dict[str, Any] = {
+            "episodes": count,
+            "length": 0,
+            "return": {},
+            "group_return": {},
+            "metrics": {},
+        }
+        for name, mean in self.means().items():
+            kind, _, own = name.partition("/")
+            (summary.setdefault(kind, {}) if own else summary)[own or kind] = (
+                None if math.isnan(mean) else mean
+            )
+            if kind == "satisfaction":
+                interval = wilson_interval(int(self.values[name].sum()), count)
+                summary.setdefault("satisfaction_interval", {})[own] = list(interval)
+        return summary
+
+    def to_tree(self) -> Tree:
+        return {"names": list(self.values), "values": np.stack(list(self.values.values()))}
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> Self:
+        return cls(dict(zip(tree["names"], tree["values"], strict=True)))
+
+
+def wilson_interval(successes: int, count: int) -> tuple[float, float]:
+    """The 95% interval of a probability."""
+    share, widening = successes / count, _Z_95**2 / count
+    reach = _Z_95 * math.sqrt(share * (1 - share) / count + widening / (4 * count))
+    low, high = ((share + widening / 2 + side * reach) / (1 + widening) for side in (-1, 1))
+    return (low if successes else 0.0), (high if successes < count else 1.0)
+
+
+def evaluation_seed(seed: int, purpose: str = "final") -> int:
+    """A seed for worlds that no training uses. It is the same for every learner."""
+    return derive_seed(seed, "evaluation", purpose)
+
+
+def evaluate(plan: Plan, players: Players, episodes: int, seed: int) -> Evaluation:
+    """Episode i starts alike for any players and any number of episodes, so results can be paired."""
+    observed = sum(
+        _observed_numbers(group.observation_space) * len(group.agents) for group in plan.spec.groups
+    )
+    at_once = min(_MOST_WORLDS, max(1, _OBSERVED_NUMBERS // max(1, observed)))
+    parts = []
+    for first in range(0, episodes, at_once):
+        count, own_seed = min(at_once, episodes - first), derive_seed(seed, first)
+        with plan.threads(), evaluation_batch(plan, players, count, own_seed) as batch:
+            parts.append(_play(batch, players.actor(count, own_seed), plan.config.evaluation.max_steps or 0))
+    joined = {name: np.full(episodes, np.nan) for part in parts for name in part}
+    for first, part in zip(range(0, episodes, at_once), parts, strict=True):
+        for name, values in part.items():
+            joined[name][first : first + at_once] = values
+    return Evaluation(joined)
+
+
+def evaluate_finally(plan: Plan, players: Players, seed: int | None = None) -> Evaluation:
+    """The evaluation that `result.json` reports, or the same on the episodes of another seed."""
+    config = plan.config
+    return evaluate(
+        plan, players, config.evaluation.episodes or 0, evaluation_seed(config.seed if seed is None else seed)
+    )
+
+
+def evaluation_batch(plan: Plan, players: Players, count: int, seed: int) -> Batch:
+    """Unshaped worlds that wait at the end of their episodes."""
+    flags = {"auto_reset": False, "with_metrics": True, "with_state": players.needs_state}
+    return plan.make_batch(count, seed, shaped=False, **flags)
+
+
+def _observed_numbers(space: Any) -> int:
+    return sum(math.prod(box.shape) for box in (space.values() if space.shape is None else [space]))
+
+
+def _play(batch: Batch, actor: Actor, max_steps: int) -> dict[str, Array]:
+    step, spec = batch.reset(), batch.spec
+    returns, lengths = np.zeros(step.world_reward.all.shape), np.zeros(batch.num_envs)
+    running, never = np.ones(batch.num_envs, bool), np.zeros(batch.num_envs, bool)
+    for clock in range(max_steps):
+        batch.step(actor(step, never if clock else ~never))
+        returns += step.world_reward.all
+        lengths += running
+        running = ~step.done
+        if not running.any():
+            break
+    values = {"length": lengths}
+    values |= {f"return/{agent}": returns[:, index] for index, agent in enumerate(spec.agents)}
+    values |= {f"group_return/{group.name}": returns[:, group.members].sum(axis=1) for group in spec.groups}
+    return values | _satisfaction(batch) | _metrics(batch, running)
+
+
+def _satisfaction(batch: Batch) -> dict[str, Array]:
+    step = batch.latest
+    if batch.objective is None or step.satisfied is None:
+        return {}
+    judged = np.flatnonzero(batch.objective.judged)
+    verdicts = {batch.spec.agents[index]: step.satisfied.all[:, index] for index in judged}
+    verdicts["joint"] = step.satisfied.all[:, judged].all(axis=1)
+    if step.designer_satisfied is not None:
+        verdicts["designer"] = step.designer_satisfied
+    return {f"satisfaction/{name}": values for name, values in verdicts.items()}
+
+
+def _metrics(batch: Batch, cut_off: Array) -> dict[str, Array]:
+    metrics = dict(batch.latest.metrics)
+    if cut_off.any():
+        rows = as_rows(np.flatnonzero(cut_off))
+        for name, values in batch.world.metrics(batch.arrays, rows).items():
+            metrics.setdefault(name, np.full(batch.num_envs, np.nan))[rows] = values
+    return {f"metrics/{name}": values for name, values in metrics.items()}

@@ -1,0 +1,97 @@
+"""Who plays each group, and their learned numbers as a file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+
+from gridfolk._base.errors import InputError
+from gridfolk._base.trees import Tree
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._random import derive_seed
+from gridfolk.experiments._storage import hash_arrays, load_tree
+from gridfolk.learners._contract import Actions, Actor, Learner
+
+
+class Players(Protocol):
+    """Fixed policies for all agents of a world."""
+
+    @property
+    def needs_state(self) -> bool: ...
+
+    def actor(self, num_envs: int, seed: int) -> Actor: ...
+
+
+class Lineup:
+    """A learner's present policy for each group. The learners may come from different runs."""
+
+    def __init__(self, by_group: Mapping[str, Learner]) -> None:
+        self.by_group = dict(by_group)
+        self.learners = list({id(learner): learner for learner in by_group.values()}.values())
+
+    @classmethod
+    def of(cls, learners: Sequence[Learner]) -> Self:
+        return cls({group.name: learner for learner in learners for group in learner.task.groups})
+
+    @property
+    def needs_state(self) -> bool:
+        """Whether acting needs the global state, which a central critic alone does not make it."""
+        return any(
+            each.execution == "centralised" and each.needs_state(each.settings) for each in self.learners
+        )
+
+    def actor(self, num_envs: int, seed: int) -> Actor:
+        parts = []
+        for learner in self.learners:
+            groups = [name for name, player in self.by_group.items() if player is learner]
+            parts.append((groups, learner.actor(num_envs, derive_seed(seed, "actor", *groups))))
+
+        def act(percept: Percept, starts: Array) -> Actions:
+            actions: dict[str, Array] = {}
+            for groups, actor in parts:
+                chosen = actor(percept, starts)
+                actions.update((name, chosen[name]) for name in groups)
+            return actions
+
+        return act
+
+
+def policy_tree(learners: Sequence[Learner]) -> Tree:
+    """A copy of the learned numbers: what a policy file holds."""
+    return [
+        {
+            "groups": [group.name for group in learner.task.groups],
+            "weights": {name: np.array(array, order="C") for name, array in learner.weights().items()},
+        }
+        for learner in learners
+    ]
+
+
+def policy_hash(policy: Tree) -> str:
+    return hash_arrays(
+        {
+            f"{'+'.join(own['groups'])}/{name}": array
+            for own in policy
+            for name, array in own["weights"].items()
+        }
+    )
+
+
+def load_policy_tree(learner: Learner, policy: Tree) -> bool:
+    """Give a learner the numbers that a policy holds for its groups. False if it holds none."""
+    groups = {group.name for group in learner.task.groups}
+    for own in policy:
+        if own["weights"] and groups & set(own["groups"]):
+            learner.load_weights(own["weights"])
+            return True
+    return False
+
+
+def start_from(learner: Learner, policy_file: Path) -> None:
+    """Carry out `init_from`."""
+    if not policy_file.is_file():
+        raise InputError(f"{policy_file.parent} is not a run folder with a saved policy")
+    if not load_policy_tree(learner, load_tree(policy_file)):
+        learner.notes.append("the run in init_from learned nothing for this group, so it starts fresh")

@@ -1,0 +1,87 @@
+"""A run's learning curve, and an episode as a GIF."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gridfolk._base.files import write_whole
+from gridfolk.assembly._batch import Batch
+from gridfolk.engine._arrays import Array
+from gridfolk.experiments._evaluation import evaluation_batch, evaluation_seed
+from gridfolk.experiments._lineup import Players
+from gridfolk.experiments._metrics import Row
+from gridfolk.experiments._plan import Plan
+from gridfolk.rendering import draw, save_gif
+
+MOST_FRAMES = 120
+_MOST_LINES = 10
+_PANELS = {"satisfaction": "satisfaction", "group_return": "return of a group", "length": "episode length"}
+
+
+def save_curve(path: Path, rows: Sequence[Row], title: str) -> None:
+    """Training episodes as lines, and evaluations as dots."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
+
+    names = dict.fromkeys(name.removeprefix("evaluation/") for row in rows for name in row)
+    panels = {kind: [name for name in names if name.partition("/")[0] == kind] for kind in _PANELS}
+    panels = {kind: own for kind, own in panels.items() if own or kind != "satisfaction"}
+    image = io.BytesIO()
+    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+        figure = Figure(figsize=(4.4 * len(panels), 3.6), layout="constrained")
+        for axes, (kind, own) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+            # The last names of a crowded panel are those about all agents.
+            _plot(axes, rows, own[-_MOST_LINES:])
+            axes.set(xlabel="environment steps", ylabel=_PANELS[kind], xlim=(0, None))
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        figure.suptitle(f"{title}: training (lines) and evaluation (dots)", fontsize="medium")
+        figure.savefig(image, format="png", dpi=110)
+    write_whole(path, image.getvalue())
+
+
+def _plot(axes: Any, rows: Sequence[Row], names: Sequence[str]) -> None:
+    for index, name in enumerate(names):
+        style = {"color": f"C{index}", "label": name.partition("/")[2]}
+        axes.plot(*_series(rows, name), linewidth=1.2, alpha=0.7, **style)
+        axes.plot(
+            *_series(rows, f"evaluation/{name}"), "o", markersize=4, color=style["color"], clip_on=False
+        )
+    axes.grid(alpha=0.25)
+    if any("/" in name for name in names):
+        axes.legend(frameon=False, fontsize="small")
+
+
+def _series(rows: Sequence[Row], name: str) -> tuple[list[float], list[float]]:
+    chosen = [row for row in rows if name in row]
+    return [row["step"] for row in chosen], [row[name] for row in chosen]
+
+
+def save_episode(
+    path: Path, plan: Plan, players: Players, seed: int, fps: float = 8, most_frames: int = MOST_FRAMES
+) -> None:
+    """One whole episode. A long one is played twice, first to find how many steps each frame must skip."""
+    last = sum(1 for _ in _episode(plan, players, seed)) - 1
+    stride = max(1, math.ceil(last / most_frames))
+    frames: list[Array] = [
+        draw(batch.scene())
+        for clock, batch in enumerate(_episode(plan, players, seed))
+        if clock % stride == 0 or clock == last
+    ]
+    save_gif(frames, path, fps)
+
+
+def _episode(plan: Plan, players: Players, seed: int) -> Iterator[Batch]:
+    seed = evaluation_seed(seed, "picture")
+    with plan.threads(), evaluation_batch(plan, players, 1, seed) as batch:
+        step, actor = batch.reset(), players.actor(1, seed)
+        yield batch
+        for clock in range(plan.config.evaluation.max_steps or 0):
+            batch.step(actor(step, np.array([clock == 0])))
+            yield batch
+            if step.done[0]:
+                return

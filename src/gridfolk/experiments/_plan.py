@@ -1,0 +1,174 @@
+"""An experiment that has been checked, with every default worked out."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gridfolk._base.errors import InputError
+from gridfolk._base.settings import section
+from gridfolk.assembly._batch import Batch
+from gridfolk.assembly._registry import canonical_id, world_class
+from gridfolk.engine._spec import WorldSpec
+from gridfolk.experiments._attachments import INPUTS, Attachments, require_trust
+from gridfolk.experiments._config import CONFIG_FORMAT, ENDLESS_EPISODE_STEPS, Experiment
+from gridfolk.experiments._source import Source
+from gridfolk.learners._contract import Learner
+from gridfolk.learners._registry import Assignment, assign_learners, resolved_section
+from gridfolk.learners._settings import NeuralSettings
+
+POLICY_NAME = "policy.safetensors"
+_EPISODES_PER_WORLD = 8
+_FEWEST_DEFAULT_ENVS = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Experiment
+    """With full paths in `options` and `init_from`; `stored_config` has those of the run folder."""
+    assignments: tuple[Assignment, ...]
+    spec: WorldSpec
+    files: dict[str, Path]
+    """The plug-ins and inputs to copy, by their names in the run folder."""
+    source: Source
+
+    @property
+    def needs_state(self) -> bool:
+        return any(each.learner_class.needs_state(each.settings) for each in self.assignments)
+
+    @property
+    def schedule_steps(self) -> int:
+        """The length of learners' schedules. A budget of episodes counts each at its longest."""
+        return _schedule_steps(self.config, self.spec)
+
+    def make_batch(self, num_envs: int, seed: int, *, shaped: bool = True, **flags: bool) -> Batch:
+        """This experiment's worlds. Without `shaped` they leave out the shaping terms."""
+        return _make_batch(self.config, num_envs, seed, shaped, **flags)
+
+    def make_learners(self, batch: Batch, on_cpu: bool = False) -> list[Learner]:
+        """New learners, one for each assignment."""
+        chosen = [_on_device(each, "cpu") if on_cpu else each for each in self.assignments]
+        with self.source.locating(), section("learner"):
+            return [each.build(batch, self.schedule_steps, self.config.seed) for each in chosen]
+
+    def stored_config(self) -> dict[str, Any]:
+        """What `config.yaml` holds."""
+        names = {str(path): name for name, path in self.files.items() if name.startswith(f"{INPUTS}/")}
+        folders = {str(Path(path).parent): name.rpartition("/")[0] for path, name in names.items()}
+        values = self.config.plain()
+        values["options"] = _renamed(values["options"], names)
+        values["learner"] = _renamed(values["learner"], folders)
+        return values
+
+    @contextmanager
+    def threads(self) -> Iterator[None]:
+        """Give PyTorch the experiment's thread count, if a learner has loaded it."""
+        torch = sys.modules.get("torch")
+        if torch is None:
+            yield
+            return
+        usual = torch.get_num_threads()
+        torch.set_num_threads(self.config.threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(usual)
+
+
+def make_plan(source: Source, trust_plugins: bool = False, schedule: int | None = None) -> Plan:
+    """Run the experiment's plug-ins and check all of it. `schedule` is that of a run to be extended."""
+    require_trust(source, trust_plugins)
+    attachments = Attachments(source.folder)
+    with source.locating():
+        plugins = attachments.load_code(source)
+        config = Experiment.parse(source.data)
+        with section("world"):
+            world_class(config.world)
+        with section("options"):
+            options = attachments.with_found_files(config.options)
+        given = {
+            "format": CONFIG_FORMAT,
+            "world": canonical_id(config.world),
+            "plugins": plugins,
+            "options": options,
+            config.unit: config.budget,
+            "schedule": config.schedule or schedule or config.budget,
+        }
+        config = config.model_copy(update=given)
+        with _make_batch(config, config.num_envs or 1, config.seed) as trial:
+            assignments = _assign(config, trial, attachments)
+    return Plan(_filled(config, assignments, trial.spec), assignments, trial.spec, attachments.files, source)
+
+
+def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = True, **flags: bool) -> Batch:
+    rewards = config.rewards if shaped else config.rewards.model_copy(update={"shaping": []})
+    arguments = {"rewards": rewards, "objective": config.objective, **flags, **config.options}
+    try:
+        return Batch(config.world, num_envs, seed, config.threads, **arguments)
+    except InputError as error:
+        if error.key and error.key[0] in ("rewards", "objective"):
+            raise
+        if not error.key and "num_envs" in error.cause:
+            raise error.under("num_envs") from None
+        raise error.under("options" if config.options or error.key else "world") from None
+
+
+def _assign(config: Experiment, batch: Batch, attachments: Attachments) -> tuple[Assignment, ...]:
+    with section("learner"):
+        assignments = assign_learners(config.learner, batch.world, config.world)
+        assignments = [_with_found_start(each, attachments) for each in assignments]
+    if config.device is not None:
+        device = NeuralSettings.parse({"device": config.device}).device
+        assignments = [
+            each if "device" in each.settings.model_fields_set else _on_device(each, device)
+            for each in assignments
+        ]
+    return tuple(assignments)
+
+
+def _on_device(assignment: Assignment, device: str) -> Assignment:
+    if "device" not in type(assignment.settings).model_fields:
+        return assignment
+    return assignment._replace(settings=assignment.settings.model_copy(update={"device": device}))
+
+
+def _with_found_start(assignment: Assignment, attachments: Attachments) -> Assignment:
+    if assignment.settings.init_from is None:
+        return assignment
+    with section("init_from"):
+        folder = attachments.find(assignment.settings.init_from)
+    name = f"{INPUTS}/{folder.name}/{POLICY_NAME}"
+    if attachments.files.get(name, folder / POLICY_NAME) != folder / POLICY_NAME:
+        name = f"{INPUTS}/{folder.name}_{len(attachments.files)}/{POLICY_NAME}"
+    attachments.add(name, folder / POLICY_NAME)
+    return assignment._replace(settings=assignment.settings.model_copy(update={"init_from": str(folder)}))
+
+
+def _filled(config: Experiment, assignments: tuple[Assignment, ...], spec: WorldSpec) -> Experiment:
+    """Defaults follow the schedule, not the budget, so that extending a run changes none of them."""
+    steps, horizon = _schedule_steps(config, spec), spec.horizon or ENDLESS_EPISODE_STEPS
+    preferred = min(each.learner_class.preferred_envs(each.settings) for each in assignments)
+    affordable = 2 ** max(0, (steps // (horizon * _EPISODES_PER_WORLD)).bit_length() - 1)
+    fewest = _FEWEST_DEFAULT_ENVS if config.episodes is None else 1
+    update = {
+        "learner": resolved_section(assignments),
+        "device": None,
+        "num_envs": config.num_envs or min(preferred, max(fewest, affordable)),
+        "evaluation": config.evaluation.filled(steps, horizon),
+    }
+    return config.model_copy(update=update)
+
+
+def _schedule_steps(config: Experiment, spec: WorldSpec) -> int:
+    assert config.schedule is not None
+    return config.schedule * (1 if config.episodes is None else spec.horizon or ENDLESS_EPISODE_STEPS)
+
+
+def _renamed(value: Any, names: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(item, names) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_renamed(item, names) for item in value]
+    return names.get(value, value) if isinstance(value, str) else value

@@ -1,0 +1,164 @@
+"""A run's policy and world, one episode at a time, by agents' names."""
+
+import dataclasses
+import os
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gridfolk._base.errors import InputError, UnknownNameError, suggest
+from gridfolk._base.settings import whole_in_range
+from gridfolk.adapters.pettingzoo import GridfolkParallelEnv, make
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array, leaves
+from gridfolk.engine._spec import Group
+from gridfolk.experiments._lineup import Lineup
+from gridfolk.experiments._plan import Plan
+from gridfolk.experiments._run import Run
+
+
+class Policy:
+    """`policy(observations)` gives an action for each agent that has an observation.
+
+    Call `reset` before each episode if the policy is recurrent. Its draws follow from the seed.
+    """
+
+    def __init__(self, plan: Plan, lineup: Lineup, seed: int = 0) -> None:
+        self._lineup, self._spec = lineup, plan.spec
+        batch = plan.make_batch(1, 0, shaped=False, with_state=lineup.needs_state)
+        first = batch.reset()
+        self._objective = batch.objective
+        own = {name: _blank(seen) for name, seen in first.obs.items()}
+        self._percept: Percept = dataclasses.replace(first, obs=own)
+        self._places = {
+            agent: (group, index) for group in plan.spec.groups for index, agent in enumerate(group.agents)
+        }
+        self.reset(seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the episode so far. With a seed, also restart the random draws."""
+        if seed is not None:
+            self._actor = self._lineup.actor(1, whole_in_range("seed", seed, 0))
+        self._starts = np.ones(1, bool)
+
+    def __call__(self, observations: Any, infos: Any = None, state: Any = None) -> Any:
+        """`observations` and `infos` are a `ParallelEnv`'s. A tuple over all agents gives a tuple of actions.
+
+        `infos` brings the action masks. Only a centralised policy needs `env.state()`.
+        """
+        by_name = self._by_name(observations)
+        for agent, (group, index) in self._places.items():
+            self._percept.active[group.name][0, index] = agent in by_name
+        for agent, observation in by_name.items():
+            if agent not in self._places:
+                raise UnknownNameError(f"unknown agent {agent!r}; {suggest(agent, self._places)}")
+            self._observe(agent, observation, (infos or {}).get(agent) or {})
+        self._observe_state(state)
+        chosen = self._actor(self._percept, self._starts)
+        self._starts = np.zeros(1, bool)
+        actions = {agent: self._action(chosen, *self._places[agent]) for agent in by_name}
+        return actions if isinstance(observations, Mapping) else tuple(actions.values())
+
+    def _by_name(self, observations: Any) -> Mapping[str, Any]:
+        if isinstance(observations, Mapping):
+            return observations
+        agents = self._spec.agents
+        if not isinstance(observations, Sequence | np.ndarray) or len(observations) != len(agents):
+            raise InputError(f"observations must be a dict by agent's name, not {reprlib.repr(observations)}")
+        return dict(zip(agents, observations, strict=True))
+
+    def _observe(self, agent: str, observation: Any, info: Mapping[str, Any]) -> None:
+        (group, index), percept = self._places[agent], self._percept
+        if self._objective is not None:
+            observation, monitor, time_left = _parts(
+                agent, observation, ("observation", "monitor", "time_left")
+            ).values()
+            _fill(percept.time_left, time_left, f"the time_left of {agent}")
+            self._observe_monitor(agent, monitor)
+        seen, space = percept.obs[group.name], group.observation_space
+        given = (
+            _parts(agent, observation, list(space)).values()
+            if isinstance(space, spaces.Dict)
+            else [observation]
+        )
+        for target, value in zip(leaves(seen), given, strict=True):
+            _fill(target[0, index, ...], value, f"the observation of {agent}")
+        mask = info.get(
+            "action_mask", observation.get("action_mask") if isinstance(observation, Mapping) else None
+        )
+        target = percept.action_mask[group.name][0, index]
+        if mask is None:
+            target[:] = True
+        else:
+            _fill(target, np.concatenate(mask) if isinstance(mask, tuple) else mask, f"the mask of {agent}")
+
+    def _observe_monitor(self, agent: str, given: Any) -> None:
+        """The features are the state, one-hot, and then a flag for each milestone that is shown."""
+        (group, index), percept, objective = self._places[agent], self._percept, self._objective
+        assert objective is not None and percept.monitor is not None and percept.milestones is not None
+        features = np.zeros(objective.num_states + len(objective.shown_milestones))
+        _fill(features, given, f"the monitor of {agent}")
+        one_hot, flags = np.split(features, [objective.num_states])
+        percept.monitor[group.name][0, index] = one_hot.argmax()
+        paid = [bit for bit, flag in zip(objective.shown_milestones, flags, strict=True) if flag]
+        percept.milestones[group.name][0, index] = sum(1 << bit for bit in paid)
+
+    def _observe_state(self, state: Any) -> None:
+        target = self._percept.state
+        if target is None:
+            return
+        if state is None and self._spec.state_space is not None:
+            raise InputError("this policy is centralised; call policy(observations, infos, env.state())")
+        if state is None:
+            state = np.concatenate(
+                [part.ravel() for seen in self._percept.obs.values() for part in leaves(seen)]
+            )
+        # With an objective, `env.state()` goes on with the monitors, which the observations have given.
+        _fill(target[0], np.ravel(state)[: target.shape[1]], "the state")
+
+    @staticmethod
+    def _action(chosen: Mapping[str, Array], group: Group, index: int) -> Any:
+        action = chosen[group.name][0, index]
+        return np.array(action, np.int64) if group.multi_head else int(action)
+
+
+def _blank(seen: Any) -> Any:
+    if isinstance(seen, dict):
+        return {key: _blank(part) for key, part in seen.items()}
+    return np.zeros(seen.shape, seen.dtype)
+
+
+def _parts(agent: str, observation: Any, keys: Sequence[str]) -> dict[str, Any]:
+    if not isinstance(observation, Mapping) or not set(keys) <= observation.keys():
+        raise InputError(f"the observation of {agent} must be a dict of {', '.join(keys)}, as load_env's is")
+    return {key: observation[key] for key in keys}
+
+
+def _fill(target: Array, value: Any, what: str) -> None:
+    try:
+        numbers = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be an array of numbers, not {reprlib.repr(value)}") from None
+    if numbers.shape != target.shape:
+        raise InputError(f"{what} must have the shape {target.shape}, not {numbers.shape}")
+    target[...] = numbers
+
+
+def load_policy(
+    run: str | os.PathLike[str], trust_plugins: bool = False, *, seed: int = 0, best: bool = False
+) -> Policy:
+    """A run's last policy, or with `best` that of its best checkpoint. It acts as it does in evaluation."""
+    opened = Run.open(run, trust_plugins)
+    return Policy(opened.plan, opened.lineup(best), seed)
+
+
+def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options: Any) -> GridfolkParallelEnv:
+    """`make`'s env with a run's options, rewards and objective. `options`, such as `render_mode`, win."""
+    config = Run.open(run, trust_plugins).plan.config
+    return make(
+        config.world,
+        **{**config.options, "rewards": config.rewards, "objective": config.objective, **options},
+    )

@@ -1,0 +1,135 @@
+"""An experiment as the user gave it: a file, a folder or a dict, with any overrides."""
+
+import copy
+import os
+import reprlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gridfolk._base.errors import InputError, InputTypeError
+from gridfolk._base.settings import section
+from gridfolk._base.yaml import MAX_YAML_DEPTH, Document, load_yaml
+from gridfolk.experiments._overrides import Key, apply_override, find_key
+
+CONFIG_NAME = "config.yaml"
+ExperimentLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Reading one runs none of the code that it names."""
+
+    data: dict[str, Any]
+    folder: Path
+    """Where its relative paths start."""
+    name: str = ""
+    """The file or folder, for messages."""
+    document: Document | None = None
+    is_run: bool = False
+    """Whether the user named a run folder, whose code runs only if trusted."""
+    overridden: tuple[tuple[Key, str], ...] = ()
+
+    def get(self, key: str) -> Any:
+        """A top-level value in any letter case, or None."""
+        return self.data.get(find_key(self.data, key) or key)
+
+    def with_overrides(self, overrides: Mapping[str, Any] | None, origin: str = "command line") -> Self:
+        """A copy with dotted keys set. A mistake in one of them is reported as lying in `origin`."""
+        data, overridden = copy.deepcopy(self.data), list(self.overridden)
+        for dotted, value in (overrides or {}).items():
+            try:
+                overridden.append((apply_override(data, dotted, _plain(value)), origin))
+            except InputError as error:
+                raise type(error)(f"{origin}: {error}") from None
+        return replace(self, data=data, overridden=tuple(overridden))
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Add the file and line to any `InputError` about a key."""
+        try:
+            yield
+        except InputError as error:
+            if place := self._place(error.key):
+                raise type(error)(f"{place}: {error}") from None
+            raise
+
+    def _place(self, key: Key) -> str:
+        for path, origin in reversed(self.overridden):
+            shared = min(len(path), len(key))
+            if shared and _lowered(path[:shared]) == _lowered(key[:shared]):
+                return origin
+        return self.name if self.document is None else self.document.where(key)
+
+
+def read_source(experiment: ExperimentLike) -> Source:
+    """From an experiment file, a run folder, a predator-prey config folder or a file in one, or a dict."""
+    from gridfolk.experiments._config_folder import is_config_folder, translate_folder
+
+    if isinstance(experiment, Mapping):
+        return Source(_plain(experiment), Path.cwd())
+    if not isinstance(experiment, str | os.PathLike):
+        raise InputTypeError(f"an experiment is a path or a dict, not {reprlib.repr(experiment)}")
+    path = Path(experiment)
+    if (path / CONFIG_NAME).is_file():
+        return replace(read_file(path / CONFIG_NAME), is_run=True)
+    if is_config_folder(path):
+        folder = path if path.is_dir() else path.parent
+        return Source(_plain(translate_folder(path)), folder.resolve(), str(path))
+    if not path.is_dir():
+        return read_file(path)
+    files = sorted(file.name for file in path.glob("*.y*ml"))
+    if "experiment.yaml" in files or len(files) == 1:
+        return read_file(path / ("experiment.yaml" if len(files) > 1 else files[0]))
+    choices = f"name one of {', '.join(files)}" if files else "it holds no YAML file"
+    raise InputError(f"{path}: is neither a run folder nor a config folder; {choices}")
+
+
+def read_file(path: Path) -> Source:
+    document = load_yaml(path)
+    if not isinstance(document.data, dict):
+        found = "is empty" if document.data is None else f"holds only {reprlib.repr(document.data)}"
+        raise InputError(f"{path}, line 1: {found}; an experiment needs keys, at least `world: ID`")
+    return Source(document.data, path.parent.resolve(), str(path), document)
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """A copy made of what YAML can hold, so that a run and its `config.yaml` cannot differ."""
+    if depth > MAX_YAML_DEPTH:
+        raise InputError(f"is nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        plain = {}
+        for key, item in value.items():
+            with section(str(key)):
+                is_goal = depth == 0 and str(key).lower() == "objective"
+                plain[str(key)] = _plain(_spelled_objective(item) if is_goal else item, depth + 1)
+        return plain
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, depth + 1) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    raise InputTypeError(
+        f"{reprlib.repr(value)} cannot be written to config.yaml; register it and give its name instead"
+    )
+
+
+def _spelled_objective(objective: Any) -> Any:
+    """Settings in place of the objects that the Python API also takes."""
+    from gridfolk.objectives._settings import ObjectiveSettings
+
+    try:
+        return _plain(objective, 1)
+    except InputTypeError:
+        return ObjectiveSettings.parse(objective).resolved()
+
+
+def _lowered(key: Key) -> list[str]:
+    return [str(part).lower() for part in key]

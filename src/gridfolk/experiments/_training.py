@@ -1,0 +1,153 @@
+"""One run, from an experiment to a finished folder."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._lineup import policy_tree
+from gridfolk.experiments._metrics import Board, Row, tensorboard_writer_class, write_metrics
+from gridfolk.experiments._plan import Plan, make_plan
+from gridfolk.experiments._progress import Progress
+from gridfolk.experiments._result import finish
+from gridfolk.experiments._signals import Stopped, StopRequest
+from gridfolk.experiments._source import ExperimentLike, Source, read_source
+from gridfolk.experiments._storage import save_tree
+from gridfolk.experiments._trainer import Trainer
+
+_METRICS_SECONDS = 2.0
+
+
+def train(
+    experiment: ExperimentLike,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    trust_plugins: bool = False,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Train and evaluate an experiment file, folder or dict in the folder `out`, and give its result.
+
+    Called again, it resumes. `overrides` sets dotted keys, as in `{"learner.lr": 1e-3}`. `out` is by
+    default `runs/NAME`. Ctrl-C and SIGTERM save a checkpoint and then raise `KeyboardInterrupt`.
+    """
+    source = read_source(experiment).with_overrides(overrides)
+    folder = RunFolder(default_folder(source) if out is None else out)
+    return train_plan(plan_for(source, folder, trust_plugins), folder, quiet=quiet)
+
+
+def default_folder(source: Source) -> Path:
+    if source.is_run:
+        return Path(source.name).parent
+    name = Path(source.name).resolve().stem if source.name else str(source.get("world"))
+    return Path("runs", name.replace("/", "_").replace(":", "_"))
+
+
+def plan_for(source: Source, folder: RunFolder, trust_plugins: bool = False) -> Plan:
+    """The checked plan that starts, resumes or extends the run in a folder. It writes nothing."""
+    plan = make_plan(source, trust_plugins, folder.kept_schedule())
+    folder.require_fit(plan)
+    if plan.config.tensorboard:
+        tensorboard_writer_class()
+    return plan
+
+
+def train_plan(
+    plan: Plan, folder: RunFolder, *, quiet: bool = False, on_checkpoint: Callable[[], None] | None = None
+) -> dict[str, Any]:
+    """`on_checkpoint` is called after each save, while the folder's files are whole and at rest."""
+    with plan.threads():
+        # Whatever can be refused is refused before the folder is touched.
+        trainer = Trainer(plan)
+        if not folder.has_checkpoint():
+            trainer.load_initial_weights(folder.path)
+        with trainer.arena.batch, folder.locked():
+            replaced = folder.adopt(plan)
+            if (result := folder.read_result()) is not None:
+                return result
+            if folder.has_checkpoint():
+                trainer.load_state_dict(folder.load_checkpoint())
+                trainer.notes += [f"{name} was changed at step {trainer.steps:,}" for name in replaced]
+            try:
+                _Attempt(trainer, folder, quiet, on_checkpoint).run()
+                return finish(trainer, folder)
+            except Exception as error:
+                folder.note_failure(error)
+                raise
+
+
+class _Attempt:
+    """The loop, and all that it does by the clock: progress, saving, and stopping when asked."""
+
+    def __init__(
+        self, trainer: Trainer, folder: RunFolder, quiet: bool, on_checkpoint: Callable[[], None] | None
+    ) -> None:
+        self._trainer, self._folder, self._on_checkpoint = trainer, folder, on_checkpoint
+        self._progress = Progress(trainer, quiet)
+        self._board: Board | None = None
+        self._saved_steps = trainer.steps
+        self._checkpoint_due = time.perf_counter() + trainer.plan.config.checkpoint_seconds
+        self._metrics_due = 0.0
+
+    def run(self) -> None:
+        trainer, config = self._trainer, self._trainer.plan.config
+        with ExitStack() as stack:
+            stop = stack.enter_context(StopRequest())
+            stack.enter_context(self._progress)
+            if config.tensorboard:
+                self._board = stack.enter_context(closing(Board(self._folder.tensorboard, trainer.steps)))
+            self._start()
+            while trainer.done < config.budget and not stop.signal_number:
+                self._record(trainer.step())
+                now = time.perf_counter()
+                if now >= self._progress.due:
+                    self._progress.update()
+                if now >= self._checkpoint_due:
+                    self._save()
+            self._save()
+            if stop.signal_number:
+                message = f"stopped and saved at step {trainer.steps:,}; train again to resume"
+                raise Stopped(message, stop.signal_number)
+            self._record(trainer.close_books())
+            write_metrics(self._folder.metrics, trainer.rows)
+
+    def _start(self) -> None:
+        trainer, config = self._trainer, self._trainer.plan.config
+        if config.sweep or config.variants:
+            self._progress.note("this is one run; `gridfolk sweep` runs the sweep and the variants")
+        if trainer.plan.spec.horizon is None:
+            self._progress.note(
+                f"this world has no step limit, so evaluation cuts episodes off at {config.evaluation.max_steps:,} steps"
+            )
+        self._show_notes()
+        if not trainer.steps:
+            # State that a checkpoint cannot hold draws its warning now, not a minute in.
+            trainer.arena.state_dict()
+
+    def _record(self, row: Row | None) -> None:
+        if row is None:
+            return
+        self._show_notes()
+        if self._board is not None:
+            self._board.add(row)
+        if time.perf_counter() >= self._metrics_due:
+            write_metrics(self._folder.metrics, self._trainer.rows)
+            self._metrics_due = time.perf_counter() + _METRICS_SECONDS
+
+    def _show_notes(self) -> None:
+        for note in self._trainer.all_notes():
+            self._progress.note(note)
+
+    def _save(self) -> None:
+        trainer, folder = self._trainer, self._folder
+        if trainer.steps > self._saved_steps:
+            folder.save_checkpoint(trainer.state_dict())
+            save_tree(folder.policy, policy_tree(trainer.arena.learners))
+            write_metrics(folder.metrics, trainer.rows)
+            self._saved_steps = trainer.steps
+            if self._on_checkpoint is not None:
+                self._on_checkpoint()
+        self._checkpoint_due = time.perf_counter() + trainer.plan.config.checkpoint_seconds
