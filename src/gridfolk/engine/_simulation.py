@@ -206,7 +206,7 @@ def _close_substep(
     for world in rows:
         left = horizon - int(step_count[world])
         time_left[world] = left * share
-        if terminated[world] or left <= 0:
+        if terminated[world] or truncated[world] or left <= 0:
             truncated[world] = not terminated[world]
             finished[count] = world
             count += 1

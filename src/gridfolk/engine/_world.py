@@ -32,7 +32,7 @@ class World(ABC):
     | `labels` | bool (B, atoms) | `advance` sets the true ones; cleared before each step |
     | `agent_labels` | bool (B, N, agent atoms) | likewise |
     | `terminated` | bool (B,) | `advance` sets it to end the episode |
-    | `truncated` | bool (B,) | the engine, at `spec.horizon` |
+    | `truncated` | bool (B,) | the engine, at `spec.horizon`; `advance` may set it sooner |
     | `time_left` | float32 (B,) | the engine: the share of the horizon left; 1 without one |
     | `active` | bool (B, N) | `advance` clears it for an agent that leaves play; all true at reset |
     | `mask` | bool (B, N, most actions) | `observe`, for masked groups; at least one true per head |
@@ -92,6 +92,10 @@ class World(ABC):
         """float32 (len(rows), size): what a central critic sees."""
         parts = [part[rows] for seen in self.observations(arrays).values() for part in leaves(seen)]
         return np.concatenate([part.reshape(len(rows), -1) for part in parts], axis=1, dtype=np.float32)
+
+    def positions(self, arrays: Arrays) -> Array | None:
+        """Integers (B, N, 2): each agent's cell, for learners that attend to the nearest. None without a map."""
+        return None
 
     def view(self, arrays: Arrays, row: int) -> Any:
         """The `env` that a plug-in's `compute(env)` gets. It need only stay valid until the next call."""

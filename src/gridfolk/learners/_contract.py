@@ -62,9 +62,9 @@ class Learner(ABC):
     Settings: ClassVar[type[LearnerSettings]] = LearnerSettings
     joint: ClassVar[bool] = False
     """Whether one instance plays all the groups that name it, rather than one instance each."""
-    sees_time: ClassVar[bool] = True
+    sees_time: bool = True
     """Whether, under an objective, it observes the time left. If so a time limit is a final verdict."""
-    learns_after_verdict: ClassVar[bool] = False
+    learns_after_verdict: bool = False
     """Whether training episodes must go on once every monitor is decided."""
     execution: str = "sampled"
     """How its actors choose, for the record: `sampled`, `greedy` or `centralised`."""
@@ -77,6 +77,11 @@ class Learner(ABC):
         self.notes: list[str] = []
         """What users should know about this run. Training shows and records it."""
         self.steps_done = 0
+
+    @classmethod
+    def create(cls, task: Task, settings: Any) -> "Learner":
+        """The learner for a task. Override it to choose between forms, such as a table and a network."""
+        return cls(task, settings)
 
     @classmethod
     def needs_state(cls, settings: Any) -> bool:

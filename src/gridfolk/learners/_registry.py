@@ -19,6 +19,12 @@ _BUILT_IN = {
     "actor_critic": "_ppo:ActorCriticLearner",
     "a2c": "_ppo:A2cLearner",
     "a3c": "_ppo:A3cLearner",
+    "iql": "_q._iql:IqlLearner",
+    "dqn": "_q._dqn:DqnLearner",
+    "vdn": "_q._vdn:VdnLearner",
+    "qmix": "_q._qmix:QmixLearner",
+    "cql": "_q._cql:CqlLearner",
+    "mixed": "_q._mixed:MixedLearner",
     "random": "_random:RandomLearner",
 }
 LEARNERS: NameTable[Learner] = NameTable(
@@ -48,7 +54,7 @@ class Assignment(NamedTuple):
 
     def build(self, batch: Batch, steps: int, seed: int) -> Learner:
         task = Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed)
-        return self.learner_class(task, self.settings)
+        return self.learner_class.create(task, self.settings)
 
 
 def assign_learners(given: Any, world: World, world_id: str) -> list[Assignment]:

@@ -1,0 +1,64 @@
+"""Independent Q-learning (Tan 1993): each agent runs Watkins's one-step Q-learning on keys of its own.
+
+    Q[x, a] += alpha * (r + gamma * c * max over legal a' of Q[x', a'] - Q[x, a])
+
+x is the agent's index, observation and monitor state, and c is 0 where its return ends.
+
+Departures: a 64-bit hash stands for x; ties are broken at random; an agent with several action heads has
+one Q for each, which add up and share the step. The metrics are those of every tabular learner.
+"""
+
+import numpy as np
+
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._kernels import kernel
+from gridfolk.learners._contract import Task
+from gridfolk.learners._inputs import Fields
+from gridfolk.learners._q._base import Seat
+from gridfolk.learners._q._counterfactual import Outcomes
+from gridfolk.learners._q._settings import TabularSettings
+from gridfolk.learners._q._sizes import count_observations
+from gridfolk.learners._q._table import UNSEEN
+from gridfolk.learners._q._tabular import Rates, TabularLearner, best_value, step_size
+
+
+class IqlLearner(TabularLearner):
+    def __init__(self, task: Task, settings: TabularSettings) -> None:
+        super().__init__(task, settings)
+        self.require_room(count_observations(task, task.group), sum(self.heads), "Use dqn")
+        self.make_table({"values": np.zeros(sum(self.heads), np.float32)})
+
+    def scores(self, frame: Fields, seat: Seat, starts: Array) -> Array:
+        return self.table["values"].take(self.rows(frame), axis=0)
+
+    def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:
+        values = self.table["values"]
+        return _update(
+            values, self.rates, self.bounds, rows, step["action"], outcomes, next_rows, after["mask"]
+        )
+
+
+@kernel
+def _update(
+    values: Array,
+    rates: Rates,
+    bounds: Array,
+    rows: Array,
+    actions: Array,
+    outcomes: Outcomes,
+    next_rows: Array,
+    next_legal: Array,
+) -> float:
+    errors = 0.0
+    for at in np.ndindex(rows.shape):
+        row, seat = rows[at], at[1:]
+        if row == UNSEEN:
+            continue
+        future = best_value(values[next_rows[at]], next_legal[seat], bounds)
+        error = float(outcomes.reward[at]) + rates.gamma * float(outcomes.bootstrap[at]) * future
+        for action in actions[seat]:
+            error -= float(values[row, action])
+        for action in actions[seat]:
+            values[row, action] += step_size(rates, row, action) * error / actions.shape[2]
+        errors += abs(error)
+    return errors

@@ -1,0 +1,153 @@
+"""What the tabular learners share: keys, the table, and the size of a step.
+
+Worlds step in parallel, but their updates come one after another, in a fixed order.
+
+Metrics: `keys` is the size of the table. `revisit_rate` is the share of updates whose key it already held;
+near 0, a table learns nothing. `td_error` is the mean size of the error that an update corrects.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gridfolk._base.limits import require_memory
+from gridfolk._base.trees import Tree
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array, leaves
+from gridfolk.engine._kernels import kernel
+from gridfolk.learners._contract import Task
+from gridfolk.learners._inputs import Fields
+from gridfolk.learners._q._base import QLearner, require_fit
+from gridfolk.learners._q._counterfactual import Outcomes
+from gridfolk.learners._q._settings import TabularSettings
+from gridfolk.learners._q._table import Table, digest
+
+_MONITOR_PLACE = 2**40
+_INDEX_BYTES = 24
+"""A key, and its share of the index."""
+
+
+class Rates(NamedTuple):
+    gamma: float
+    alpha: float
+    power: float
+    """0 for a constant step size."""
+    visits: Array
+
+
+class TabularLearner(QLearner):
+    """A subclass's constructor calls `make_table`. A decider's key covers what it `sees` and its monitors."""
+
+    Settings = TabularSettings
+    settings: TabularSettings
+    sees_time = False
+
+    def __init__(self, task: Task, settings: TabularSettings) -> None:
+        super().__init__(task, settings)
+        self._identities = digest([np.arange(self.deciders)], (self.deciders,), _MONITOR_PLACE // 2)
+
+    @abstractmethod
+    def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:
+        """Learn from the outcomes whose `rows` (versions, B, D) are not `UNSEEN`. Returns the summed error."""
+
+    def require_room(self, states: float, width: float, remedy: str) -> None:
+        """Refuse a table of `width` numbers for each of about `states` keys, if it could not fit."""
+        versions = 1 + (self._counterfactuals.versions if self._counterfactuals else 0)
+        met = self.task.steps * self.deciders * versions
+        keys = self.settings.capacity or min(states, met)
+        row_size = 4 * width * (2 if self.settings.alpha_power else 1) + _INDEX_BYTES
+        require_memory(
+            2 * keys * row_size,
+            f"a table of up to {keys:,.0f} keys with {width:,.0f} values each, and its checkpoint,",
+            f"{remedy}; or set capacity, if fewer keys will come up",
+        )
+        if states > met:
+            self.notes.append(
+                "there may be more states than steps, and a table learns only from keys that come again. "
+                "If revisit_rate stays near 0, use a smaller observation or a neural learner"
+            )
+
+    def make_table(self, learned: Mapping[str, Array], derived: Mapping[str, Array] | None = None) -> None:
+        """Columns are given as examples of a row. `learned` must hold `values`; `derived` is never stored."""
+        visits = np.zeros(learned["values"].size if self.settings.alpha_power else 0, np.uint32)
+        self.table = Table({**learned, **(derived or {}), "visits": visits}, self.settings.capacity)
+        self._learned = ("keys", *learned)
+
+    @property
+    def rates(self) -> Rates:
+        settings = self.settings
+        return Rates(settings.gamma, settings.alpha, settings.alpha_power or 0.0, self.table["visits"])
+
+    def sees(self, percept: Percept, frame: Fields) -> list[Array]:
+        """Arrays (B, ...) that split evenly among the deciders. By default, the agents' observations."""
+        return [part for group in self.task.groups for part in leaves(percept.obs[group.name])]
+
+    def frame(self, percept: Percept) -> Fields:
+        frame = super().frame(percept)
+        seen, objective = self.sees(percept, frame), self.task.batch.objective
+        if objective is not None and objective.shown_milestones and percept.milestones is not None:
+            shown = sum(1 << bit for bit in objective.shown_milestones)
+            seen.append(percept.milestones.all[:, self.task.agents] & shown)
+        return frame | {"key": digest(seen, frame["mask"].shape[:2]) + self._identities}
+
+    def rows(self, frame: Fields) -> Array:
+        """int32 (B, D): where the table has a frame's keys."""
+        return self.table.find(self._keys(frame, frame["monitor"][None])[0])
+
+    def wanted_rows(self, step: Fields, outcomes: Outcomes) -> Array:
+        """bool (versions, B, D): the outcomes to learn from."""
+        return outcomes.counted.any(axis=-1, keepdims=True) if self.central else outcomes.counted
+
+    def learn_step(self, step: Fields, after: Fields) -> None:
+        outcomes, known = self.outcomes(step, after), len(self.table)
+        wanted = self.wanted_rows(step, outcomes)
+        rows = self.table.insert(self._keys(step, outcomes.monitor), wanted)
+        next_rows = self.table.find(self._keys(after, outcomes.next_monitor))
+        updates = int(np.count_nonzero(wanted))
+        self.log.add("td_error", self.update(step, after, outcomes, rows, next_rows), updates)
+        self.log.add("revisit_rate", updates - (len(self.table) - known), updates)
+        self.log.add("keys", len(self.table))
+
+    def values(self) -> dict[str, Array]:
+        return self.table.filled(self._learned)
+
+    def load_values(self, values: Mapping[str, Array]) -> None:
+        require_fit({name: self.table[name] for name in self._learned}, values, skip_axes=1)
+        self.table.load(values)
+
+    def state_dict(self) -> Tree:
+        return {**super().state_dict(), **self.table.filled(["visits"])}
+
+    def load_state_dict(self, state: Tree) -> None:
+        super().load_state_dict(state)
+        self.table.filled(["visits"], copy=False)["visits"][...] = state["visits"]
+
+    def _keys(self, frame: Fields, monitors: Array) -> Array:
+        """uint64 (versions, B, D), for monitor states (versions, B, n)."""
+        if self.task.batch.objective is None:
+            return frame["key"][None]
+        keys: Array = frame["key"] + digest([monitors], (len(monitors), *frame["key"].shape), _MONITOR_PLACE)
+        return keys
+
+
+@kernel(inline=True)
+def step_size(rates: Rates, row: int, entry: int) -> float:
+    """The share of its error that one visit takes off an entry, by its flat index in the row's `values`."""
+    if rates.power == 0:
+        return rates.alpha
+    rates.visits[row, entry] += 1
+    return float(float(rates.visits[row, entry]) ** -rates.power)
+
+
+@kernel(inline=True)
+def best_value(values: Array, legal: Array, bounds: Array) -> float:
+    """The sum over heads of the highest legal value."""
+    total = 0.0
+    for head in range(len(bounds) - 1):
+        top = -np.inf
+        for action in range(bounds[head], bounds[head + 1]):
+            top = max(top, float(values[action])) if legal[action] else top
+        total += top
+    return total
