@@ -1,9 +1,12 @@
 """Tables of classes by name, which import an entry only when it is asked for."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
+from gridfolk._base.entry_points import load_entry_points
 from gridfolk._base.errors import (
     GridfolkError,
     InputError,
@@ -14,6 +17,10 @@ from gridfolk._base.errors import (
 )
 
 T = TypeVar("T")
+PLUGIN_FILES: dict[str, ModuleType] = {}
+"""Users' loaded files by stem. In `module:Class` they come before installed modules of the same name."""
+REGISTRATIONS: list[Callable[[], None]] = []
+"""Every addition to a table, as a call that repeats it."""
 
 
 def import_object(target: str) -> Any:
@@ -22,7 +29,7 @@ def import_object(target: str) -> Any:
     if not all(part.isidentifier() for part in (*module_name.split("."), name)):
         raise InputError(f"{target!r} is not of the form module:Class")
     try:
-        module = importlib.import_module(module_name)
+        module = PLUGIN_FILES.get(module_name) or importlib.import_module(module_name)
     except GridfolkError:
         raise
     except Exception as error:
@@ -49,9 +56,13 @@ class NameTable(Generic[T]):
         """Add a class, or the `module:Class` that names one. It replaces any entry of that name."""
         if not isinstance(name, str) or not name:
             raise InputTypeError(f"a {self._kind} needs a name, not {name!r}")
-        self._entries[name.lower()] = (name, target if isinstance(target, str) else self._checked(target))
+        entry = (name, target if isinstance(target, str) else self._checked(target))
+        REGISTRATIONS.append(partial(self._entries.update, {name.lower(): entry}))
+        REGISTRATIONS[-1]()
 
     def get(self, name: str) -> type[T]:
+        if name not in self:
+            load_entry_points()
         if name in self:
             target = self._entries[name.lower()][1]
         elif isinstance(name, str) and ":" in name:

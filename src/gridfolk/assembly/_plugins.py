@@ -1,21 +1,33 @@
 """Loading users' files and modules, which register their own worlds, rewards, atoms and learners."""
 
-import functools
 import hashlib
 import importlib
-import importlib.metadata
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
+from gridfolk._base.entry_points import load_entry_points
 from gridfolk._base.errors import InputError, PluginError, suggest
+from gridfolk._base.names import PLUGIN_FILES, REGISTRATIONS
+from gridfolk._base.text import read_text
 
-ENTRY_POINT_GROUP = "gridfolk.plugins"
-_loaded_sources: dict[str, tuple[Path, bytes]] = {}
+
+class _Run(NamedTuple):
+    path: Path
+    source: str
+    registrations: list[Callable[[], None]]
+
+
+_runs: dict[str, _Run] = {}
+"""The files that were run here, by module name."""
+_neighbours: dict[str, Path] = {}
+"""Plug-ins, and the modules that they imported from their own folders, with those folders."""
 
 
 def load_plugin(plugin: str | os.PathLike[str], folder: str | os.PathLike[str] = ".") -> ModuleType:
@@ -23,59 +35,66 @@ def load_plugin(plugin: str | os.PathLike[str], folder: str | os.PathLike[str] =
 
     A file becomes the module of its own name, so `my_reward.py` can be referred to as `my_reward:Class`.
     Loading a file again runs it again only if it has changed, or another has taken its name since.
+    Either way, the names that it registers are its own again.
     """
     name, folder = os.fspath(plugin), Path(folder)
-    if name.lower().endswith(".py"):
+    # Installed plug-ins go first, so that a user's own file has the last word.
+    load_entry_points()
+    if name.lower().endswith(".py") and "\0" not in name:
         return _load_file((folder / name).resolve())
-    if (folder / f"{name}.py").is_file():
+    if os.path.isfile(folder / f"{name}.py"):
         return _load_file((folder / f"{name}.py").resolve())
     if not all(part.isidentifier() for part in name.split(".")):
         raise InputError(f"plug-in {name!r} is neither a .py file nor the name of a module")
+    _forget_namesakes(folder.resolve())
     with _running(name, folder.resolve()):
-        if importlib.util.find_spec(name.partition(".")[0]) is not None:
+        try:
             return importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not f"{name}.".startswith(f"{error.name}."):
+                raise
     raise InputError(f"there is no module {name!r}, and no file {name}.py in {folder}")
 
 
-@functools.cache
-def load_entry_points() -> None:
-    """Import the plug-ins that installed packages announce."""
-    for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
-        with _running(entry.value):
-            entry.load()
-
-
 def _load_file(path: Path) -> ModuleType:
-    try:
-        source = path.read_bytes()
-    except OSError as error:
+    if not os.path.isfile(path):
         nearby = [file.name for file in path.parent.glob("*.py")]
-        hint = f"; {suggest(path.name, nearby)}" if nearby else ""
-        raise InputError(f"plug-in {path} cannot be read: {error.strerror}{hint}") from None
-    name = _module_name(path)
-    present = sys.modules.get(name)
+        raise InputError(
+            f"there is no plug-in {path}" + (f"; {suggest(path.name, nearby)}" if nearby else "")
+        )
+    _forget_namesakes(path.parent)
+    source, name = read_text(path), _module_name(path)
     # A file that the user has imported already must not define its classes a second time.
-    if present is not None and _loaded_sources.get(name, (path, source)) == (path, source):
-        return present
-    spec = importlib.util.spec_from_file_location(name, path)
+    earlier = _runs.get(name, _Run(path, source, []))
+    if name in sys.modules and (earlier.path, earlier.source) == (path, source):
+        for register in earlier.registrations:
+            register()
+    else:
+        _run(name, path, source)
+    PLUGIN_FILES[path.stem] = sys.modules[name]
+    return sys.modules[name]
+
+
+def _run(name: str, path: Path, source: str) -> None:
+    spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
     assert spec is not None
     module = importlib.util.module_from_spec(spec)
     # Cached kernels find their module by this name in later processes.
     sys.modules[name] = module
-    _loaded_sources[name] = (path, source)
+    _neighbours[name] = path.parent
+    first = len(REGISTRATIONS)
     try:
         with _running(path.name, path.parent):
-            exec(compile(source, path, "exec"), vars(module))
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except BaseException:
-        del sys.modules[name], _loaded_sources[name]
+        del sys.modules[name]
+        _runs.pop(name, None)
         raise
-    return module
+    _runs[name] = _Run(path, source, REGISTRATIONS[first:])
 
 
 def _module_name(path: Path) -> str:
     """The file's own name, unless that would hide an installed module."""
-    if path.stem in _loaded_sources:
-        return path.stem
     if path.stem.isidentifier():
         present = sys.modules.get(path.stem)
         rival = getattr(present, "__spec__", None) if present else importlib.util.find_spec(path.stem)
@@ -87,14 +106,30 @@ def _module_name(path: Path) -> str:
 
 
 @contextmanager
-def _running(name: str, folder: Path | None = None) -> Iterator[None]:
+def _running(name: str, folder: Path) -> Iterator[None]:
     """Let a plug-in import the files beside it, and say where it failed."""
-    added = [] if folder is None else [str(folder)]
-    sys.path += added
+    known = set(sys.modules)
+    sys.path.append(str(folder))
+    importlib.invalidate_caches()
     try:
         yield
     except (Exception, SystemExit) as error:
         raise PluginError.caused_by(f"loading plug-in {name}", error) from error
     finally:
-        for entry in added:
-            sys.path.remove(entry)
+        sys.path.remove(str(folder))
+        _neighbours.update({new: folder for new in sys.modules.keys() - known if _lies_in(folder, new)})
+
+
+def _forget_namesakes(folder: Path) -> None:
+    """Two experiments may each have a `helpers.py`, and each must get its own."""
+    for name, home in list(_neighbours.items()):
+        top = folder / name.partition(".")[0]
+        if home != folder and (top.is_dir() or top.with_suffix(".py").is_file()):
+            del _neighbours[name]
+            sys.modules.pop(name, None)
+            _runs.pop(name, None)
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    top, file = folder / name.partition(".")[0], getattr(sys.modules[name], "__file__", None)
+    return isinstance(file, str) and (Path(file) == top.with_suffix(".py") or Path(file).is_relative_to(top))

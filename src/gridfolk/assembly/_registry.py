@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from gridfolk._base.catalogue import BUILT_IN_WORLDS, ECONOMY, FORAGING, SCENARIOS
+from gridfolk._base.entry_points import load_entry_points
 from gridfolk._base.names import NameTable
-from gridfolk.assembly._plugins import load_entry_points
 from gridfolk.engine._world import World
 
 _WORLDS: NameTable[World] = NameTable("world", World, BUILT_IN_WORLDS | dict.fromkeys(SCENARIOS, ECONOMY))
