@@ -43,15 +43,15 @@ class ShapingTerm(Settings):
 
 
 class RewardSettings(Settings):
-    base: BaseTerm = Field(default_factory=lambda: BaseTerm.parse({}))
-    shaping: list[ShapingTerm] = Field(default_factory=list)
+    base: BaseTerm = Field(default_factory=lambda: BaseTerm.parse({}), description="the world's own reward")
+    shaping: list[ShapingTerm] = Field(default_factory=list, description="terms that add to it")
 
     @model_validator(mode="after")
     def _base_once(self) -> "RewardSettings":
-        for index, term in enumerate(self.shaping):
-            if term.name.lower() == "base" and self.base.enabled:
-                raise InputError(
-                    "base would be paid twice; remove this entry or set base.enabled to false",
-                    ["shaping", index, "name"],
-                )
+        listed = [index for index, term in enumerate(self.shaping) if term.name.lower() == "base"]
+        if len(listed) + self.base.enabled > 1:
+            remedy = " or set base.enabled to false" if len(listed) == 1 else ""
+            raise InputError(
+                f"base would be paid twice; remove this entry{remedy}", ["shaping", listed[-1], "name"]
+            )
         return self

@@ -15,6 +15,7 @@ from gridfolk._base.settings import section
 from gridfolk._base.trees import Tree, capture_plugin, restore_plugin
 from gridfolk.engine._arrays import Array, Arrays, Rows
 from gridfolk.engine._kernels import kernel
+from gridfolk.engine._spec import WorldSpec
 from gridfolk.engine._world import World
 from gridfolk.rewards._breaches import breach, checked_payments, failure, method_name, not_finite, running
 from gridfolk.rewards._function import REWARDS, RewardFunction, has_batch_method, is_thread_safe
@@ -28,10 +29,7 @@ class TermPass:
     def __init__(self, settings: ShapingTerm, world: World, column: int) -> None:
         self._settings, self._world, self._column = settings, world, column
         self._class = term_class(settings, world.spec.family)
-        self._paid = np.full(len(world.spec.agents), settings.applies_to is None)
-        with section("applies_to"):
-            for name in settings.applies_to or ():
-                self._paid[world.spec.select(name)] = True
+        self._paid = paid_agents(settings, world.spec)
         self.pays = self._paid & (settings.weight != 0)
         self._batched = has_batch_method(self._class)
         self._instances = [build_term(self._class, settings)]
@@ -88,6 +86,15 @@ def term_class(settings: ShapingTerm, family: str) -> type[RewardFunction]:
     for unknown in unknown_params(term, settings.arguments):
         raise _placed(unknown, settings)
     return term
+
+
+def paid_agents(settings: ShapingTerm, spec: WorldSpec) -> Array:
+    """bool (N,): whom `applies_to` names."""
+    paid = np.full(len(spec.agents), settings.applies_to is None)
+    with section("applies_to"):
+        for name in settings.applies_to or ():
+            paid[spec.select(name)] = True
+    return paid
 
 
 def build_term(term: type[RewardFunction], settings: ShapingTerm) -> RewardFunction:

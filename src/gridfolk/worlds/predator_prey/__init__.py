@@ -1,5 +1,6 @@
 """Predator-prey: `PredatorPrey-v0` on the engine, and PPAGE's interface over the same rules."""
 
+from gridfolk.worlds.predator_prey._building import build_agents, build_environment, load_all_configs
 from gridfolk.worlds.predator_prey._world import PredatorPrey
 from gridfolk.worlds.predator_prey.actions import (
     ActionSpace,
@@ -53,9 +54,12 @@ __all__ = [
     "SpeedDiscreteActionSpace",
     "SpeedWrapper",
     "SurvivalReward",
+    "build_agents",
+    "build_environment",
     "get_action_space",
     "get_observation_builder",
     "get_reward_function",
+    "load_all_configs",
     "register_action_space",
     "register_observation",
     "register_reward",

@@ -7,8 +7,6 @@ from gridfolk.engine import Array, Real, Rows, Settings, kernel
 from gridfolk.worlds.predator_prey._rules import cell_of
 from gridfolk.worlds.predator_prey._state import PREDATOR, PREY, X, Y
 
-_NO_PREY = np.iinfo(np.int32).max
-
 
 class BaseAmounts(Settings):
     capture_reward: Real = Field(100.0, description="paid to a capturing predator, and by a captured prey")
@@ -64,12 +62,13 @@ def pay_distance(
         for agent in range(role.shape[1]):
             if role[world, agent] != PREDATOR:
                 continue
-            x, y, nearest = position[world, agent, X], position[world, agent, Y], _NO_PREY
+            # Floats, because the compiler turns a minimum of integers into branches that mispredict.
+            x, y, nearest = float(position[world, agent, X]), float(position[world, agent, Y]), np.inf
             for other in range(role.shape[1]):
                 if role[world, other] == PREY and _in_play(captured, just_captured, world, other):
                     gap = abs(position[world, other, X] - x) + abs(position[world, other, Y] - y)
-                    nearest = min(nearest, gap)
-            if nearest != _NO_PREY:
+                    nearest = gap if gap < nearest else nearest
+            if nearest < np.inf:
                 reward[world, agent] -= weight * nearest
 
 

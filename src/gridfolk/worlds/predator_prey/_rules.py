@@ -15,7 +15,9 @@ from gridfolk.worlds.predator_prey._state import (
 )
 
 # Marks that a pass puts on the board, and wipes before it returns.
-_TAKEN, _HUNTED, _KILL = 2, 4, 8
+_TAKEN, _PREDATOR_HERE, _PREY_HERE = 2, 4, 8
+_BOTH_SIDES = _PREDATOR_HERE | _PREY_HERE
+_ROLE_MARKS = np.array([_PREDATOR_HERE, _PREY_HERE, 0], np.uint8)
 
 
 def obstacle_count(size: int, percentage: float, agents: int) -> int:
@@ -133,24 +135,47 @@ def move_and_capture(
             # Arithmetic in place of a branch, which random play would often mispredict.
             position[world, agent, X] = x + stays * (position[world, agent, X] - x)
             position[world, agent, Y] = y + stays * (position[world, agent, Y] - y)
-        for agent in range(agents):
-            if role[world, agent] == PREDATOR:
-                board[cell_of(position, world, agent)] |= _HUNTED
-        for agent in range(agents):
-            free_prey = role[world, agent] == PREY and not captured[world, agent]
-            caught = free_prey and board[cell_of(position, world, agent)] & _HUNTED != 0
-            just_captured[world, agent] = caught
-            if caught:
-                board[cell_of(position, world, agent)] |= _KILL
-                captured[world, agent] = True
-                captures[world] += 1
-                capture_rank[world, agent] = captures[world]
-        for agent in range(agents):
-            at_kill = board[cell_of(position, world, agent)] & _KILL != 0
-            capturing[world, agent] = at_kill & (role[world, agent] == PREDATOR)
+            just_captured[world, agent] = capturing[world, agent] = False
+        if _sides_meet(world, role, board, position, captured):
+            _capture(world, role, board, position, captured, just_captured, capturing, capture_rank, captures)
         for agent in range(agents):
             board[cell_of(position, world, agent)] &= OBSTACLE
         terminated[world] = captures[world] >= threshold
+
+
+@kernel(inline=True)
+def _sides_meet(world: int, role: Array, board: Array, position: Array, captured: Array) -> bool:
+    """Mark the cells of predators and of free prey. Returns whether any cell got both marks."""
+    met = False
+    for agent in range(role.shape[1]):
+        cell = cell_of(position, world, agent)
+        mark = _ROLE_MARKS[np.uint8(role[world, agent])] * (not captured[world, agent])
+        marks = board[cell] | mark
+        board[cell] = marks
+        met |= marks & _BOTH_SIDES == _BOTH_SIDES
+    return met
+
+
+@kernel
+def _capture(
+    world: int,
+    role: Array,
+    board: Array,
+    position: Array,
+    captured: Array,
+    just_captured: Array,
+    capturing: Array,
+    capture_rank: Array,
+    captures: Array,
+) -> None:
+    for agent in range(role.shape[1]):
+        if board[cell_of(position, world, agent)] & _BOTH_SIDES != _BOTH_SIDES or captured[world, agent]:
+            continue
+        capturing[world, agent] = role[world, agent] == PREDATOR
+        if role[world, agent] == PREY:
+            captured[world, agent] = just_captured[world, agent] = True
+            captures[world] += 1
+            capture_rank[world, agent] = captures[world]
 
 
 @kernel(inline=True)
@@ -165,9 +190,17 @@ def _ally_stands_at(position: Array, role: Array, captured: Array, agent: int, x
 
 @kernel
 def label_captures(
-    rows: Rows, just_captured: Array, capturing: Array, labels: Array, agent_labels: Array, active: Array
+    rows: Rows,
+    captures: Array,
+    just_captured: Array,
+    capturing: Array,
+    labels: Array,
+    agent_labels: Array,
+    active: Array,
 ) -> None:
     for world in rows:
+        if not captures[world]:
+            continue
         for agent in range(active.shape[1]):
             if capturing[world, agent]:
                 agent_labels[world, agent, CAUGHT_PREY] = labels[world, CAPTURE] = True

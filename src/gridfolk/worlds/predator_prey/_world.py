@@ -100,6 +100,9 @@ class PredatorPrey(World):
         )
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
+    def positions(self, arrays: Arrays) -> Array:
+        return arrays.position
+
     def view(self, arrays: Arrays, row: int) -> WorldView:
         self._view.show(arrays, row)
         return self._view

@@ -18,13 +18,15 @@ STAY = (0, 0)
 _TRIALS = 64
 
 
-def checked_action(action: Any, count: int, whose: str = "the action") -> int:
+def checked_action(action: Any, count: int, agent: str = "an agent") -> int:
     try:
         if 0 <= (number := operator.index(action)) < count and type(action) is not bool:
             return number
     except TypeError:
         pass
-    raise InputError(f"{whose} must be an integer from 0 to {count - 1}, not {reprlib.repr(action)}")
+    raise InputError(
+        f"the action of {agent} must be an integer from 0 to {count - 1}, not {reprlib.repr(action)}"
+    )
 
 
 def moves_of(space: Any, actions: Mapping[str, Any], names: Sequence[str]) -> list[tuple[int, int]]:
@@ -35,9 +37,7 @@ def moves_of(space: Any, actions: Mapping[str, Any], names: Sequence[str]) -> li
         raise InputError(f"an action for an unknown agent {unknown!r}; {suggest(unknown, map(str, names))}")
     count = space.n_actions
     return [
-        _move(space, checked_action(actions[name], count, f"the action of {name}"))
-        if name in actions
-        else STAY
+        _move(space, checked_action(actions[name], count, name)) if name in actions else STAY
         for name in names
     ]
 
@@ -66,11 +66,16 @@ def _move(space: Any, action: int) -> tuple[int, int]:
     direction = space.to_direction(action)
     try:
         dx, dy = direction.tolist() if type(direction) is np.ndarray else direction
-        if dx == int(dx) and dy == int(dy):
-            # Any longer move ends at the same edge, and this one cannot overflow.
-            return min(max(int(dx), -MAX_MAP_SIDE), MAX_MAP_SIDE), min(
-                max(int(dy), -MAX_MAP_SIDE), MAX_MAP_SIDE
-            )
+        if type(dx) is type(dy) is int and abs(dx) + abs(dy) <= MAX_MAP_SIDE:
+            return dx, dy
+        return _whole_cells(dx), _whole_cells(dy)
     except (TypeError, ValueError, OverflowError):
         pass
     raise breach(space.to_direction, f"gave {reprlib.repr(direction)} for action {action}, not two integers")
+
+
+def _whole_cells(length: Any) -> int:
+    if length != int(length):
+        raise ValueError
+    # Any longer move ends at the same edge, and this one cannot overflow.
+    return min(max(int(length), -MAX_MAP_SIDE), MAX_MAP_SIDE)

@@ -37,9 +37,9 @@ class Row:
     def store(self, env: Any) -> None:
         """Copy the env's objects into the arrays."""
         cells = [agent._agent_location for agent in env.agents]
-        self.position[0] = self._checked(cells, self.names)
-        obstacles = _as_array(env._obstacle_location)
-        if obstacles is None or obstacles.tobytes() != self.obstacles.tobytes():
+        if _differ(cells, self.position):
+            self.position[0] = self._checked(cells, self.names)
+        if _differ(env._obstacle_location, self.obstacles):
             self._paint(env._obstacle_location)
         self._mark(self.captured, env._captured_agents)
         self._mark(self.just_captured, env._captured_this_step)
@@ -61,9 +61,6 @@ class Row:
             flags[0, self.names.index(name)] = True
 
     def _checked(self, cells: Any, names: Iterable[str]) -> Array:
-        whole = _as_array(cells)
-        if whole is not None and all(0 <= value < self.size for value in whole.ravel().tolist()):
-            return whole
         for name, cell in zip(names, cells, strict=True):
             if not _is_cell(cell, self.size):
                 shown = reprlib.repr(cell.tolist() if isinstance(cell, np.ndarray) else cell)
@@ -108,17 +105,17 @@ def _check_roster(names: list[str], size: int) -> None:
         raise InputError(f"the name {repeated!r} is used twice", ["agents"])
 
 
-def _as_array(cells: Any) -> Array | None:
-    """The cells as one array, if they are in the usual form: int32 pairs."""
+def _differ(cells: Any, stored: Array) -> bool:
+    """A quick test, which also says yes for equal cells that are not held as int32 arrays."""
     try:
-        whole = np.array(cells) if len(cells) else np.zeros((0, 2), np.int32)
-    except ValueError:
-        return None
-    return whole if whole.dtype == np.int32 and whole.shape[1:] == (2,) else None
+        return b"".join(cells) != stored.tobytes()
+    except (TypeError, ValueError):
+        return True
 
 
 def _is_cell(cell: Any, size: int) -> bool:
     try:
-        return np.shape(cell) == (2,) and all(value == int(value) and 0 <= value < size for value in cell)
+        x, y = cell.tolist() if isinstance(cell, np.ndarray) else cell
+        return bool(x == int(x) and y == int(y) and 0 <= x < size and 0 <= y < size)
     except (TypeError, ValueError, OverflowError):
         return False

@@ -51,44 +51,51 @@ def _slots(roles: Sequence[int]) -> tuple[int, int]:
 
 
 @kernel(inline=True)
-def _put_nearest(
-    slots: Array, wanted: int, observer: int, role: Array, position: Array, captured: Array, edge: int
-) -> None:
-    """Fill the slots with the free agents of the wanted role, by distance and then by index."""
-    x, y, previous = position[observer, X], position[observer, Y], -1
-    for at in range(0, len(slots), _SLOT_SIZE):
-        nearest = _NOBODY
-        for other in range(len(role)):
-            key = (abs(position[other, X] - x) + abs(position[other, Y] - y)) << _INDEX_BITS | other
-            listed = (role[other] == wanted) & (not captured[other]) & (other != observer) & (key > previous)
-            nearest = min(nearest, key if listed else _NOBODY)
-        found, previous = nearest != _NOBODY, nearest
-        other = nearest & ((1 << _INDEX_BITS) - 1) if found else observer
-        dx, dy = position[other, X] - x, position[other, Y] - y
-        # Each offset twice: squashed, which shows the last cells sharply, and linear, which keeps the range.
-        slots[at], slots[at + 1], slots[at + 2] = found, dx / (abs(dx) + 1), dy / (abs(dy) + 1)
-        slots[at + 3], slots[at + 4] = dx / edge, dy / edge
+def _next_nearest(
+    after: int, wanted: int, observer: int, role: Array, position: Array, captured: Array
+) -> int:
+    """The lowest key above `after` among free agents of a role. A key is the distance, then the index."""
+    nearest = _NOBODY
+    for other in range(len(role)):
+        if role[other] == wanted and other != observer and not captured[other]:
+            gap = abs(position[other, X] - position[observer, X]) + abs(
+                position[other, Y] - position[observer, Y]
+            )
+            key = gap << _INDEX_BITS | other
+            nearest = min(nearest, key if key > after else _NOBODY)
+    return nearest
+
+
+@kernel(inline=True)
+def _put_offset(slot: Array, here: Array, there: Array, per_cell: np.float32) -> None:
+    """Each offset twice: squashed, which shows the last cells sharply, and linear, which keeps the range."""
+    for axis in (X, Y):
+        offset = np.float32(there[axis] - here[axis])
+        slot[1 + axis] = offset / (abs(offset) + np.float32(1))
+        slot[3 + axis] = offset * per_cell
 
 
 @kernel
 def _encode_compact(
     rows: Rows, role: Array, board: Array, position: Array, captured: Array, rivals: int, out: Array
 ) -> None:
-    size, first_mate = board.shape[1], _OWN_SIZE + _SLOT_SIZE * rivals
-    edge = max(size - 1, 1)
+    size, slots = board.shape[1], (out.shape[2] - _OWN_SIZE) // _SLOT_SIZE
+    per_cell = np.float32(1 / max(size - 1, 1))
     for world in rows:
-        agents = role[world], position[world], captured[world]
         for observer in range(role.shape[1]):
-            x, y, seen = position[world, observer, X], position[world, observer, Y], out[world, observer]
-            seen[0], seen[1] = 2 * x / edge - 1, 2 * y / edge - 1
+            here, seen = position[world, observer], out[world, observer]
+            for axis in (X, Y):
+                seen[axis] = np.float32(2 * here[axis] - (size - 1)) * per_cell
             for index in range(len(_NEIGHBOURS)):
-                u, v = x + _NEIGHBOURS[index, X], y + _NEIGHBOURS[index, Y]
-                inside = on_grid(u, v, size, size)
-                seen[2 + index] = (not inside) | (
-                    board[world, np.uint32(inside * u), np.uint32(inside * v)] != 0
-                )
-            own = role[world, observer]
-            _put_nearest(
-                seen[_OWN_SIZE:first_mate], PREY if own == PREDATOR else PREDATOR, observer, *agents, edge
-            )
-            _put_nearest(seen[first_mate:], own, observer, *agents, edge)
+                x, y = here[X] + _NEIGHBOURS[index, X], here[Y] + _NEIGHBOURS[index, Y]
+                inside = on_grid(x, y, size, size)
+                seen[2 + index] = (not inside) | board[world, np.uint32(inside * x), np.uint32(inside * y)]
+            wanted, key = PREY if role[world, observer] == PREDATOR else PREDATOR, -1
+            for place in range(slots):
+                if place == rivals:
+                    wanted, key = role[world, observer], -1
+                key = _next_nearest(key, wanted, observer, role[world], position[world], captured[world])
+                other = observer if key == _NOBODY else key & ((1 << _INDEX_BITS) - 1)
+                slot = seen[_OWN_SIZE + _SLOT_SIZE * place :]
+                slot[0] = key != _NOBODY
+                _put_offset(slot, here, position[world, np.uint32(other)], per_cell)

@@ -1,5 +1,7 @@
 """The `local_radius` observation: offsets to whatever lies within a Manhattan distance."""
 
+import functools
+import struct
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,11 @@ from gridfolk.worlds.predator_prey.observations._shared import (
 
 DEFAULT_RADIUS, MAX_RADIUS = 3, 10**6
 _OWN_SIZE, _AGENT_SIZE, _OBSTACLE_SIZE = 3, 5, 4
+# Several times quicker than assigning to a slice of an array.
+_put_own, _put_agent, _put_obstacle = (
+    struct.Struct(f"{size}f").pack_into for size in (_OWN_SIZE, _AGENT_SIZE, _OBSTACLE_SIZE)
+)
+_BYTES = 4
 _BLIND = -1
 """The reach for a kind of thing that is left out."""
 
@@ -71,24 +78,26 @@ class LocalRadiusObservation(BuiltInObservation):
         }
 
     def encode(self, observation: Any, env: Any) -> Array:
-        values = [*as_list(observation["local"]), observation["radius"]]
-        for name in sorted([agent.agent_name for agent in env.agents]):
-            if seen := observation["visible_agents"].get(name):
-                values += (1, *seen["rel_pos"], seen["dist"], self._agent_type_id(seen["type"]))
-            else:
-                values += (0.0,) * _AGENT_SIZE
-        first, indices = len(values), obstacle_names(len(env._obstacle_location))
-        values += (0.0,) * (_OBSTACLE_SIZE * len(indices))
+        names = sorted([agent.agent_name for agent in env.agents])
+        indices, first = obstacle_names(len(env._obstacle_location)), _OWN_SIZE + _AGENT_SIZE * len(names)
+        vector = np.zeros(first + _OBSTACLE_SIZE * len(indices), np.float32)
+        _put_own(vector, 0, *as_list(observation["local"]), observation["radius"])
+        for name, seen in observation["visible_agents"].items():
+            at = _OWN_SIZE + _AGENT_SIZE * names.index(name)
+            _put_agent(
+                vector, at * _BYTES, 1, *seen["rel_pos"], seen["dist"], self._agent_type_id(seen["type"])
+            )
         for name, seen in observation["visible_obstacles"].items():
             if name in indices:
                 at = first + _OBSTACLE_SIZE * indices[name]
-                values[at : at + _OBSTACLE_SIZE] = (1, *seen["rel_pos"], seen["dist"])
-        return np.array(values, np.float32)
+                _put_obstacle(vector, at * _BYTES, 1, *seen["rel_pos"], seen["dist"])
+        return vector
 
     def encode_batch(self, state: Arrays, rows: Rows, out: Array) -> None:
         params = read_params(self)
         agents = state.position, state.traits[0], state.name_order[0]
-        _encode_radius(rows, *agents, state.obstacles, params.radius, *params.reaches, out)
+        tables = [_sightings(reach, state.board.shape[1]) for reach in params.reaches]
+        _encode_radius(rows, *agents, state.obstacles, params.radius, *tables, out)
 
     def _layout(self, stage: Stage) -> list[tuple[list[Range], int]]:
         radius, edge = read_params(self).radius, stage.size - 1
@@ -98,13 +107,31 @@ class LocalRadiusObservation(BuiltInObservation):
         return [(own, 1), ([*slot, (0, BYSTANDER)], len(stage.agents)), (slot, stage.obstacles)]
 
 
-@kernel(inline=True)
-def _put_sighting(slot: Array, dx: int, dy: int, reach: int) -> bool:
-    """Writes zeros for what is out of reach, without a branch: sightings are too random to predict."""
+@functools.lru_cache(maxsize=4)
+def _sightings(reach: int, size: int) -> Array:
+    """The slot (1, dx, dy, distance), or zeros, for every offset on the board, with (0, 0) in the middle.
+
+    Copying a slot from this table takes one load and one store, and is three times as fast as computing it.
+    """
+    table = np.zeros((2 * size - 1, 2 * size - 1, _OBSTACLE_SIZE), np.float32)
+    near = np.arange(-min(reach, size - 1), min(reach, size - 1) + 1, dtype=np.int32)
+    dx, dy = np.meshgrid(near, near, indexing="ij")
     gap = abs(dx) + abs(dy)
-    seen = gap <= reach
-    slot[0], slot[1], slot[2], slot[3] = seen, seen * dx, seen * dy, seen * gap
-    return seen
+    slots = np.stack([np.ones_like(gap), dx, dy, gap], axis=-1)
+    table[dx + size - 1, dy + size - 1] = slots * (gap <= reach)[..., None]
+    return table
+
+
+@kernel(inline=True)
+def _copy_slot(sightings: Array, origin: int, cell: Array, seen: Array, at: int) -> np.float32:
+    """`origin` is the observer's part of the index into the table. Returns 1 if the cell is seen."""
+    table, first = sightings.flat, _OBSTACLE_SIZE * (origin + cell[X] * len(sightings) + cell[Y])
+    # All four are read before any is written, so that the compiler may move them as one.
+    visible, dx = table[np.uint64(first)], table[np.uint64(first + 1)]
+    dy, gap = table[np.uint64(first + 2)], table[np.uint64(first + 3)]
+    seen[np.uint64(at)], seen[np.uint64(at + 1)] = visible, dx
+    seen[np.uint64(at + 2)], seen[np.uint64(at + 3)] = dy, gap
+    return np.float32(visible)
 
 
 @kernel
@@ -115,25 +142,22 @@ def _encode_radius(
     name_order: Array,
     obstacles: Array,
     radius: int,
-    agent_reach: int,
-    obstacle_reach: int,
+    agent_sightings: Array,
+    obstacle_sightings: Array,
     out: Array,
 ) -> None:
-    agents = position.shape[1]
+    agents, side = position.shape[1], len(agent_sightings)
     for world in rows:
-        for observer in range(agents):
-            x, y = position[world, observer, X], position[world, observer, Y]
-            seen = out[world, observer]
+        for own_place, observer in enumerate(name_order):
+            x, y, seen = position[world, observer, X], position[world, observer, Y], out[world, observer]
             seen[0], seen[1], seen[2] = x, y, radius
+            origin = (side // 2 - x) * side + side // 2 - y
             for place in range(agents):
-                other = name_order[place]
-                slot = seen[_OWN_SIZE + _AGENT_SIZE * place :]
-                reach = _BLIND if other == observer else agent_reach
-                visible = _put_sighting(
-                    slot, position[world, other, X] - x, position[world, other, Y] - y, reach
-                )
-                slot[4] = visible * traits[other, TYPE_ID]
-            slots = seen[_OWN_SIZE + _AGENT_SIZE * agents :]
+                other, at = name_order[place], _OWN_SIZE + _AGENT_SIZE * place
+                visible = _copy_slot(agent_sightings, origin, position[world, other], seen, at)
+                seen[np.uint64(at + _OBSTACLE_SIZE)] = visible * traits[other, TYPE_ID]
+            for entry in range(_AGENT_SIZE):
+                seen[np.uint64(_OWN_SIZE + _AGENT_SIZE * own_place + entry)] = 0
             for index in range(obstacles.shape[1]):
-                dx, dy = obstacles[world, index, X] - x, obstacles[world, index, Y] - y
-                _put_sighting(slots[_OBSTACLE_SIZE * index :], dx, dy, obstacle_reach)
+                at = _OWN_SIZE + _AGENT_SIZE * agents + _OBSTACLE_SIZE * index
+                _copy_slot(obstacle_sightings, origin, obstacles[world, index], seen, at)

@@ -1,0 +1,178 @@
+"""The checklist for a reward, tried on random episodes of a real world."""
+
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gridfolk._base.errors import InputError, PluginError
+from gridfolk.assembly._batch import Batch
+from gridfolk.checks._writes import contents_of, first_change
+from gridfolk.engine._arrays import Array, as_rows
+from gridfolk.rewards._breaches import Method, breach, checked_payments, failure, not_finite
+from gridfolk.rewards._function import RewardFunction, has_batch_method
+from gridfolk.rewards._terms import batch_payments, build_plugin
+
+_STEPS = 200
+_WORLDS = 5
+# With gaps, so that a batch method which ignores its `rows` is found out.
+_ROWS = as_rows([1, 3, 4])
+_WEIGHTS = (1.0, -2.5, 0.5)
+_FORBIDDEN_CALLS = ("step", "reset")
+_TOLERANCE = {"rtol": 1e-4, "atol": 1e-6}
+
+
+def check_reward(
+    cls: type[RewardFunction], world_id: str, options: Mapping[str, Any], params: Mapping[str, Any]
+) -> list[str]:
+    """One message for each kind of breach, with the file and the line. `params` go to the constructor."""
+    batch = Batch(world_id, _WORLDS, seed=0, auto_reset=False, **options)
+    if cls.family not in (None, batch.spec.family):
+        raise InputError(f"{cls.__name__} works only in {cls.family} worlds, not in {world_id}", ["world"])
+    states = np.random.get_state(), random.getstate()
+    try:
+        trial = _Trial(cls, batch, params)
+    except (InputError, PluginError) as error:
+        return [f"{cls.__name__} cannot be built: {error}"]
+    try:
+        return trial.run()
+    finally:
+        np.random.set_state(states[0])
+        random.setstate(states[1])
+
+
+class _Trial:
+    def __init__(self, cls: type[RewardFunction], batch: Batch, params: Mapping[str, Any]) -> None:
+        def at_each_weight() -> list[RewardFunction]:
+            return [build_plugin(cls, {**params, "weight": weight}) for weight in _WEIGHTS]
+
+        self._batch, self._agents = batch, batch.spec.agents
+        self._each = {row: at_each_weight() for row in _ROWS.tolist()}
+        self._batched = at_each_weight() if has_batch_method(cls) else []
+        self._breaches: dict[str, str] = {}
+        self._step = 0
+
+    def run(self) -> list[str]:
+        batch = self._batch
+        batch.reset()
+        for self._step in range(_STEPS):
+            ended = batch.step(batch.sample_actions()).done
+            paid = np.stack([self._try_compute(row) for row in self._each], axis=1)
+            self._compare_weights(self._each[_ROWS[0]][0].compute, paid)
+            if self._batched:
+                self._compare_batch_method(paid)
+            if "raises" in self._breaches:
+                break
+            batch.reset(where=ended)
+        return list(self._breaches.values())
+
+    def _report(self, kind: str, error: PluginError) -> None:
+        self._breaches.setdefault(kind, str(error))
+
+    def _try_compute(self, row: int) -> Array:
+        """(weights, agents), with NaN where there is no valid payment to compare."""
+        paid = np.full((len(_WEIGHTS), len(self._agents)), np.nan)
+        for index, term in enumerate(self._each[row]):
+            env = self._batch.world.view(self._batch.arrays, row)
+            with self._watching(term.compute, env, for_writes=index == 0):
+                paid[index] = self._read(term.compute, term.compute(env))
+        return paid
+
+    def _read(self, method: Method, given: Any) -> list[float]:
+        if isinstance(given, Mapping):
+            if missing := [agent for agent in self._agents if agent not in given]:
+                self._report(
+                    "missing", breach(method, f"left out {', '.join(missing)}; start every agent at 0.0")
+                )
+            if strangers := {name: 0.0 for name in given if name not in self._agents}:
+                self._checked("stranger", method, strangers)
+            given = {name: value for name, value in given.items() if name not in strangers}
+        return self._checked("value", method, given)
+
+    def _checked(self, kind: str, method: Method, given: Any) -> list[float]:
+        try:
+            return list(checked_payments(method, given, self._agents).values())
+        except PluginError as error:
+            self._report(kind, error)
+            return [np.nan] * len(self._agents)
+
+    def _compare_weights(self, method: Method, paid: Array) -> None:
+        """`paid` is (weights, worlds, agents)."""
+        expected = np.multiply.outer(_WEIGHTS, paid[0])
+        for weight, line, agent in _disagreements(paid, expected):
+            plain, scaled = paid[[0, weight], line, agent]
+            found = f"{self._agents[agent]} got {plain:g} at 1 and {scaled:g} at {_WEIGHTS[weight]:g}"
+            self._report("weight", breach(method, f"does not scale with self.weight: {found}"))
+
+    def _compare_batch_method(self, wanted: Array) -> None:
+        method, paid = self._batched[0].compute_batch, np.full(wanted.shape, np.nan)
+        for index, term in enumerate(self._batched):
+            with self._watching(method, None, for_writes=index == 0):
+                paid[index] = batch_payments(term, self._batch.arrays, _ROWS)
+                for line, agent in np.argwhere(~np.isfinite(paid[index]))[:1]:
+                    self._report(
+                        "batch value", not_finite(method, self._agents[agent], paid[index, line, agent])
+                    )
+        for weight, line, agent in _disagreements(paid, wanted):
+            fast, slow = paid[weight, line, agent], wanted[weight, line, agent]
+            found = f"{self._agents[agent]} got {fast:g} and not {slow:g}, at weight {_WEIGHTS[weight]:g}"
+            self._report("batch", breach(method, f"disagrees with compute: {found}"))
+
+    @contextmanager
+    def _watching(self, method: Method, env: Any, for_writes: bool) -> Iterator[None]:
+        """Report what the call inside raises, calls or changes. Every call draws the same random numbers."""
+        np.random.seed(self._step)
+        random.seed(self._step)
+        arrays = self._batch.arrays
+        with self._forbidding_calls(method, env):
+            before = contents_of(env, arrays) if for_writes else {}
+            saved = {name: arrays[name].copy() for name in arrays}
+            try:
+                yield
+            except _Stopped:
+                pass
+            except PluginError as error:
+                self._report("raises", error)
+            except (Exception, SystemExit) as error:
+                failed = failure(method, error, self._agents)
+                if "read-only" in str(error):
+                    self._report("write", PluginError(f"{failed}; a reward must not write to the world"))
+                else:
+                    self._report("raises", failed)
+            if for_writes and (changed := first_change(before, contents_of(env, arrays))):
+                self._report(
+                    "write", breach(method, f"writes to the world or its agents: it changed {changed}")
+                )
+        # Kernels must never meet what a plug-in has written.
+        for name, array in saved.items():
+            arrays[name][...] = array
+
+    @contextmanager
+    def _forbidding_calls(self, method: Method, env: Any) -> Iterator[None]:
+        def trap(name: str) -> Method:
+            def called(*arguments: Any, **keywords: Any) -> NoReturn:
+                self._report(name, breach(method, f"calls env.{name}(), which a reward must never do"))
+                raise _Stopped
+
+            return called
+
+        attributes = getattr(env, "__dict__", {})
+        attributes.update({name: trap(name) for name in _FORBIDDEN_CALLS})
+        try:
+            yield
+        finally:
+            for name in _FORBIDDEN_CALLS:
+                attributes.pop(name, None)
+
+
+class _Stopped(Exception):
+    """Ends a call whose breach is already reported."""
+
+
+def _disagreements(found: Array, expected: Array) -> Array:
+    """The index of the first pair of finite numbers that differ, if there is one."""
+    return np.argwhere(
+        np.isfinite(found) & np.isfinite(expected) & ~np.isclose(found, expected, **_TOLERANCE)
+    )[:1]
