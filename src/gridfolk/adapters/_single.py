@@ -35,6 +35,13 @@ def show(viewer: Viewer | None, batch: Batch, index: int = 0, mode: str | None =
     return viewer.show(batch.scene(index))
 
 
+def shape_of(values: Any) -> tuple[int, ...] | str:
+    try:
+        return np.shape(values)
+    except ValueError:
+        return "a ragged one"
+
+
 def one_each(actions: Any, agents: int) -> Sequence[Any]:
     """Check that `actions` is a sequence with one entry for each agent."""
     if type(actions) not in (tuple, list):

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from gridfolk._base.errors import InputError, StateError, suggest
 from gridfolk._base.settings import as_whole
 from gridfolk.adapters import _percepts
-from gridfolk.adapters._single import RENDER_METADATA, one_each, open_viewer, show
+from gridfolk.adapters._single import RENDER_METADATA, one_each, open_viewer, shape_of, show
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array
 
@@ -44,18 +44,20 @@ class GridfolkVectorEnv(VectorEnv):
             world_id, options, num_envs=num_envs, seed=seed, threads=threads, auto_reset=False
         )
         self.num_envs = self.batch.num_envs
+        self._all = np.ones(self.num_envs, bool)
         self.possible_agents = list(self.batch.spec.agents)
         self.n_agents = len(self.possible_agents)
         self.single_observation_space, self.single_action_space = _percepts.tuple_spaces(self.batch)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._agents_actions: Any = batch_space(self.single_action_space, self.num_envs)
+        self.action_space = self._agents_actions
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         """Start all worlds, or those in `options["reset_mask"]`. One seed serves the whole batch."""
         where = options.get("reset_mask") if isinstance(options, Mapping) else None
         step = self.batch.reset(seed, options, where)
         super().reset(seed=None if seed is None else as_whole(seed))
-        return self._observations(step), self._infos(step, np.ones(self.num_envs, bool))
+        return self._observations(step), self._infos(step, self._all if where is None else np.asarray(where))
 
     def step(self, actions: Sequence[Any]) -> tuple[Any, Array, Array, Array, Info]:
         waiting = self.batch.latest.done
@@ -71,7 +73,7 @@ class GridfolkVectorEnv(VectorEnv):
         if self.autoreset_mode is AutoresetMode.SAME_STEP and (done := step.done).any():
             finals = self._finals(step, done)
             self.batch.reset(where=done)
-        return self._observations(step), *outcome, self._infos(step, np.ones(self.num_envs, bool)) | finals
+        return self._observations(step), *outcome, self._infos(step, self._all) | finals
 
     def render(self) -> Any:
         """A frame of each world. The window of `human` shows the first."""
@@ -86,9 +88,9 @@ class GridfolkVectorEnv(VectorEnv):
 
     def _by_group(self, actions: Sequence[Any]) -> dict[str, Array]:
         given = one_each(actions, self.n_agents)
-        for agent, own, space in zip(self.possible_agents, given, self.action_space.spaces, strict=True):  # type: ignore[attr-defined]
-            if np.shape(own) != space.shape:
-                raise InputError(f"the actions of {agent} must have shape {space.shape}, not {np.shape(own)}")
+        for agent, own, space in zip(self.possible_agents, given, self._agents_actions, strict=True):
+            if (shape := shape_of(own)) != space.shape:
+                raise InputError(f"the actions of {agent} must have shape {space.shape}, not {shape}")
         return {name: np.stack(given[group.members], axis=1) for name, group in self.batch.groups.items()}
 
     def _observations(self, step: Step, worlds: Any = _percepts.EVERY_WORLD) -> tuple[Any, ...]:

@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.errors import InputError, MissingExtraError, StateError
-from gridfolk._base.settings import section
+from gridfolk._base.settings import section, whole_in_range
 from gridfolk.adapters import _percepts
-from gridfolk.adapters._single import open_viewer, show
+from gridfolk.adapters._single import open_viewer, shape_of, show
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Percept, Step
 from gridfolk.engine._arrays import Array
@@ -49,6 +49,7 @@ class GridfolkVecEnv(VecEnv):
         self.render_mode = self._viewer and self._viewer.render_mode
         if "num_envs" in options:
             raise InputError("counts agents' slots in Stable-Baselines3; give num_worlds", ["num_envs"])
+        num_worlds = whole_in_range("num_worlds", num_worlds, 1)
         self.batch = _percepts.open_batch(world_id, options, num_envs=num_worlds, seed=seed, threads=threads)
         self._groups, self._others = _learning_groups(self.batch, group), others
         self.agents = [agent for own in self._groups for agent in own.agents]
@@ -67,8 +68,8 @@ class GridfolkVecEnv(VecEnv):
 
     def step_async(self, actions: Array) -> None:
         wanted = (self.num_envs, *(self.action_space.shape or ()))
-        if np.shape(actions) != wanted:
-            raise InputError(f"actions must have shape {wanted}, not {np.shape(actions)}")
+        if (shape := shape_of(actions)) != wanted:
+            raise InputError(f"actions must have shape {wanted}, not {shape}")
         self._actions = np.reshape(actions, (self.batch.num_envs, len(self.agents), *wanted[1:]))
 
     def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:

@@ -13,6 +13,7 @@ from gridfolk._base.settings import section
 from gridfolk.assembly._plugins import load_plugin
 from gridfolk.assembly._registry import list_worlds, world_class
 from gridfolk.checks._bounds import check_bounds
+from gridfolk.checks._rewards import check_reward
 from gridfolk.checks._worlds import check_world
 from gridfolk.engine._world import World
 from gridfolk.rewards._function import RewardFunction
@@ -21,12 +22,16 @@ _USUAL_FAMILY = "predator_prey"
 
 
 def check_target(
-    target: str | os.PathLike[str], world: str | None = None, options: Mapping[str, Any] | None = None
+    target: str | os.PathLike[str],
+    world: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | None = None,
 ) -> list[str]:
     """The breaches of a world, or of the worlds, scenarios and rewards that a `.py` file defines.
 
     Rewards are tried in `world`: by default the file's own, or else one of the reward's family.
-    `options` go to every world that is played. A target that cannot be checked raises `InputError`.
+    `options` go to every world that is played, and `params` to every reward's constructor.
+    A target that cannot be checked raises `InputError`.
     """
     name, options = os.fspath(target), dict(options or {})
     if not name.lower().endswith(".py"):
@@ -56,9 +61,7 @@ def check_target(
     if breaches and world is None:
         return breaches
     for reward in rewards:
-        from gridfolk.checks._rewards import check_reward
-
-        breaches += check_reward(reward, world or _home_of(reward, worlds + scenarios), options, {})
+        breaches += check_reward(reward, world or _home_of(reward, worlds + scenarios), options, params or {})
     return breaches
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numba.core.event import install_recorder
 
-from gridfolk._base.errors import GridfolkError, InputError, PluginError
+from gridfolk._base.errors import GridfolkError, InputError, PluginError, UnknownNameError
 from gridfolk._base.settings import whole_in_range
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._registry import make_world, world_class
@@ -55,7 +55,7 @@ def check_world(world_id: str, options: Mapping[str, Any] | None = None, *, step
     try:
         make_world(world_id, {name: value for name, value in options.items() if name not in _BATCH_OPTIONS})
     except Exception as error:
-        if isinstance(error, InputError) and error.key:
+        if isinstance(error, UnknownNameError) or (isinstance(error, InputError) and error.key):
             raise
         return [f"{world_id}: building it failed: {describe(error)}"]
     try:
@@ -101,10 +101,10 @@ def _stays_in_its_spaces(trial: _Trial) -> Breaches:
             yield f"{group.name} has {group.heads[0]} actions, but {len(group.action_names)} action names"
     batch = trial.start(auto_reset=False, with_metrics=True)
     step = batch.latest
-    yield from _percept_breaches(batch, step)
+    yield from percept_breaches(batch, step)
     for _ in range(_LONGEST_EPISODE):
         step = batch.step(batch.sample_actions())
-        yield from _percept_breaches(batch, step)
+        yield from percept_breaches(batch, step)
         if not np.isfinite(step.reward.all).all():
             yield "a reward is not a finite number"
         if step.done.all():
@@ -114,7 +114,7 @@ def _stays_in_its_spaces(trial: _Trial) -> Breaches:
         yield "`infos` must give one dict for each agent"
 
 
-def _percept_breaches(batch: Batch, percept: Percept) -> Breaches:
+def percept_breaches(batch: Batch, percept: Percept) -> Breaches:
     for name, group in batch.groups.items():
         space = group.observation_space
         boxes: Any = space.spaces if isinstance(space, spaces.Dict) else {"": space}
@@ -135,6 +135,8 @@ def _within(values: Array, box: spaces.Box) -> bool:
 
 
 def _takes_masked_actions(trial: _Trial) -> Breaches:
+    if not any(group.masked for group in trial.spec.groups):
+        return
     batch, generator = trial.start(), np.random.default_rng(0)
     for _ in range(trial.steps):
         step = batch.step(any_actions(batch, generator))

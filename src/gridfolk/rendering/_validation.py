@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 
 from gridfolk._base.errors import InputError, InputTypeError, suggest
-from gridfolk.engine._scene import Scene, Shape
+from gridfolk.engine._scene import Scene, Shape, Sprite
 
 _SHAPES = get_args(Shape)
 
@@ -19,6 +19,14 @@ def validate_scene(scene: Scene) -> None:
     if scene.ground is not None and np.shape(scene.ground) != shape:
         raise InputError(f"a scene's ground must have shape {shape}, not {np.shape(scene.ground)}")
     for sprite in scene.sprites:
+        if not isinstance(sprite, Sprite):
+            raise InputTypeError(f"a scene holds only Sprite objects, not {type(sprite).__name__}")
+        if (
+            isinstance(sprite.color, str)
+            or len(sprite.color) != 3
+            or not all(0 <= c <= 255 for c in sprite.color)
+        ):
+            raise InputError(f"a sprite's color is three numbers from 0 to 255, not {sprite.color!r}")
         if sprite.shape not in _SHAPES:
             raise InputError(f"unknown shape {sprite.shape!r}; {suggest(sprite.shape, _SHAPES)}")
         if not (0 <= sprite.row < scene.height and 0 <= sprite.col < scene.width):
