@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gridfolk.assembly._plugins import load_plugin
     from gridfolk.assembly._registry import list_worlds, register_world
     from gridfolk.assembly._step import Step
+    from gridfolk.experiments import load_env, load_policy, train
     from gridfolk.rewards import RewardFunction, register_reward
 
 _HOMES = {
@@ -47,13 +48,16 @@ __all__ = [
     "Step",
     "StorageError",
     "list_worlds",
+    "load_env",
     "load_plugin",
+    "load_policy",
     "make",
     "make_aec",
     "make_batch",
     "make_gymnasium",
     "register_reward",
     "register_world",
+    "train",
 ]
 
 

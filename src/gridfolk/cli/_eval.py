@@ -26,8 +26,8 @@ def evaluate(
 ) -> None:
     """Score a run's policy, or a mix of several runs' policies."""
     from gridfolk.experiments._evaluation import evaluate_finally
+    from gridfolk.experiments._match import open_match
     from gridfolk.experiments._overrides import parse_overrides
-    from gridfolk.experiments._run import open_match
 
     keys = parse_overrides(overrides or ()) | ({} if episodes is None else {"evaluation.episodes": episodes})
     plan, lineup = open_match(target, keys, parse_guests(policy), best, plugin or (), trust_plugins)
@@ -35,6 +35,5 @@ def evaluate(
     if as_json:
         print(json.dumps(summary, indent=2))
         return
-    styles = ", ".join(f"{group} {learner.execution}" for group, learner in lineup.by_group.items())
-    print(f"{plan.config.world} (actions: {styles}):")
+    print(f"{plan.config.world}, with {lineup}:")
     print_scores(summary)

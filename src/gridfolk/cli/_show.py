@@ -22,9 +22,9 @@ def render(
     trust_plugins: Trust = False,
 ) -> None:
     """Draw one episode as a GIF."""
+    from gridfolk.experiments._match import open_match
     from gridfolk.experiments._overrides import parse_overrides
     from gridfolk.experiments._pictures import save_episode
-    from gridfolk.experiments._run import open_match
 
     keys = parse_overrides(overrides or ())
     plan, lineup = open_match(target, keys, parse_guests(policy), best, plugin or (), trust_plugins)
@@ -47,8 +47,8 @@ def play(
 ) -> None:
     """Play one agent with the keyboard, beside random or trained ones."""
     from gridfolk.experiments._keyboard import Game
+    from gridfolk.experiments._match import open_match
     from gridfolk.experiments._overrides import parse_overrides
-    from gridfolk.experiments._run import open_match
     from gridfolk.rendering import Viewer, to_text
 
     keys = parse_overrides(overrides or ())

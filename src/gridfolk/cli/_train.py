@@ -22,16 +22,16 @@ def train(
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Train, evaluate, and draw the result. Run again, it resumes."""
-    from gridfolk.experiments._folder import RunFolder
     from gridfolk.experiments._overrides import parse_overrides
     from gridfolk.experiments._source import read_source
-    from gridfolk.experiments._training import default_folder, plan_for, train_plan
 
     source = read_source(experiment).with_overrides(parse_overrides(overrides or ()))
+    # Only now, so that a file that cannot be read is refused at once.
+    from gridfolk.experiments._folder import RunFolder
+    from gridfolk.experiments._training import default_folder, plan_for, train_plan
+
     folder = RunFolder(out or default_folder(source))
     result = train_plan(plan_for(source, folder, trust_plugins), folder, quiet=quiet)
     print(f"{result['world']} after {result['steps']:,} steps and {result['wall_seconds']:.1f} s:")
     print_scores(result["evaluation"], all_metrics=False)
-    print(
-        f"The run is in {folder.path}: see {folder.curve.name}, {folder.episode.name} and {folder.result.name}."
-    )
+    print(f"The run is in {folder.path}: see {folder.curve.name} and {folder.episode.name}.")

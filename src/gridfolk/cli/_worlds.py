@@ -37,8 +37,8 @@ def bench(
     plugin: Plugins = None,
 ) -> None:
     """Measure a world's steps per second."""
+    from gridfolk.experiments._match import open_match
     from gridfolk.experiments._overrides import parse_overrides
-    from gridfolk.experiments._run import open_match
     from gridfolk.experiments._speed import measure_sizes
 
     keys = parse_overrides(overrides or ()) | {"threads": threads, "num_envs": num_envs}

@@ -9,11 +9,10 @@ from typing import Any
 
 import filelock
 
-from gridfolk._base.errors import InputError, StateError, StorageError
+from gridfolk._base.errors import InputError, PluginError, StateError, StorageError
 from gridfolk._base.files import PARTIAL_SUFFIX, write_whole
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import dump_yaml
-from gridfolk.experiments._attachments import INPUTS
 from gridfolk.experiments._config import CONFIG_FORMAT
 from gridfolk.experiments._plan import POLICY_NAME, Plan
 from gridfolk.experiments._source import CONFIG_NAME, read_file
@@ -38,7 +37,7 @@ class RunFolder:
         self.episode = root / "episode.gif"
         self.tensorboard = root / "tensorboard"
         self.error = root / "error.txt"
-        """Why the last attempt failed. Training again removes it."""
+        """Why the last attempt failed, if it did."""
 
     def read_config(self) -> dict[str, Any] | None:
         """`config.yaml` as plain data, which runs no code. None if training has not begun here."""
@@ -71,6 +70,14 @@ class RunFolder:
             f"{self.result}: has format {result['format']}, and this gridfolk reads {RESULT_FORMAT}"
         )
 
+    def result_of(self, plan: Plan) -> dict[str, Any] | None:
+        """The result, if the run has already spent the plan's whole budget."""
+        result = self.read_result()
+        return result if result and result[plan.config.unit] >= plan.config.budget else None
+
+    def read_failure(self) -> str | None:
+        return self.error.read_text("utf-8", "replace").strip() if self.error.is_file() else None
+
     def kept_schedule(self) -> int | None:
         """The schedule that a new plan for this folder must keep."""
         config = self._binding_config()
@@ -101,14 +108,10 @@ class RunFolder:
             for path in (*own, *(self.path / name for name in self._changed_files(plan))):
                 raise InputError(f"{path} belongs to no run, and would be overwritten; use another folder")
         elif (config := self._binding_config()) is not None:
-            changes = list(_changes(config, plan.stored_config()))
             # Mending a plug-in that has stopped the run must not cost the run.
-            changed = [
-                name
-                for name in self._changed_files(plan)
-                if name.startswith(f"{INPUTS}/") or not self.error.exists()
-            ]
-            changes += [f"{name}: the file has changed" for name in changed]
+            mendable = (self.read_failure() or "").startswith(PluginError.__name__)
+            files = [name for name in self._changed_files(plan) if not (mendable and name.endswith(".py"))]
+            changes = [*_changes(config, plan.stored_config()), *(f"{name} has changed" for name in files)]
             if changes:
                 raise InputError(
                     f"{self.path} holds a run with other settings ({'; '.join(changes)}). "
@@ -122,13 +125,13 @@ class RunFolder:
         config, earlier = plan.stored_config(), self.read_config()
         for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
-        if earlier is not None and earlier.get(plan.config.unit) != plan.config.budget:
-            self.result.unlink(missing_ok=True)
         for name, path in plan.files.items():
             if name in changed or not (self.path / name).exists():
                 write_whole(self.path / name, _read_input(path))
         if config != earlier:
             write_whole(self.config, dump_yaml(config))
+        if self.result_of(plan) is None:
+            self.result.unlink(missing_ok=True)
         self.error.unlink(missing_ok=True)
         return changed
 
@@ -148,9 +151,18 @@ class RunFolder:
             remedy = "go on from the previous checkpoint" if spare else "start from the beginning"
             raise StorageError(f"{error}. Delete it and train again, to {remedy}") from None
 
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.note_failure(error)
+            raise
+
     def note_failure(self, error: BaseException) -> None:
+        # The failure may be that the disk is full.
         with suppress(StorageError):
-            write_whole(self.error, f"{type(error).__name__}: {error}\n")
+            write_whole(self.error, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
 
     def _binding_config(self) -> dict[str, Any] | None:
         """A run that failed before its first checkpoint has nothing to lose, and binds nobody."""

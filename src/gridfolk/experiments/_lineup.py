@@ -13,6 +13,7 @@ from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import derive_seed
 from gridfolk.experiments._storage import hash_arrays, load_tree
 from gridfolk.learners._contract import Actions, Actor, Learner
+from gridfolk.learners._random import RandomLearner
 
 
 class Players(Protocol):
@@ -41,6 +42,13 @@ class Lineup:
         return any(
             each.execution == "centralised" and each.needs_state(each.settings) for each in self.learners
         )
+
+    def __str__(self) -> str:
+        styles = {
+            name: "random" if isinstance(each, RandomLearner) else each.execution
+            for name, each in self.by_group.items()
+        }
+        return " and ".join(f"{style} actions for {name}" for name, style in styles.items())
 
     def actor(self, num_envs: int, seed: int) -> Actor:
         parts = []

@@ -28,6 +28,21 @@ def next_mark(done: int, schedule: int, count: int) -> int:
     return -(-(done * count // span + 1) * span // count)
 
 
+def recent_mean(rows: Sequence[Row], name: str, episodes: int) -> float | None:
+    """A column's mean over the last rows that hold this many episodes, once as many have ended.
+
+    Worlds reach their step limit together, so a single row may hold only a few lucky, short episodes.
+    """
+    total = count = 0.0
+    for index in reversed(range(len(rows))):
+        if name in rows[index]:
+            ended = rows[index]["episodes"] - (rows[index - 1]["episodes"] if index else 0)
+            total, count = total + ended * rows[index][name], count + ended
+            if count >= episodes:
+                return total / count
+    return None
+
+
 def write_metrics(path: Path, rows: Sequence[Row]) -> None:
     names = dict.fromkeys(("step", "episodes", *(name for row in rows for name in row)))
     text = io.StringIO()

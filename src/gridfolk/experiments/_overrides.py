@@ -97,8 +97,10 @@ def _as_section(value: Any, path: Key) -> Any:
 def _settle_rivals(section: dict[str, Any], path: Key, value: Any) -> None:
     """Keep what the file says elsewhere from clashing with the new value, or from hiding it."""
     lowered = tuple(str(part).lower() for part in path)
-    if value is not None and lowered in _RIVAL_KEYS:
-        section.pop(find_key(section, _RIVAL_KEYS[lowered]) or "", None)
+    if value is not None and (rival := find_key(section, _RIVAL_KEYS.get(lowered, ""))):
+        del section[rival]
+        # A schedule counts in the unit of the budget that has just gone.
+        section.pop("schedule", None)
     if lowered[0] != "learner" or len(path) == 1 or lowered[-1] == "name":
         return
     spellings = _RATE_KEYS if lowered[-1] in _RATE_KEYS else lowered[-1:]

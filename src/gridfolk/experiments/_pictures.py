@@ -13,7 +13,7 @@ from gridfolk.assembly._batch import Batch
 from gridfolk.engine._arrays import Array
 from gridfolk.experiments._evaluation import evaluation_batch, evaluation_seed
 from gridfolk.experiments._lineup import Players
-from gridfolk.experiments._metrics import Row
+from gridfolk.experiments._metrics import Row, recent_mean
 from gridfolk.experiments._plan import Plan
 from gridfolk.rendering import draw, save_gif
 
@@ -22,8 +22,8 @@ _MOST_LINES = 10
 _PANELS = {"satisfaction": "satisfaction", "group_return": "return of a group", "length": "episode length"}
 
 
-def save_curve(path: Path, rows: Sequence[Row], title: str) -> None:
-    """Training episodes as lines, and evaluations as dots."""
+def save_curve(path: Path, rows: Sequence[Row], title: str, pooled: int) -> None:
+    """Training as lines, each point the mean of at least `pooled` episodes, and evaluations as dots."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
@@ -36,29 +36,29 @@ def save_curve(path: Path, rows: Sequence[Row], title: str) -> None:
         figure = Figure(figsize=(4.4 * len(panels), 3.6), layout="constrained")
         for axes, (kind, own) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
             # The last names of a crowded panel are those about all agents.
-            _plot(axes, rows, own[-_MOST_LINES:])
+            _plot(axes, rows, own[-_MOST_LINES:], pooled)
             axes.set(xlabel="environment steps", ylabel=_PANELS[kind], xlim=(0, None))
+            axes.locator_params("x", nbins=5)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         figure.suptitle(f"{title}: training (lines) and evaluation (dots)", fontsize="medium")
         figure.savefig(image, format="png", dpi=110)
     write_whole(path, image.getvalue())
 
 
-def _plot(axes: Any, rows: Sequence[Row], names: Sequence[str]) -> None:
+def _plot(axes: Any, rows: Sequence[Row], names: Sequence[str], pooled: int) -> None:
     for index, name in enumerate(names):
-        style = {"color": f"C{index}", "label": name.partition("/")[2]}
-        axes.plot(*_series(rows, name), linewidth=1.2, alpha=0.7, **style)
-        axes.plot(
-            *_series(rows, f"evaluation/{name}"), "o", markersize=4, color=style["color"], clip_on=False
-        )
+        trained = {
+            row["step"]: recent_mean(rows[: at + 1], name, pooled)
+            for at, row in enumerate(rows)
+            if name in row
+        }
+        scored = {row["step"]: row[f"evaluation/{name}"] for row in rows if f"evaluation/{name}" in row}
+        color, label = f"C{index}", name.partition("/")[2]
+        axes.plot(list(trained), list(trained.values()), color=color, label=label, linewidth=1.2, alpha=0.7)
+        axes.plot(list(scored), list(scored.values()), "o", color=color, markersize=4, clip_on=False)
     axes.grid(alpha=0.25)
     if any("/" in name for name in names):
         axes.legend(frameon=False, fontsize="small")
-
-
-def _series(rows: Sequence[Row], name: str) -> tuple[list[float], list[float]]:
-    chosen = [row for row in rows if name in row]
-    return [row["step"] for row in chosen], [row[name] for row in chosen]
 
 
 def save_episode(

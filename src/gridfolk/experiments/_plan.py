@@ -14,10 +14,13 @@ from gridfolk.assembly._registry import canonical_id, world_class
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.experiments._attachments import INPUTS, Attachments, require_trust
 from gridfolk.experiments._config import CONFIG_FORMAT, ENDLESS_EPISODE_STEPS, Experiment
+from gridfolk.experiments._overrides import find_key
 from gridfolk.experiments._source import Source
 from gridfolk.learners._contract import Learner
 from gridfolk.learners._registry import Assignment, assign_learners, resolved_section
 from gridfolk.learners._settings import NeuralSettings
+from gridfolk.rewards._function import REWARDS
+from gridfolk.rewards._settings import RewardSettings
 
 POLICY_NAME = "policy.safetensors"
 _EPISODES_PER_WORLD = 8
@@ -37,6 +40,11 @@ class Plan:
     @property
     def needs_state(self) -> bool:
         return any(each.learner_class.needs_state(each.settings) for each in self.assignments)
+
+    @property
+    def schedule(self) -> int:
+        """In the unit of the budget."""
+        return self.config.schedule or self.config.budget
 
     @property
     def schedule_steps(self) -> int:
@@ -93,6 +101,7 @@ def make_plan(source: Source, trust_plugins: bool = False, schedule: int | None 
             "world": canonical_id(config.world),
             "plugins": plugins,
             "options": options,
+            "rewards": _as_registered(config.rewards),
             config.unit: config.budget,
             "schedule": config.schedule or schedule or config.budget,
         }
@@ -100,6 +109,11 @@ def make_plan(source: Source, trust_plugins: bool = False, schedule: int | None 
         with _make_batch(config, config.num_envs or 1, config.seed) as trial:
             assignments = _assign(config, trial, attachments)
     return Plan(_filled(config, assignments, trial.spec), assignments, trial.spec, attachments.files, source)
+
+
+def _as_registered(rewards: RewardSettings) -> RewardSettings:
+    terms = [term.model_copy(update={"name": REWARDS.spelling(term.name)}) for term in rewards.shaping]
+    return rewards.model_copy(update={"shaping": terms})
 
 
 def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = True, **flags: bool) -> Batch:
@@ -118,6 +132,7 @@ def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = Tru
 def _assign(config: Experiment, batch: Batch, attachments: Attachments) -> tuple[Assignment, ...]:
     with section("learner"):
         assignments = assign_learners(config.learner, batch.world, config.world)
+        _require_name_used(config.learner, assignments)
         assignments = [_with_found_start(each, attachments) for each in assignments]
     if config.device is not None:
         device = NeuralSettings.parse({"device": config.device}).device
@@ -126,6 +141,12 @@ def _assign(config: Experiment, batch: Batch, attachments: Attachments) -> tuple
             for each in assignments
         ]
     return tuple(assignments)
+
+
+def _require_name_used(given: Any, assignments: list[Assignment]) -> None:
+    name = given.get(find_key(given, "name")) if isinstance(given, dict) else None
+    if name and all(each.name.lower() != str(name).lower() for each in assignments):
+        raise InputError("applies to no group, as each names a learner of its own", ["name"])
 
 
 def _on_device(assignment: Assignment, device: str) -> Assignment:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from datetime import timedelta
-from types import TracebackType
 from typing import Self
 
 from rich.console import Console, Group
@@ -11,8 +10,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from gridfolk.experiments._metrics import Row
-from gridfolk.experiments._trainer import Trainer
+from gridfolk.experiments._metrics import recent_mean
+from gridfolk.experiments._trainer import Trainer, title_of
 
 _LIVE_SECONDS = 0.25
 _PLAIN_SECONDS = 5.0
@@ -36,18 +35,15 @@ class Progress:
 
     def __enter__(self) -> Self:
         config, trainer = self._trainer.plan.config, self._trainer
-        players = ", ".join(
-            f"{each.name} for {' and '.join(each.groups)}" for each in trainer.plan.assignments
-        )
+        players = ", ".join(map(title_of, trainer.plan.assignments))
+        size = f"{config.num_envs:,} worlds, {config.budget:,} {config.unit}"
         start = f", resuming at {trainer.done:,}" if trainer.steps else ""
-        self.say(
-            f"Training {config.world}: {players}; {config.num_envs:,} worlds, {config.budget:,} {config.unit}{start}"
-        )
+        self.say(f"Training {config.world}: {players}; {size}{start}")
         if self._live is not None:
             self._live.start()
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *exception: object) -> None:
         if self._live is not None:
             self._live.stop()
         if self._trainer.steps > self._first_steps:
@@ -77,17 +73,22 @@ class Progress:
     def _status(self) -> list[str]:
         trainer, config = self._trainer, self._trainer.plan.config
         elapsed, done = time.perf_counter() - self._began, min(trainer.done, config.budget)
-        pace = f"{done:,}/{config.budget:,} {config.unit}, {(trainer.steps - self._first_steps) / elapsed:,.0f} steps/s"
+        speed = (trainer.steps - self._first_steps) / elapsed
+        pace = f"{done:,}/{config.budget:,} {config.unit}, {speed:,.0f} steps/s"
         if self._first_done < done < config.budget:
             left = elapsed * (config.budget - done) / (done - self._first_done)
             pace += f", {timedelta(seconds=round(min(left, 1e9)))} left"
         spent = {**trainer.arena.seconds, "evaluate": trainer.evaluation_seconds}
-        latest = next((row for row in reversed(trainer.rows) if "length" in row), None)
-        return [
-            pace,
-            "no episode has ended yet" if latest is None else _scores(latest),
-            _shares(spent, elapsed),
-        ]
+        return [pace, self._scores(), _shares(spent, elapsed)]
+
+    def _scores(self) -> str:
+        trainer = self._trainer
+        columns = {f"{group.name} return": f"group_return/{group.name}" for group in trainer.plan.spec.groups}
+        columns |= {"joint satisfaction": "satisfaction/joint", "length": "length"}
+        pooled = trainer.arena.batch.num_envs
+        means = {label: recent_mean(trainer.rows, name, pooled) for label, name in columns.items()}
+        scores = [f"{label} {mean:.4g}" for label, mean in means.items() if mean is not None]
+        return ", ".join(scores) or "few episodes have ended yet"
 
     def _note_python_passes(self) -> None:
         passes = self._trainer.arena.batch.python_passes
@@ -95,16 +96,6 @@ class Progress:
             self._python_noted = True
             shares = _shares(passes, time.perf_counter() - self._began)
             self.note(f"these passes run in Python, and take this share of the time: {shares}")
-
-
-def _scores(row: Row) -> str:
-    returns = {
-        name.partition("/")[2]: value for name, value in row.items() if name.startswith("group_return/")
-    }
-    parts = [f"return {', '.join(f'{group} {value:.4g}' for group, value in returns.items())}"]
-    if "satisfaction/joint" in row:
-        parts.append(f"joint satisfaction {row['satisfaction/joint']:.2f}")
-    return "; ".join([*parts, f"length {row['length']:.1f}"])
 
 
 def _shares(seconds: Mapping[str, float], whole: float) -> str:

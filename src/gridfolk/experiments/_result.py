@@ -33,7 +33,7 @@ def finish(trainer: Trainer, folder: RunFolder) -> dict[str, Any]:
         "absolute": absolute.to_tree(),
     }
     save_tree(folder.evaluations, by_episode)
-    save_curve(folder.curve, trainer.rows, config.world)
+    save_curve(folder.curve, trainer.rows, config.world, trainer.arena.batch.num_envs)
     save_episode(folder.episode, plan, lineup, config.seed)
     result = _describe(trainer, policy) | {
         "evaluation": final.summary(),

@@ -15,7 +15,7 @@ class Stopped(KeyboardInterrupt):
 
 
 class StopRequest:
-    """`signal_number` is 0 until one arrives. A second one has its usual effect, at once."""
+    """`signal_number` is 0 until one arrives. The same signal again has its usual effect, at once."""
 
     def __init__(self) -> None:
         self.signal_number = 0
@@ -24,14 +24,13 @@ class StopRequest:
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
-                self._usual[number] = signal.signal(number, self._note)
+                self._usual[number] = signal.signal(number, self._note) or signal.SIG_DFL
         return self
 
     def __exit__(self, *exception: object) -> None:
-        while self._usual:
-            number, handler = self._usual.popitem()
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        for number, handler in self._usual.items():
+            signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.signal_number = number
-        self.__exit__()
+        signal.signal(number, self._usual[number])

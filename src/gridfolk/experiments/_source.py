@@ -41,7 +41,8 @@ class Source:
     def with_overrides(self, overrides: Mapping[str, Any] | None, origin: str = "command line") -> Self:
         """A copy with dotted keys set. A mistake in one of them is reported as lying in `origin`."""
         data, overridden = copy.deepcopy(self.data), list(self.overridden)
-        for dotted, value in (overrides or {}).items():
+        # The more exact key wins, whatever the order.
+        for dotted, value in sorted((overrides or {}).items(), key=lambda pair: str(pair[0]).count(".")):
             try:
                 overridden.append((apply_override(data, dotted, _plain(value)), origin))
             except InputError as error:

@@ -1,5 +1,6 @@
 """Training itself: the arena, and the rows and evaluations that fall due. It writes no file."""
 
+import sys
 import time
 from pathlib import Path
 
@@ -14,8 +15,13 @@ from gridfolk.experiments._metrics import Row, next_mark
 from gridfolk.experiments._plan import POLICY_NAME, Plan
 from gridfolk.experiments._tally import Tally
 from gridfolk.learners._arena import Arena
+from gridfolk.learners._registry import Assignment
 
 _ROWS = 200
+
+
+def title_of(assignment: Assignment) -> str:
+    return f"{assignment.name} for {' and '.join(assignment.groups)}"
 
 
 class Trainer:
@@ -31,7 +37,7 @@ class Trainer:
         self.arena = Arena(batch, plan.make_learners(batch))
         self.rows: list[Row] = []
         self.checkpoints: list[Tree] = []
-        """Each periodic evaluation: `mark`, `steps` and `evaluation`."""
+        """Each periodic `evaluation`, with its `steps` and the `marks` of the budget that it stands for."""
         self.best: Tree = None
         """The best of them: `steps`, `score` and `policy`."""
         self.notes: list[str] = []
@@ -64,11 +70,7 @@ class Trainer:
     def all_notes(self) -> list[str]:
         """What users should know about this run, the learners' notes included."""
         named = zip(self.plan.assignments, self.arena.learners, strict=True)
-        own = [
-            f"{each.name} for {' and '.join(each.groups)}: {note}"
-            for each, learner in named
-            for note in learner.notes
-        ]
+        own = [f"{title_of(each)}: {note}" for each, learner in named for note in learner.notes]
         return list(dict.fromkeys([*self.notes, *own]))
 
     def load_initial_weights(self, run: Path) -> None:
@@ -86,7 +88,11 @@ class Trainer:
         done = self.done
         if done < self._next_row and done < self._next_evaluation:
             return None
-        row = self._add_row(self._next_evaluation if done >= self._next_evaluation else None)
+        marks = []
+        while self._next_evaluation <= done:
+            marks.append(self._next_evaluation)
+            self._next_evaluation = self._evaluation_after(marks[-1])
+        row = self._add_row(marks)
         self._set_marks()
         return row
 
@@ -94,8 +100,8 @@ class Trainer:
         """Add the last row and evaluation, if they were not due. Save no checkpoint after this."""
         evaluated = self.checkpoints and self.checkpoints[-1]["steps"] == self.steps
         if not evaluated and self.plan.config.evaluation.checkpoints:
-            return self._add_row(self.plan.config.budget)
-        return None if self.rows and self.rows[-1]["step"] == self.steps else self._add_row(None)
+            return self._add_row([self.plan.config.budget])
+        return None if self.rows and self.rows[-1]["step"] == self.steps else self._add_row([])
 
     def state_dict(self) -> Tree:
         return {
@@ -119,16 +125,18 @@ class Trainer:
         self._set_marks()
 
     def _set_marks(self) -> None:
-        schedule, evaluations = self.plan.config.schedule, self.plan.config.evaluation.checkpoints
-        assert schedule is not None
-        self._next_row = next_mark(self.done, schedule, _ROWS)
-        self._next_evaluation = next_mark(self.done, schedule, evaluations) if evaluations else 2**63
+        self._next_row = next_mark(self.done, self.plan.schedule, _ROWS)
+        self._next_evaluation = self._evaluation_after(self.done)
 
-    def _add_row(self, evaluation_mark: int | None) -> Row:
+    def _evaluation_after(self, done: int) -> int:
+        count = self.plan.config.evaluation.checkpoints
+        return next_mark(done, self.plan.schedule, count) if count else sys.maxsize
+
+    def _add_row(self, evaluation_marks: list[int]) -> Row:
         if not self.rows or self.rows[-1]["step"] < self.steps:
             self.rows.append(self._new_row())
-        if evaluation_mark is not None:
-            means = self._evaluate(evaluation_mark).means()
+        if evaluation_marks:
+            means = self._evaluate(evaluation_marks).means()
             self.rows[-1] |= {f"evaluation/{name}": mean for name, mean in means.items()}
         return self.rows[-1]
 
@@ -142,13 +150,13 @@ class Trainer:
         speed = (self.steps - last["step"]) / max(seconds - last["time/wall_seconds"], 1e-6)
         return row | {"time/wall_seconds": round(seconds, 6), "time/steps_per_second": round(speed)}
 
-    def _evaluate(self, mark: int) -> Evaluation:
+    def _evaluate(self, marks: list[int]) -> Evaluation:
         began, config, learners = time.perf_counter(), self.plan.config, self.arena.learners
         seed = evaluation_seed(config.seed, "checkpoints")
         evaluation = evaluate(
             self.plan, Lineup.of(learners), config.evaluation.checkpoint_episodes or 0, seed
         )
-        self.checkpoints.append({"mark": mark, "steps": self.steps, "evaluation": evaluation.to_tree()})
+        self.checkpoints.append({"marks": marks, "steps": self.steps, "evaluation": evaluation.to_tree()})
         score = self._score(evaluation)
         if self.best is None or score >= self.best["score"]:
             self.best = {"steps": self.steps, "score": score, "policy": policy_tree(learners)}

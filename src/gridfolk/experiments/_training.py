@@ -2,11 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from gridfolk._base.errors import GridfolkError, PluginError
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._lineup import policy_tree
 from gridfolk.experiments._metrics import Board, Row, tensorboard_writer_class, write_metrics
@@ -59,24 +61,37 @@ def train_plan(
     plan: Plan, folder: RunFolder, *, quiet: bool = False, on_checkpoint: Callable[[], None] | None = None
 ) -> dict[str, Any]:
     """`on_checkpoint` is called after each save, while the folder's files are whole and at rest."""
-    with plan.threads():
+    with plan.threads(), _blaming_plugins(plan):
         # Whatever can be refused is refused before the folder is touched.
         trainer = Trainer(plan)
         if not folder.has_checkpoint():
             trainer.load_initial_weights(folder.path)
         with trainer.arena.batch, folder.locked():
-            replaced = folder.adopt(plan)
-            if (result := folder.read_result()) is not None:
+            folder.require_fit(plan)
+            if (result := folder.result_of(plan)) is not None:
                 return result
             if folder.has_checkpoint():
                 trainer.load_state_dict(folder.load_checkpoint())
-                trainer.notes += [f"{name} was changed at step {trainer.steps:,}" for name in replaced]
-            try:
+            mended = folder.adopt(plan)
+            if trainer.steps:
+                trainer.notes += [f"{name} was changed at step {trainer.steps:,}" for name in mended]
+            with folder.noting_failure(), _blaming_plugins(plan):
                 _Attempt(trainer, folder, quiet, on_checkpoint).run()
                 return finish(trainer, folder)
-            except Exception as error:
-                folder.note_failure(error)
-                raise
+
+
+@contextmanager
+def _blaming_plugins(plan: Plan) -> Iterator[None]:
+    """A batch does this for its passes; a user's learner, metrics and pictures run outside them."""
+    try:
+        yield
+    except GridfolkError:
+        raise
+    except Exception as error:
+        passed = {Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)}
+        if passed.isdisjoint(plan.files.values()):
+            raise
+        raise PluginError.caused_by("a plug-in", error) from error
 
 
 class _Attempt:
@@ -119,9 +134,8 @@ class _Attempt:
         if config.sweep or config.variants:
             self._progress.note("this is one run; `gridfolk sweep` runs the sweep and the variants")
         if trainer.plan.spec.horizon is None:
-            self._progress.note(
-                f"this world has no step limit, so evaluation cuts episodes off at {config.evaluation.max_steps:,} steps"
-            )
+            limit = config.evaluation.max_steps
+            self._progress.note(f"this world has no step limit, so evaluation stops episodes at {limit:,}")
         self._show_notes()
         if not trainer.steps:
             # State that a checkpoint cannot hold draws its warning now, not a minute in.
