@@ -106,7 +106,7 @@ class MatrixGame(SmallWorld):
 
 
 class TwoStepGame(SmallWorld):
-    """Agent 0's first action picks game A (0) or B (1), which both then play. All see the stage: 0, 1 or 2."""
+    """Agent 0's first action picks game A (0) or B (1), which both play. All see the stage: 0, 1 or 2."""
 
     PAYOFFS = np.array([[[0, 0], [0, 0]], [[7, 7], [7, 7]], [[0, 1], [1, 8]]])
 
@@ -128,7 +128,7 @@ class TwoStepGame(SmallWorld):
 
 
 class GridGame(SmallWorld):
-    """Hu and Wellman's 3 x 3 games. Cells are 0..8 in rows from the bottom left; all see both agents' cells."""
+    """Hu and Wellman's 3 x 3 games. Cells are 0..8 in rows from the bottom left; all see both cells."""
 
     LEFT, RIGHT, DOWN, UP = range(4)
 

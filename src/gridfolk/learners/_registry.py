@@ -23,6 +23,8 @@ _BUILT_IN = {
     "dqn": "_q._dqn:DqnLearner",
     "vdn": "_q._vdn:VdnLearner",
     "qmix": "_q._qmix:QmixLearner",
+    "pr2": "_q._pr2:Pr2Learner",
+    "nash_q": "_q._nash_q:NashQLearner",
     "cql": "_q._cql:CqlLearner",
     "mixed": "_q._mixed:MixedLearner",
     "random": "_random:RandomLearner",

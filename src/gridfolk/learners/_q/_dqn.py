@@ -46,7 +46,7 @@ class DqnLearner(NeuralLearner):
         return advantages + (value / len(self.heads) - means) @ self._in_head.T
 
     def step_values(self, sample: Sample) -> tuple[Tensor, Tensor]:
-        """(V, T, M, n): each agent's Q of the action that it took, and the target's Q of its best next one."""
+        """(V, T, M, n): the Q of each agent's action, and the target's Q of its best next one."""
         legal = sample.after["mask"]
         best = best_legal(self.action_values(sample.choosing, legal), self.tensor(legal), self.heads)
         future = self.action_values(sample.valuing, legal).gather(-1, best).sum(-1)

@@ -43,6 +43,7 @@ from gridfolk.learners._q._settings import ReplaySettings
 
 _IMAGINED_VERSIONS = 3
 _DEFAULT_WARM_UP = 5000
+_FEWEST_COPIES = 300
 _MOST_OUTPUTS = 2**16
 
 
@@ -77,6 +78,11 @@ class NeuralLearner(QLearner):
         window = self._burn_in + self._length + 1
         self._replay = Replay(task.batch.num_envs, settings.buffer_size, self._frame_bytes(), window)
         self._warm_up = settings.min_replay_size or min(_DEFAULT_WARM_UP, task.steps // 10)
+        # A reward travels one step back with each copy, so even a short run needs many.
+        updates = task.steps * settings.replay_ratio / settings.batch_size
+        self._copy_interval = settings.target_update_interval or int(
+            np.clip(updates / _FEWEST_COPIES, 5, 200)
+        )
         self._scale = self.statistics["reward_scale"] = np.ones(1)
         self._updates, self._owed = 0, 0.0
 
@@ -193,7 +199,7 @@ class NeuralLearner(QLearner):
         self._optimiser.step()
         self.log.add("loss", value)
         self._updates += 1
-        if self._updates % self.settings.target_update_interval == 0:
+        if self._updates % self._copy_interval == 0:
             self.target.load_state_dict(self.online.state_dict())
 
     def _sample(self, places: Array) -> Sample:

@@ -54,7 +54,9 @@ class ReplaySettings(QSettings, NeuralSettings):
     min_replay_size: Count | None = Field(
         None, description="Steps played before the first update. By default 5,000, or a tenth of the run."
     )
-    target_update_interval: Count = Field(200, description="Updates between copies to the target network.")
+    target_update_interval: Count | None = Field(
+        None, description="Updates between copies to the target network. By default 200; fewer in short runs."
+    )
     double_dqn: bool = Field(True, description="Choose the next action online; value it with the target.")
     sequence_length: Annotated[Whole, Field(ge=1, le=1024)] = Field(
         16, description="With a GRU: the steps of a replayed sequence."

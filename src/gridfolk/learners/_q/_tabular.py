@@ -50,7 +50,7 @@ class TabularLearner(QLearner):
 
     @abstractmethod
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:
-        """Learn from the outcomes whose `rows` (versions, B, D) are not `UNSEEN`. Returns the summed error."""
+        """Learn from the outcomes whose `rows` (versions, B, D) are not `UNSEEN`; sum the errors' sizes."""
 
     def require_room(self, states: float, width: float, remedy: str) -> None:
         """Refuse a table of `width` numbers for each of about `states` keys, if it could not fit."""
