@@ -1,6 +1,5 @@
 """The atoms that a world offers, and where in a batch's arrays each one is found."""
 
-import reprlib
 from collections.abc import Iterable
 
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
@@ -55,7 +54,7 @@ class Vocabulary:
                         f"atom {atom!r}{where} names no agent; they count from 0 to {last}"
                     )
                 return name
-        raise UnknownNameError(f"unknown atom {reprlib.repr(atom)}{where}; {self._hint(atom)}")
+        raise UnknownNameError(f"unknown atom {atom!r}{where}; {self._hint(atom)}")
 
     def places(self, atoms: Iterable[str], reader: int) -> list[Place]:
         """Where plain atoms are found, when `player_i_` means the agent `reader`."""

@@ -47,6 +47,8 @@ class BoundObjective:
 
         self.monitors = goals.monitors
         """Each agent's `Monitor`, with sticky atoms folded in, or None."""
+        self.formulas = [monitor and monitor.formula for monitor in (*goals.monitors, goals.designer)]
+        """Each agent's formula or None, and then the designer's."""
         self.judged = np.array([monitor is not None for monitor in goals.monitors])
         """bool (N,): who has a formula."""
         self.paid = self.judged & (self.reward_mode != "world")

@@ -14,7 +14,7 @@ from gridfolk.objectives._plugins import EVER_SUFFIX
 def folded_monitor(formula: str, sticky: frozenset[str]) -> Monitor:
     """The formula's monitor over plain atoms: each `p_ever` in `sticky` becomes a latch that `p` sets."""
     monitor = compile(formula)
-    if not sticky:
+    if sticky.isdisjoint(monitor.atoms):
         return monitor
     plain = [atom.removesuffix(EVER_SUFFIX) if atom in sticky else atom for atom in monitor.atoms]
     atoms = tuple(sorted(set(plain)))

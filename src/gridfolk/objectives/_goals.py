@@ -10,7 +10,7 @@ from gridfolk.objectives._atoms import Vocabulary, is_per_agent
 from gridfolk.objectives._compiler import compile
 from gridfolk.objectives._folding import folded_monitor
 from gridfolk.objectives._monitor import LOST, WON, Monitor
-from gridfolk.objectives._objective import Milestone
+from gridfolk.objectives._objective import Milestone, perhaps_a_name
 from gridfolk.objectives._parser import parse
 from gridfolk.objectives._plugins import OWN_PREFIX
 from gridfolk.objectives._settings import ObjectiveSettings
@@ -33,7 +33,7 @@ def read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabul
     players = players or list(range(len(spec.agents)))
     monitors: dict[int, Monitor] = {}
     for key, formula, agents in _assignments(settings, spec, players):
-        with section(*key):
+        with section(*key), perhaps_a_name(formula):
             monitor = _monitor(formula, vocabulary)
         if monitor.atoms and len(players) > 1 and set(agents) & set(players):
             _warn_of_free_riding(monitor)

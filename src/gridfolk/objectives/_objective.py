@@ -1,8 +1,10 @@
 """Named objectives, their milestones, and the table of them by name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.names import NameTable
 
 
@@ -47,3 +49,14 @@ OBJECTIVES: NameTable[Objective] = NameTable(
 def register_objective(name: str, cls: type[Objective]) -> None:
     """Make a class available as `objective: {name: ...}`. Registering a name again replaces it."""
     OBJECTIVES.add(name, cls)
+
+
+@contextmanager
+def perhaps_a_name(formula: object) -> Iterator[None]:
+    """Add to an error in a formula that looks like a misspelt name: `Fod` reads as `F od`."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(formula, str) and formula.isalnum() and formula[0].isupper() and len(formula) > 2:
+            error.cause += f". No objective has that name either; {suggest(formula, OBJECTIVES.names())}"
+        raise

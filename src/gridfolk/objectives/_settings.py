@@ -12,7 +12,7 @@ from gridfolk._base.errors import GridfolkError, InputError, InputTypeError, Plu
 from gridfolk._base.settings import Real, Settings, section
 from gridfolk.objectives._limits import MAX_MILESTONES
 from gridfolk.objectives._monitor import Monitor
-from gridfolk.objectives._objective import OBJECTIVES, Milestone, Objective
+from gridfolk.objectives._objective import OBJECTIVES, Milestone, Objective, perhaps_a_name
 from gridfolk.objectives._parser import is_atom, parse
 
 
@@ -128,7 +128,8 @@ def _checked_formula(formula: Any) -> str | None:
         return str(formula).lower()
     if formula is None:
         return None
-    parse(formula)
+    with perhaps_a_name(formula):
+        parse(formula)
     return str(formula)
 
 
