@@ -16,6 +16,7 @@ from gridfolk.assembly._actions import Actions
 from gridfolk.assembly._outputs import Outputs, state_space_of
 from gridfolk.assembly._python import PythonPasses
 from gridfolk.assembly._registry import make_world, world_class
+from gridfolk.assembly._snapshots import SNAPSHOT_FORMAT, describe, origin_of, require_fit
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array, Rows, as_rows
 from gridfolk.engine._passes import Pass, bind
@@ -29,8 +30,6 @@ from gridfolk.rewards._stack import RewardStack
 
 if TYPE_CHECKING:
     from gridfolk.objectives._binding import BoundObjective
-
-SNAPSHOT_FORMAT = 1
 
 
 class Batch:
@@ -59,6 +58,9 @@ class Batch:
         threads = whole_in_range("threads", threads, 1, MAX_THREADS)
         seed = secrets.randbits(63) if seed is None else whole_in_range("seed", seed, 0)
         flags = {"auto_reset": auto_reset, "with_state": with_state, "with_metrics": with_metrics}
+        for name, flag in flags.items():
+            if not isinstance(flag, bool | np.bool_):
+                raise InputTypeError(f"must be True or False, not {flag!r}", [name])
         self._rebuild = partial(
             Batch, world_id, num_envs, seed, threads, rewards=rewards, objective=objective, **flags, **options
         )
@@ -71,7 +73,7 @@ class Batch:
             self.world = _build_world(world_id, options, reward_settings)
             self.spec = self.world.spec
             self.groups = {group.name: group for group in self.spec.groups}
-            self.objective = None if objective is None else _bind_objective(objective, self.world)
+            self.objective = None if _is_empty(objective) else _bind_objective(objective, self.world)
             with section("rewards"):
                 replaced = None if self.objective is None else self.objective.paid
                 self._stack = RewardStack(reward_settings, self.world, replaced)
@@ -184,6 +186,7 @@ class Batch:
         """A copy of all state, as nested dicts and lists of arrays, numbers and strings."""
         return {
             "format": SNAPSHOT_FORMAT,
+            "origin": self._origin(),
             "started": self._started,
             "arrays": {name: array.copy() for name, array in self._stored_arrays().items()},
             "metrics": {name: values.copy() for name, values in self._outputs.step.metrics.items()},
@@ -194,15 +197,10 @@ class Batch:
 
     def restore(self, snapshot: Tree) -> None:
         """Go back to a snapshot of this batch, or of one made with the same arguments."""
-        if not isinstance(snapshot, Mapping) or snapshot.get("format") != SNAPSHOT_FORMAT:
-            raise InputError(f"this is not a batch snapshot of format {SNAPSHOT_FORMAT}")
-        stored, saved = self._stored_arrays(), snapshot["arrays"]
-        for name in (*stored, *saved):
-            here, there = (_describe(arrays.get(name)) for arrays in (stored, saved))
-            if here != there:
-                raise InputError(f"the snapshot is of another batch: its {name} is {there}, not {here}")
+        stored = self._stored_arrays()
+        require_fit(snapshot, self._origin(), stored)
         for name, array in stored.items():
-            array[...] = saved[name]
+            array[...] = snapshot["arrays"][name]
         self._outputs.step.metrics.clear()
         self._outputs.step.metrics.update(
             {name: values.copy() for name, values in snapshot["metrics"].items()}
@@ -258,15 +256,21 @@ class Batch:
         for name, values in self.world.metrics(self.arrays, rows).items():
             self._outputs.step.metrics.setdefault(name, np.full(self.num_envs, np.nan))[rows] = values
 
+    def _origin(self) -> dict[str, str]:
+        return origin_of(self.world, self._stack.names, self.objective)
+
     def _stored_arrays(self) -> dict[str, Array]:
         # `action` is only a view of `head_action`.
         own = {name: self.arrays[name] for name in self.arrays if name != "action"}
         return own | {f"final.{name}": array for name, array in self._outputs.finals.items()}
 
     def _rows_where(self, where: Any) -> Rows:
-        chosen = np.asarray(where)
+        try:
+            chosen = np.asarray(where)
+        except ValueError:
+            chosen = np.asarray(where, object)
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
-            raise InputError(f"must be bool ({self.num_envs},), not {_describe(chosen)}", ["where"])
+            raise InputError(f"must be bool ({self.num_envs},), not {describe(chosen)}", ["where"])
         if not chosen.all():
             self._require_started()
         return as_rows(np.flatnonzero(chosen))
@@ -289,15 +293,15 @@ def _build_world(world_id: str | World, options: dict[str, Any], rewards: Reward
     return make_world(world_id, {**options, **amounts})
 
 
+def _is_empty(settings: Any) -> bool:
+    return settings is None or (isinstance(settings, Mapping) and not settings)
+
+
 def _bind_objective(objective: Any, world: World) -> "BoundObjective":
     from gridfolk.objectives._binding import bind_objective
 
     with section("objective"):
         return bind_objective(objective, world)
-
-
-def _describe(array: Array | None) -> str:
-    return "missing" if array is None else f"{array.dtype} {array.shape}"
 
 
 def _restored(rebuild: Any, snapshot: Tree) -> Batch:

@@ -1,8 +1,8 @@
 """The `kernel` decorator: Numba, without the GIL, behind a disk cache that can be trusted.
 
 Numba's own cache misses edits to callees and constants in other files, ignores the bounds-check flag,
-and can be poisoned by two processes that compile at once. So each kernel gets a folder keyed on all
-that it depends on, and compiles under that folder's lock.
+can be poisoned by two processes that compile at once, and loads damaged files. So each kernel gets a
+folder keyed on all that it depends on, with a lock and a checksum.
 """
 
 import functools
@@ -10,10 +10,9 @@ import hashlib
 import logging
 import marshal
 import os
-import pickle
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast, overload
@@ -28,6 +27,7 @@ from gridfolk._base.errors import PluginError
 F = TypeVar("F", bound=Callable[..., Any])
 _log = logging.getLogger("gridfolk")
 _compiling: list[str] = []
+_SIGNS_OF_ALLOCATION = ("NRT required", "Only accept returning of array")
 
 
 @overload
@@ -76,14 +76,14 @@ def _compile(dispatcher: Any, compile_plainly: Callable[[Any], Any], signature: 
             with _disk_cache(dispatcher) as folder:
                 if folder is None or not any(folder.rglob("*.nbi")):
                     _announce_compiling()
-                try:
-                    return compile_plainly(signature)
-                except (EOFError, pickle.UnpicklingError):
-                    for damaged in folder.rglob("*.nb[ic]") if folder else ():
-                        damaged.unlink()
-                    return compile_plainly(signature)
+                return compile_plainly(signature)
+        except OSError:
+            # Only saving failed, as on a full disk. The machine code is still good.
+            if signature not in dispatcher.overloads:
+                raise
+            return compile_plainly(signature)
         except Exception as error:
-            if "NRT required" in str(error):
+            if any(sign in str(error) for sign in _SIGNS_OF_ALLOCATION):
                 raise PluginError(
                     f"kernel {name} creates or copies an array; declare it with @kernel(allocates=True)"
                 ) from error
@@ -109,14 +109,42 @@ def _disk_cache(dispatcher: Any) -> Iterator[Path | None]:
     for part in _dependencies(dispatcher, set()):
         digest.update(part)
     folder = root / f"{function.__name__}-{digest.hexdigest()[:20]}"
-    folder.mkdir(exist_ok=True)
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(folder / "lock"))
+            held.enter_context(_verified(folder))
+        except OSError:
+            yield None
+        else:
+            _enable_caching(dispatcher, folder)
+            yield folder
+
+
+def _enable_caching(dispatcher: Any, folder: Path) -> None:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = usual
-    with FileLock(folder / "lock"):
-        yield folder
+
+
+@contextmanager
+def _verified(folder: Path) -> Iterator[None]:
+    """Empty the folder if its files have changed since they were written, and record what is added."""
+    record = folder / "checksum"
+    recorded = record.read_bytes() if record.exists() else None
+    if recorded not in (None, _checksum(folder)):
+        for damaged in folder.rglob("*.nb[ic]"):
+            damaged.unlink()
+    yield
+    with suppress(OSError):
+        if (present := _checksum(folder)) != recorded:
+            record.write_bytes(present)
+
+
+def _checksum(folder: Path) -> bytes:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("*.nb[ic]")))).digest()
 
 
 @functools.cache

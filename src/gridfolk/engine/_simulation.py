@@ -96,7 +96,7 @@ class Simulation:
 def _allocate(world: World, count: int, more_arrays: Sequence[Allocator]) -> Arrays:
     allocators = [lambda worlds: _engine_arrays(world.spec, worlds), world.allocate, *more_arrays]
     if count > 1:
-        each = sum(array.nbytes for allocate in allocators for array in allocate(1).values())
+        each = sum(np.asarray(array).nbytes for allocate in allocators for array in allocate(1).values())
         require_memory(each * count, f"a batch of {count:,} worlds", "Use a smaller num_envs")
     named: dict[str, Array] = {}
     for allocate in allocators:

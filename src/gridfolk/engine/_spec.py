@@ -40,6 +40,8 @@ class Group:
             raise InputError(f"group {self.name!r} must observe a Box or a Dict of Boxes, not {observed}")
         if not isinstance(self.action_space, spaces.Discrete | spaces.MultiDiscrete):
             raise InputError(f"group {self.name!r} needs Discrete or MultiDiscrete actions")
+        if np.any(self.action_space.start):
+            raise InputError(f"group {self.name!r} must count its actions from 0")
 
     @property
     def members(self) -> slice:
@@ -91,6 +93,8 @@ class WorldSpec:
             raise InputError(f"a world needs from 1 to {MAX_AGENTS} agents, not {first}")
         if self.horizon is not None and not 1 <= self.horizon <= MAX_HORIZON:
             raise InputError(f"the step limit must be from 1 to {MAX_HORIZON}, not {self.horizon}")
+        if self.substeps < 1:
+            raise InputError(f"substeps must be at least 1, not {self.substeps}")
         groups = [group.name for group in placed]
         for kind, names in (("agent", self.agents), ("group", groups), ("atom", self.label_names)):
             if len(set(names)) < len(names):

@@ -41,6 +41,7 @@ class World(ABC):
     """
 
     spec: WorldSpec
+    options: Any = None
     reset: Sequence[Pass] = ()
     advance: Sequence[Pass] = ()
     observe: Sequence[Pass] = ()
@@ -94,7 +95,7 @@ class World(ABC):
         return np.concatenate([part.reshape(len(rows), -1) for part in parts], axis=1, dtype=np.float32)
 
     def positions(self, arrays: Arrays) -> Array | None:
-        """Integers (B, N, 2): each agent's cell, for learners that attend to the nearest. None without a map."""
+        """Integers (B, N, 2): each agent's cell, for learners that pick the nearest. None without a map."""
         return None
 
     def view(self, arrays: Arrays, row: int) -> Any:
