@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from gridfolk._base.catalogue import FORAGING_PRESETS
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.limits import MAX_AGENTS, MAX_HORIZON, MAX_MAP_SIDE
-from gridfolk._base.settings import Real, Settings, Whole, as_whole
+from gridfolk._base.settings import Real, Settings, Whole, as_whole, whole_in_range
 from gridfolk.engine import Array
 
 MAX_FOODS = 1000
@@ -63,7 +63,8 @@ class ForagingOptions(Settings):
     def for_id(cls, world_id: str, options: Mapping[str, Any]) -> Self:
         given = {str(key).lower(): value for key, value in options.items()}
         if "max_steps" in given:
-            if given.setdefault("max_episode_steps", given["max_steps"]) != given.pop("max_steps"):
+            limit = whole_in_range("max_steps", given.pop("max_steps"), 1, MAX_HORIZON)
+            if whole_in_range("max_episode_steps", given.setdefault("max_episode_steps", limit), 1) != limit:
                 raise InputError("differs from max_episode_steps, which is the same option", ["max_steps"])
         return cls.parse(_implied_by(world_id) | given)
 

@@ -29,7 +29,7 @@ def allocate_state(options: ForagingOptions, count: int) -> dict[str, Array]:
         "players": np.zeros((count, players, 3), np.int32),
         # The foods left, in row-major order; then (-1, -1, 0).
         "foods": np.zeros((count, slots, 3), np.int32),
-        "food_total": np.zeros(count, np.int32),
+        "food_total": np.zeros(count, np.int64),
         "score": np.zeros((count, players)),
         # Scratch space.
         "claims": np.zeros((count, players), np.int32),
