@@ -18,6 +18,7 @@ from gridfolk.learners._settings import NeuralSettings
 
 MASKED = -1e8
 """The score of an illegal action. Minus infinity would give NaN in an entropy."""
+_RELU_GAIN = math.sqrt(2)
 _CONV_CHANNELS = 16
 _PIXELS_PER_TILE = 8
 _LARGE_BLOCK_BYTES = 30 * 2**20
@@ -66,7 +67,7 @@ class Network(nn.Module):
 
     def _run(self, inputs: Tensor, memory: Tensor | None, starts: Tensor | None) -> tuple[Tensor, Any]:
         if len(self.copies) == 1:
-            return self.copies[0](inputs, memory, starts)  # type: ignore[no-any-return]
+            return self.copies[0](inputs, memory, starts)
         results = [
             stack(inputs[..., agent, None, :], None if memory is None else memory[:, agent, None], starts)
             for agent, stack in enumerate(self.copies)
@@ -156,12 +157,12 @@ def _convolutions(found: Map) -> nn.Module:
     return nn.Sequential(_orthogonal(first), nn.ReLU(), _orthogonal(second), nn.ReLU())
 
 
-def _linear(inputs: int, outputs: int, gain: float | Tensor = math.sqrt(2)) -> nn.Linear:
-    return _orthogonal(nn.Linear(inputs, outputs), gain)  # type: ignore[no-any-return]
+def _linear(inputs: int, outputs: int, gain: float | Tensor = _RELU_GAIN) -> nn.Linear:
+    return _orthogonal(nn.Linear(inputs, outputs), gain)
 
 
 @torch.no_grad()
-def _orthogonal(layer: Any, gain: float | Tensor = math.sqrt(2)) -> Any:
+def _orthogonal(layer: Any, gain: float | Tensor = _RELU_GAIN) -> Any:
     """`gain` is one number, or a column with one for each output."""
     nn.init.orthogonal_(layer.weight).mul_(gain)
     layer.bias.zero_()

@@ -90,4 +90,4 @@ class Counterfactuals:
 
     def _draw(self, allowed: Array) -> Array:
         """A uniformly random true index along the last axis, or 0 where there is none."""
-        return np.argmax(self._random.random(allowed.shape) * allowed, axis=-1).astype(np.int16)  # type: ignore[no-any-return]
+        return np.argmax(self._random.random(allowed.shape) * allowed, axis=-1).astype(np.int16)

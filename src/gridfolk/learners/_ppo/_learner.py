@@ -1,14 +1,14 @@
 """Independent PPO (Schulman et al. 2017; de Witt et al. 2020).
 
 It departs from the papers in its defaults (a shared trunk, few epochs, large minibatches, a high rate),
-which suit a CPU and worlds that cost almost nothing to step, and in scaling returns with PopArt.
+which suit a CPU and worlds that cost almost nothing to step.
 
 Metrics: `policy_loss` and `value_loss` are the two terms of the loss; `entropy` is the policy's, in nats;
 `kl` estimates how far an update moved the policy; `clip_fraction` is the share of clipped ratios.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -36,7 +36,7 @@ _ONLY_FOR_ADVANTAGES = ("reward", "value", "last_value", "bootstrap", "ended")
 
 
 class IppoLearner(Learner):
-    Settings = PpoSettings
+    Settings: ClassVar[type[PpoSettings]] = PpoSettings
     settings: PpoSettings
 
     def __init__(self, task: Task, settings: PpoSettings) -> None:
@@ -160,9 +160,9 @@ class IppoLearner(Learner):
 
     def _add_targets(self, samples: dict[str, Array]) -> None:
         settings, counted = self.settings, samples["counted"]
-        reward, value, *others = (samples.pop(name) for name in _ONLY_FOR_ADVANTAGES)
-        advantage = advantages(reward, value, *others, gamma=settings.gamma, lam=settings.gae_lambda)
-        returns = advantage + value
+        steps = {name: samples.pop(name) for name in _ONLY_FOR_ADVANTAGES}
+        advantage = advantages(**steps, gamma=settings.gamma, lam=settings.gae_lambda)
+        returns = advantage + steps["value"]
         if self._rescales:
             self.model.rescale(returns[counted])
         centre, spread = self.model.scale()
@@ -230,7 +230,7 @@ class IppoLearner(Learner):
         load_weights_into(self.model, weights)
 
     def state_dict(self) -> Tree:
-        state: dict[str, Any] = {
+        return {
             "weights": self.weights(),
             "optimiser": None if self._optimiser is None else optimiser_state(self._optimiser),
             "rollout": self._rollout.state_dict(),
@@ -239,7 +239,6 @@ class IppoLearner(Learner):
             "actions": self._sampler.rng.copy(),
             "random": to_tree(self._random.bit_generator.state),
         }
-        return state
 
     def load_state_dict(self, state: Tree) -> None:
         self.load_weights(state["weights"])

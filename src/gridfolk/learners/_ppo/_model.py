@@ -66,12 +66,14 @@ class ActorCritic(nn.Module):
 
     @torch.no_grad()
     def rescale(self, returns: Array) -> None:
-        """PopArt (van Hasselt et al. 2016): follow the returns' moments, and keep predictions as they are."""
+        """Follow the returns' moments. PopArt (van Hasselt et al. 2016) undoes that in the last layer."""
+        # An untrained critic's predictions are not worth keeping.
+        preserve = self._settings.popart and bool(self.moments[0])
         old_mean, old_spread = self.scale()
         seen = [1.0, np.mean(returns, dtype=np.float64), np.mean(np.square(returns, dtype=np.float64))]
         self.moments.lerp_(torch.tensor(seen, dtype=torch.float64), 1 - self._settings.return_norm_decay)
         mean, spread = self.scale()
-        for layer in (self.critic or self.actor).output_layers():
+        for layer in (self.critic or self.actor).output_layers() if preserve else ():
             layer.weight[-1] *= old_spread / spread
             layer.bias[-1] = (old_spread * layer.bias[-1] + old_mean - mean) / spread
 

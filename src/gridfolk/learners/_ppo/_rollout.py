@@ -22,7 +22,7 @@ class Rollout:
             size = self.steps * np.prod(shape, dtype=float) * dtype.itemsize
             require_memory(size, "a rollout", "Lower num_envs or n_steps, or use observation: compact")
             self.arrays[name] = np.zeros((self.steps, *shape), dtype)
-        return self.arrays[name][self.filled]  # type: ignore[no-any-return]
+        return self.arrays[name][self.filled]
 
     def put(self, **values: Array) -> None:
         for name, value in values.items():

@@ -33,9 +33,10 @@ class PpoSettings(NeuralSettings):
     shared_trunk: bool = Field(True, description="Actor and critic share all layers but the last.")
     normalize_advantages: bool = Field(True, description="Standardise advantages over each rollout.")
     normalize_returns: bool | None = Field(
-        None, description="Standardise the critic's targets (PopArt). On unless an objective alone pays."
+        None, description="Standardise the critic's targets. On unless an objective alone pays."
     )
     return_norm_decay: Share = Field(0.95, description="How much of the returns' moments an update keeps.")
+    popart: bool = Field(False, description="Keep the critic's predictions as they are when those move.")
     actor_weight_decay: Weight = Field(0.0, description="An L2 penalty on the policy's last layer.")
     discount_actor: bool = Field(False, description="Weight the actor's loss at step t by gamma^t.")
     greedy_eval: bool = Field(False, description="Evaluate the likeliest action, not a sampled one.")
@@ -69,7 +70,7 @@ class MappoSettings(PpoSettings):
 
 
 class A2cSettings(PpoSettings):
-    """One gradient step on each short rollout. The ratio is then 1, which leaves the plain policy gradient."""
+    """One gradient step on each short rollout. The ratio is then 1, leaving the plain policy gradient."""
 
     lr: Positive = 1e-3
     n_steps: Count = 5
@@ -81,6 +82,7 @@ class A2cSettings(PpoSettings):
     shared_trunk: bool = False
     normalize_advantages: bool = False
     return_norm_decay: Share = 0.999
+    popart: bool = True
     num_workers: Count | None = Field(None, description="The number of worlds, for runs that name none.")
 
 

@@ -1,6 +1,7 @@
-"""MAPPO (Yu et al. 2022), which changes only the critic, and the actor-critics, which change only settings."""
+"""MAPPO (Yu et al. 2022), which changes the critic, and the actor-critics, which change settings."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from gridfolk.learners._ppo._settings import (
     PpoSettings,
 )
 
+_CENTRAL_FIELDS = ("state", "monitors", "time")
+
 
 class MappoLearner(IppoLearner):
-    """The critic also sees the global state and the others' monitors, and still predicts one agent's return."""
+    """The critic also sees the global state and all monitors, and still predicts one agent's return."""
 
     Settings = MappoSettings
 
@@ -39,7 +42,7 @@ class MappoLearner(IppoLearner):
 
     def encode(self, fields: Fields, out: Array) -> Array:
         super().encode(fields, out)
-        central = {name: fields[name][:, None] for name in ("state", "monitors", "time") if name in fields}
+        central = {name: part[:, None] for name, part in fields.items() if name in _CENTRAL_FIELDS}
         if "monitors" in central:
             # An agent's own monitor stays in its own vector alone, where counterfactual replay swaps it.
             own = self.task.agents[:, None] == np.arange(central["monitors"].shape[-1])
@@ -52,7 +55,7 @@ class MappoLearner(IppoLearner):
 class A2cLearner(IppoLearner):
     """n-step returns, with a separate actor and critic (Mnih et al. 2016)."""
 
-    Settings = A2cSettings
+    Settings: ClassVar[type[A2cSettings]] = A2cSettings
 
     @classmethod
     def preferred_envs(cls, settings: A2cSettings) -> int:
