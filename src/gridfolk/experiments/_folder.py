@@ -11,12 +11,12 @@ import filelock
 
 from gridfolk._base.errors import InputError, PluginError, StateError, StorageError
 from gridfolk._base.files import PARTIAL_SUFFIX, write_whole
+from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import dump_yaml
 from gridfolk.experiments._config import CONFIG_FORMAT
 from gridfolk.experiments._plan import POLICY_NAME, Plan
 from gridfolk.experiments._source import CONFIG_NAME, read_file
-from gridfolk.experiments._storage import load_tree, save_tree
 
 RESULT_FORMAT = 1
 _ABSENT = "not set"

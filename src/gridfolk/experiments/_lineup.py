@@ -7,11 +7,11 @@ from typing import Protocol, Self
 import numpy as np
 
 from gridfolk._base.errors import InputError
+from gridfolk._base.storage import hash_arrays, load_tree
 from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import derive_seed
-from gridfolk.experiments._storage import hash_arrays, load_tree
 from gridfolk.learners._contract import Actions, Actor, Learner
 from gridfolk.learners._random import RandomLearner
 

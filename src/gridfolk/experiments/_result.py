@@ -6,13 +6,13 @@ import platform
 from typing import Any
 
 from gridfolk._base.files import write_whole
+from gridfolk._base.storage import save_tree
 from gridfolk._base.trees import Tree
 from gridfolk.experiments._evaluation import evaluate_finally
 from gridfolk.experiments._folder import RESULT_FORMAT, RunFolder
 from gridfolk.experiments._lineup import Lineup, policy_hash, policy_tree
 from gridfolk.experiments._pictures import save_curve, save_episode
 from gridfolk.experiments._run import restore_lineup
-from gridfolk.experiments._storage import save_tree
 from gridfolk.experiments._trainer import Trainer
 
 _PACKAGES = ("gridfolk", "numpy", "numba", "torch")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from gridfolk._base.errors import InputError, StateError
+from gridfolk._base.storage import load_tree
 from gridfolk._base.trees import Tree
 from gridfolk.experiments._evaluation import Evaluation
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._lineup import Lineup, load_policy_tree
 from gridfolk.experiments._plan import Plan, make_plan
 from gridfolk.experiments._source import read_source
-from gridfolk.experiments._storage import load_tree
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gridfolk._base.errors import GridfolkError, PluginError
+from gridfolk._base.storage import save_tree
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._lineup import policy_tree
 from gridfolk.experiments._metrics import Board, Row, tensorboard_writer_class, write_metrics
@@ -17,7 +18,6 @@ from gridfolk.experiments._progress import Progress
 from gridfolk.experiments._result import finish
 from gridfolk.experiments._signals import Stopped, StopRequest
 from gridfolk.experiments._source import ExperimentLike, Source, read_source
-from gridfolk.experiments._storage import save_tree
 from gridfolk.experiments._trainer import Trainer
 
 _METRICS_SECONDS = 2.0

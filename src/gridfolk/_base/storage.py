@@ -13,14 +13,13 @@ import safetensors.numpy
 from gridfolk._base.errors import StorageError
 from gridfolk._base.files import write_whole
 from gridfolk._base.trees import Tree
-from gridfolk.engine._arrays import Array
 
 TREE_FORMAT = 1
 _ARRAY = "__array__"
 
 
 def save_tree(path: Path, tree: Tree, keep_old_as: Path | None = None) -> None:
-    tensors: dict[str, Array] = {}
+    tensors: dict[str, np.ndarray] = {}
 
     def stand_in(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -57,7 +56,7 @@ def load_tree(path: Path) -> Tree:
     return stored["tree"]
 
 
-def hash_arrays(arrays: Mapping[str, Array]) -> str:
+def hash_arrays(arrays: Mapping[str, np.ndarray]) -> str:
     """SHA-256 of names, types, shapes and numbers, whatever their order and memory layout."""
     digest = hashlib.sha256()
     for name in sorted(arrays):
