@@ -7,12 +7,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gridfolk.experiments._chemistry_suite import run_chemistry_experiments
     from gridfolk.experiments._policy import Policy, load_env, load_policy
+    from gridfolk.experiments._sweep._sweep import Outcome, sweep
     from gridfolk.experiments._training import train
 
-_HOMES = {"Policy": "_policy", "load_env": "_policy", "load_policy": "_policy", "train": "_training"}
+_HOMES = {
+    "Outcome": "_sweep._sweep",
+    "Policy": "_policy",
+    "load_env": "_policy",
+    "load_policy": "_policy",
+    "run_chemistry_experiments": "_chemistry_suite",
+    "sweep": "_sweep._sweep",
+    "train": "_training",
+}
 
-__all__ = ["Policy", "load_env", "load_policy", "train"]
+__all__ = ["Outcome", "Policy", "load_env", "load_policy", "run_chemistry_experiments", "sweep", "train"]
 
 
 def __getattr__(name: str) -> Any:

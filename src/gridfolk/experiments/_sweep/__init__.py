@@ -1,0 +1,1 @@
+"""Many runs from one experiment, on local processes or a Ray cluster."""

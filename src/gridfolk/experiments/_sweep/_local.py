@@ -1,0 +1,126 @@
+"""Training on this machine, in processes that each take one run after another."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from gridfolk._base.errors import StateError
+from gridfolk.experiments._signals import Stopped, StopRequest
+from gridfolk.experiments._sweep._work import News, Order, fail, train_folder
+
+_PATIENCE_SECONDS = 0.25
+
+
+class LocalPool:
+    """A process that dies takes only its own run with it, which `concurrent.futures` cannot promise."""
+
+    def __init__(self, orders: Sequence[Order], workers: int | None) -> None:
+        self._waiting = deque(orders)
+        threads = max(order.threads for order in orders)
+        self._size = min(len(orders), workers or max(1, _count_cores() // threads))
+        # A fork starts with the imports, kernels and registered names of this process. But OpenMP's
+        # threads and CUDA do not survive one, and only Linux makes it safe at all.
+        can_fork = sys.platform == "linux" and threads == 1 and not any(order.needs_gpu for order in orders)
+        self._context = multiprocessing.get_context("fork" if can_fork else "spawn")
+
+    def __str__(self) -> str:
+        return f"{self._size} process{'es' * (self._size > 1)}"
+
+    def run(self, stop: StopRequest) -> Generator[News, None, None]:
+        workers: list[_Worker] = []
+        try:
+            workers += (_Worker(self._context) for _ in range(self._size))
+            while busy := self._dispatch(workers, stop):
+                ready = wait([worker.pipe for worker in busy], _PATIENCE_SECONDS)
+                for worker in busy:
+                    if worker.pipe in ready or not worker.process.is_alive():
+                        yield from worker.collect(stop)
+        finally:
+            for worker in workers:
+                worker.end()
+
+    def _dispatch(self, workers: list["_Worker"], stop: StopRequest) -> list["_Worker"]:
+        """Give idle workers a run, or ask busy ones to stop. Returns the busy ones."""
+        for index, worker in enumerate(workers):
+            if stop.signal_number and worker.order:
+                # Asked again each time, as a worker listens only while it is in its training loop.
+                worker.process.terminate()
+            elif not stop.signal_number and not worker.order and self._waiting:
+                if not worker.process.is_alive():
+                    worker.end()
+                    worker = workers[index] = _Worker(self._context)
+                worker.take(self._waiting.popleft())
+        return [worker for worker in workers if worker.order]
+
+
+class _Worker:
+    def __init__(self, context: Any) -> None:
+        self.order: Order | None = None
+        self.pipe, its_end = context.Pipe()
+        self.process = context.Process(target=_serve, args=(its_end,))
+        self.process.start()
+        its_end.close()
+
+    def take(self, order: Order) -> None:
+        self.order = order
+        # If it has just died, `collect` says so.
+        with suppress(OSError):
+            self.pipe.send(order.folder)
+
+    def collect(self, stop: StopRequest) -> Iterator[News]:
+        order, self.order = self.order, None
+        assert order is not None
+        with suppress(EOFError, OSError):
+            if self.pipe.poll():
+                error = self.pipe.recv()
+                yield News(order, error)
+                return
+        self.process.join()
+        if not stop.signal_number:
+            yield News(order, fail(order.folder, StateError(_obituary(self.process.exitcode))))
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def _obituary(status: int) -> str:
+    if status >= 0:
+        return f"its process ended with exit status {status}"
+    hint = ", which often means that memory ran out" if -status == signal.SIGKILL else ""
+    return f"its process was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
+
+
+def _serve(pipe: Connection) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        while True:
+            error = train_folder(pipe.recv())
+            sys.stdout.flush()
+            pipe.send(error)
+    except EOFError:
+        return
+    except Stopped as stopped:
+        sys.exit(stopped.status)
+
+
+def _die_with_parent() -> None:
+    """An orphan would keep its run locked against the sweep that is started to resume it."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

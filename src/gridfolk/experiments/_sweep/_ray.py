@@ -1,0 +1,187 @@
+"""Training on a Ray cluster that shares no disk with this machine.
+
+A task gets its run folder as an argument and returns it finished. On the way it posts each checkpoint to
+a mailbox, from which this process copies it into the real folder. So a task that is lost is simply sent
+again with the folder as it then stands.
+"""
+
+import socket
+import tempfile
+import time
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import gridfolk
+from gridfolk._base.errors import InputError, MissingExtraError, StateError, StorageError
+from gridfolk._base.files import write_whole
+from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._signals import StopRequest
+from gridfolk.experiments._sweep._manifest import stays_inside
+from gridfolk.experiments._sweep._work import News, Order, describe, fail, train_folder
+
+Files = dict[str, bytes]
+"""A folder's contents, by their paths in it."""
+
+_MOST_LOSSES = 3
+_CONNECT_SECONDS = 10.0
+_PATIENCE_SECONDS = 0.25
+_SAVING_SECONDS = 60.0
+
+
+@contextmanager
+def connection(address: str) -> Iterator[None]:
+    """Join the cluster. Never start one: Ray would then contact addresses that the user has not named."""
+    host_and_port = None if address == "auto" else _split_address(address)
+    try:
+        import ray
+    except ImportError:
+        raise MissingExtraError.naming("ray", "--ray") from None
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        # Ray itself would keep trying for minutes.
+        if host_and_port is not None:
+            socket.create_connection(host_and_port, _CONNECT_SECONDS).close()
+        ray.init(address, logging_level="error")
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"cannot join a cluster at {address}: {error}", ["ray"]) from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _split_address(address: str) -> tuple[str, int]:
+    with suppress(ValueError, TypeError):
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.scheme in ("", "ray") and parts.hostname and parts.port:
+            return parts.hostname, parts.port
+    cause = f"must be HOST:PORT, ray://HOST:PORT or auto, for a cluster that is running, not {address!r}"
+    raise InputError(cause, ["ray"])
+
+
+class RayPool:
+    def __init__(self, orders: Sequence[Order], workers: int | None) -> None:
+        import ray
+
+        self._ray, self._workers = ray, workers
+        self._waiting = deque(orders)
+        self._running: dict[Any, Order] = {}
+        self._losses: Counter[Order] = Counter()
+        """Since each run's last checkpoint."""
+        self._task = ray.remote(max_retries=0)(_train_copy)
+        self._mailbox = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Mailbox).remote()
+
+    def __str__(self) -> str:
+        return f"a Ray cluster with {self._cores()} cores"
+
+    def run(self, stop: StopRequest) -> Generator[News, None, None]:
+        try:
+            while (self._waiting or self._running) and not stop.signal_number:
+                self._dispatch()
+                yield from self._collect(stop)
+            # A cancelled task is interrupted as by Ctrl-C, so it saves first.
+            for task in self._running:
+                self._ray.cancel(task, recursive=False)
+            deadline = time.monotonic() + _SAVING_SECONDS
+            while self._running and time.monotonic() < deadline:
+                yield from self._collect(stop)
+        except (self._ray.exceptions.RayError, ConnectionError) as error:
+            raise StateError(f"the Ray cluster has failed; sweep again to resume. {error}") from None
+        finally:
+            with suppress(self._ray.exceptions.RayError, ConnectionError):
+                for task in self._running:
+                    self._ray.cancel(task, force=True)
+                self._ray.kill(self._mailbox)
+
+    def _cores(self) -> int:
+        return int(self._ray.cluster_resources().get("CPU", 0))
+
+    def _dispatch(self) -> None:
+        # More than can run, so that an autoscaler sees demand; not all, as each holds a checkpoint.
+        while self._waiting and len(self._running) < (self._workers or 2 * self._cores() + 1):
+            order = self._waiting.popleft()
+            task = self._task.options(num_cpus=order.threads, num_gpus=int(order.needs_gpu))
+            files, name = _pack(order.folder), str(order.folder.path)
+            self._running[task.remote(name, files, self._mailbox, gridfolk.__version__)] = order
+
+    def _collect(self, stop: StopRequest) -> Iterator[News]:
+        ended, _ = self._ray.wait(list(self._running), timeout=_PATIENCE_SECONDS)
+        mail = self._ray.get(self._mailbox.take.remote())
+        for order in self._running.values():
+            if (files := mail.get(str(order.folder.path))) is not None:
+                _unpack(files, order.folder)
+                del self._losses[order]
+        for task in ended:
+            order = self._running.pop(task)
+            try:
+                files, error = self._ray.get(task)
+            except self._ray.exceptions.RayError as loss:
+                if not stop.signal_number:
+                    yield from self._after_loss(order, loss)
+            else:
+                _unpack(files, order.folder)
+                yield News(order, error)
+
+    def _after_loss(self, order: Order, loss: Exception) -> Iterator[News]:
+        self._losses[order] += 1
+        if self._losses[order] < _MOST_LOSSES:
+            self._waiting.appendleft(order)
+        else:
+            cause = describe(getattr(loss, "cause", loss)).strip().splitlines()
+            lost = StateError(f"its worker was lost {_MOST_LOSSES} times in a row ({cause[0]})")
+            yield News(order, fail(order.folder, lost))
+
+
+class _Mailbox:
+    """The newest checkpoint of each run that this process has not yet fetched."""
+
+    def __init__(self) -> None:
+        self._mail: dict[str, Files] = {}
+
+    def post(self, name: str, files: Files) -> None:
+        self._mail[name] = files
+
+    def take(self) -> dict[str, Files]:
+        mail, self._mail = self._mail, {}
+        return mail
+
+
+def _train_copy(name: str, files: Files, mailbox: Any, version: str) -> tuple[Files, str | None]:
+    """Runs on the cluster. Gives the files that are new or have changed, and the cause of a failure."""
+    import ray
+
+    with tempfile.TemporaryDirectory(prefix="gridfolk-") as scratch:
+        folder = RunFolder(scratch)
+        _unpack(files, folder)
+        saved = (folder.checkpoint, folder.policy, folder.metrics)
+        if gridfolk.__version__ == version:
+            error = train_folder(folder, lambda: ray.get(mailbox.post.remote(name, _pack(folder, saved))))
+        else:
+            error = fail(folder, StateError(f"a node has gridfolk {gridfolk.__version__}, not {version}"))
+        return {path: data for path, data in _pack(folder).items() if data != files.get(path)}, error
+
+
+def _pack(folder: RunFolder, paths: Iterable[Path] | None = None) -> Files:
+    spare = folder.previous_checkpoint if folder.checkpoint.exists() else None
+    named = {path.relative_to(folder.path).as_posix(): path for path in paths or folder.path.rglob("*")}
+    return {
+        name: path.read_bytes()
+        for name, path in named.items()
+        if path.is_file() and path != spare and not name.startswith(".") and "__pycache__" not in name
+    }
+
+
+def _unpack(files: Files, folder: RunFolder) -> None:
+    with folder.locked():
+        # `result.json` goes last, as it says that the run is finished.
+        for name in sorted(files, key=lambda name: name == folder.result.name):
+            if not stays_inside(name):
+                raise StorageError(f"{folder.path}: the cluster sent a file for {name}, outside the run")
+            path = folder.path / name
+            write_whole(path, files[name], folder.previous_checkpoint if path == folder.checkpoint else None)

@@ -1,0 +1,158 @@
+"""A sweep from start to end: check every run, write every folder, and then train."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gridfolk._base.errors import InputError, PluginError
+from gridfolk._base.settings import whole_in_range
+from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._plan import Plan
+from gridfolk.experiments._signals import Stopped, StopRequest
+from gridfolk.experiments._source import ExperimentLike, read_source
+from gridfolk.experiments._sweep._grid import SEED, Job, expand
+from gridfolk.experiments._sweep._local import LocalPool
+from gridfolk.experiments._sweep._manifest import Entry, read_manifest, update_manifest
+from gridfolk.experiments._sweep._ray import RayPool, connection
+from gridfolk.experiments._sweep._work import Order, describe
+from gridfolk.experiments._training import default_folder, plan_for
+
+MAX_WORKERS = 4096
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One run of a sweep."""
+
+    folder: Path
+    settings: dict[str, Any]
+    """Its `variant`, the value of each swept key, and its `seed`."""
+    result: dict[str, Any] | None = None
+    """What its `result.json` holds, unless it failed."""
+    error: str | None = None
+
+
+def sweep(
+    experiment: ExperimentLike,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    trust_plugins: bool = False,
+    quiet: bool = False,
+) -> list[Outcome]:
+    """Train every run of an experiment's `sweep` and `variants`, each in a folder below `out`.
+
+    Called again, it resumes. `workers` is the most runs at once, and `ray` the address of a cluster to
+    run them on. A run that fails has an `error`, and does not stop the others. Ctrl-C and SIGTERM save
+    every run and then raise `KeyboardInterrupt`.
+    """
+    source = read_source(experiment).with_overrides(overrides)
+    folder = default_folder(source) if out is None else Path(out)
+    return run_jobs(expand(source), folder, workers, ray, trust_plugins, quiet)
+
+
+def run_jobs(
+    jobs: Sequence[Job],
+    out: Path,
+    workers: int | None = None,
+    ray: str | None = None,
+    trust_plugins: bool = False,
+    quiet: bool = False,
+) -> list[Outcome]:
+    workers = None if workers is None else whole_in_range("workers", workers, 1, MAX_WORKERS)
+    _require_sweep_folder(out)
+    plans = _plan_all(jobs, out, trust_plugins)
+    with nullcontext() if ray is None else connection(ray), RunFolder(out).locked():
+        errors = {
+            out / job.name: plan for job, plan in zip(jobs, plans, strict=True) if isinstance(plan, str)
+        }
+        update_manifest(out, [Entry(job.name, job.settings, errors.get(out / job.name)) for job in jobs])
+        # Seed by seed, so that a sweep that is stopped early has some runs of everything.
+        orders = [
+            order
+            for job, plan in sorted(zip(jobs, plans, strict=True), key=lambda pair: pair[0].settings[SEED])
+            if isinstance(plan, Plan) and (order := _set_up(plan, RunFolder(out / job.name)))
+        ]
+        if orders:
+            pool = (LocalPool if ray is None else RayPool)(orders, workers)
+            errors |= _train(pool, out, len(jobs) - len(orders), len(jobs), quiet)
+    return [_outcome(job, out / job.name, errors.get(out / job.name)) for job in jobs]
+
+
+def _require_sweep_folder(out: Path) -> None:
+    folder = RunFolder(out)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: is a file, and a sweep needs a folder")
+    if folder.config.exists() and (folder.has_checkpoint() or folder.result.exists()):
+        raise InputError(f"{out}: holds a single run; give the sweep a folder of its own")
+    read_manifest(out)
+
+
+def _plan_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> list[Plan | str]:
+    """A plan for each job, which also compiles its world, or the way in which a plug-in failed for it."""
+    plans: list[Plan | str] = []
+    failures = []
+    for job in jobs:
+        try:
+            plans.append(plan_for(job.source, RunFolder(out / job.name), trust_plugins))
+        except PluginError as error:
+            plans.append(describe(error))
+            failures.append(error)
+        except InputError as error:
+            if not plans:
+                raise
+            raise type(error)(f"{error} (in the run {job.name})") from None
+    if len(failures) == len(jobs):
+        raise failures[0]
+    return plans
+
+
+def _set_up(plan: Plan, folder: RunFolder) -> Order | None:
+    """None if the run is finished."""
+    if folder.result_of(plan) is not None:
+        return None
+    with folder.locked():
+        folder.adopt(plan)
+    devices = [getattr(each.settings, "device", "cpu") for each in plan.assignments]
+    return Order(folder, plan.config.threads, any(device != "cpu" for device in devices))
+
+
+def _train(pool: LocalPool | RayPool, out: Path, ended: int, total: int, quiet: bool) -> dict[Path, str]:
+    """Gives the cause of each failure."""
+
+    def say(message: str) -> None:
+        if not quiet:
+            print(message, file=sys.stderr, flush=True)
+
+    errors = {}
+    say(f"Training {total - ended:,} of {total:,} runs on {pool}")
+    with StopRequest() as stop, closing(pool.run(stop)) as news:
+        for order, error in news:
+            ended += 1
+            if error is not None:
+                errors[order.folder.path] = error
+            verdict = _headline(order.folder) if error is None else f"failed: {error}"
+            say(f"[{ended:,}/{total:,}] {order.folder.path.relative_to(out).as_posix()}: {verdict}")
+    if stop.signal_number:
+        message = f"stopped and saved with {ended:,} of {total:,} runs ended; sweep again to resume"
+        raise Stopped(message, stop.signal_number)
+    return errors
+
+
+def _headline(folder: RunFolder) -> str:
+    result = folder.read_result()
+    assert result is not None
+    scores = {f"{group} return": value for group, value in result["evaluation"]["group_return"].items()}
+    scores["joint satisfaction"] = result["evaluation"].get("satisfaction", {}).get("joint")
+    shown = [f"{name} {value:.4g}" for name, value in scores.items() if value is not None]
+    return f"{', '.join(shown)} ({result['wall_seconds']:,.0f} s)"
+
+
+def _outcome(job: Job, path: Path, error: str | None) -> Outcome:
+    return Outcome(path, job.settings, None if error else RunFolder(path).read_result(), error)

@@ -1,0 +1,42 @@
+"""What a worker is given, and what it does with it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._source import read_source
+from gridfolk.experiments._training import plan_for, train_plan
+
+
+class Order(NamedTuple):
+    """A run to be trained, whose folder already holds its config and plug-ins."""
+
+    folder: RunFolder
+    threads: int
+    needs_gpu: bool
+
+
+class News(NamedTuple):
+    """A run has ended: finished, or failed for the reason in `error`."""
+
+    order: Order
+    error: str | None
+
+
+def train_folder(folder: RunFolder, on_checkpoint: Callable[[], None] | None = None) -> str | None:
+    """Train from the folder's own copies, which later edits cannot reach. Gives the cause of a failure."""
+    try:
+        plan = plan_for(read_source(folder.config), folder)
+        train_plan(plan, folder, quiet=True, on_checkpoint=on_checkpoint)
+    except Exception as error:
+        return fail(folder, error)
+    return None
+
+
+def fail(folder: RunFolder, error: Exception) -> str:
+    folder.note_failure(error)
+    return describe(error)
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
