@@ -23,8 +23,9 @@ from gridfolk.engine import (
 from gridfolk.learners._arena import Arena
 from gridfolk.learners._registry import assign_learners
 
-MATRIX, TWO_STEP, GRID, CORRIDOR, RELAY = (
-    f"small_worlds:{name}" for name in ("MatrixGame", "TwoStepGame", "GridGame", "Corridor", "Relay")
+MATRIX, TWO_STEP, GRID, CORRIDOR, TREADMILL, RELAY = (
+    f"small_worlds:{name}"
+    for name in ("MatrixGame", "TwoStepGame", "GridGame", "Corridor", "Treadmill", "Relay")
 )
 
 
@@ -211,6 +212,19 @@ class Corridor(SmallWorld):
         cells = np.clip(arrays.obs[rows, :, 0] + 2 * arrays.action[rows] - 1, self.options.leftmost, 6)
         arrays.obs[rows, :, 0] = cells
         arrays.agent_labels[rows] = cells[..., None] == (0, 6)
+
+
+class Treadmill(SmallWorld):
+    """One state that pays 1 for each step, until a time limit of 5."""
+
+    def __init__(self, options):
+        super().__init__(options)
+        self.spec = WorldSpec((Group("agents", players(1), whole_numbers(0), spaces.Discrete(2)),), horizon=5)
+        self.advance = [self.pay]
+
+    @thread_safe
+    def pay(self, arrays, rows):
+        arrays.reward[rows] += 1
 
 
 class Relay(World):

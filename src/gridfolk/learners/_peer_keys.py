@@ -13,6 +13,7 @@
 Every function raises `InputError` with a key relative to `params`, or with none for a bad name.
 """
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +24,7 @@ from gridfolk.learners._registry import LEARNERS
 _EXPLORING = {"gamma": 0.99, "epsilon": 1.0, "epsilon_decay": 0.995, "min_epsilon": 0.05}
 _TABULAR = {**_EXPLORING, "alpha": 0.1}
 _NEURAL = {"gamma": 0.99, "hidden_layers": [128, 128], "grad_clip": 5.0, "share": False}
-_ONE_TRUNK = {**_NEURAL, "lr": 0.001, "value_coef": 0.5}
+_ONE_TRUNK = {**_NEURAL, "lr": 0.001, "value_coef": 0.5, "normalize_returns": False}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "iql": {**_TABULAR, "epsilon": 0.1, "epsilon_decay": 1.0, "min_epsilon": 0.01},
     "cql": _TABULAR,
@@ -39,7 +40,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "dueling": False,
     },
     "actor_critic": {**_ONE_TRUNK, "entropy_coef": 0.0},
-    "a2c": {**_NEURAL, "n_steps": 5, "entropy_coef": 0.01},
+    "a2c": {**_NEURAL, "lr": 0.0003, "critic_lr": 0.001, "n_steps": 5, "entropy_coef": 0.01},
     "a3c": {**_ONE_TRUNK, "n_steps": 5, "entropy_coef": 0.05, "num_workers": 4},
 }
 _Q_LEARNERS = ("iql", "cql", "mixed", "dqn")
@@ -56,9 +57,18 @@ def translate(name: str, params: Mapping[str, Any] | None, agents: int = 2) -> d
     """
     settings = LEARNERS.get(name).Settings
     name, accepted = LEARNERS.spelling(name), _settings_keys(name)
-    given = settings.unaliased({key: value for key, value in _lowered(params).items() if key in accepted})
-    section = settings.unaliased(_DEFAULTS.get(name, {})) | given
-    checked: Any = settings.parse(section)
+    given = {key: value for key, value in _lowered(params).items() if key in accepted}
+    section = copy.deepcopy(_DEFAULTS.get(name, {}))
+    if name == "a2c" and (rate := given.pop("learning_rate", None)) is not None:
+        # It replaces the defaults of both rates, and yields to either one's own key.
+        section["lr"] = section["critic_lr"] = rate
+    section |= settings.unaliased(given)
+    try:
+        checked: Any = settings.parse(section)
+    except InputError as error:
+        as_written = {settings.aliases.get(key, key): key for key in _lowered(params)}
+        error.key = (*(as_written.get(str(key), key) for key in error.key[:1]), *error.key[1:])
+        raise
     if name == "dqn":
         section["target_update_interval"] = max(1, checked.target_update_interval // agents)
         section.setdefault("min_replay_size", checked.batch_size)

@@ -11,13 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gridfolk._base.errors import InputError
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array, as_rows
 from gridfolk.learners._ppo._distribution import log_prob_and_entropy
 from gridfolk.learners._ppo._rollout import Rollout
+from gridfolk.learners._stages import undecided_stages
 from gridfolk.learners._transition import Transition
-from gridfolk.objectives._monitor import UNDECIDED
 
 if TYPE_CHECKING:
     from gridfolk.learners._ppo._learner import IppoLearner
@@ -27,15 +26,9 @@ _LARGEST_WEIGHT = 10.0
 
 class Counterfactuals:
     def __init__(self, learner: "IppoLearner", random: np.random.Generator) -> None:
-        objective, members = learner.task.batch.objective, learner.group.members
-        if objective is None or not objective.paid[members].any():
-            raise InputError(f"needs an objective that pays group {learner.group.name!r}", ["cer"])
-        if learner.shares_reward(learner.group):
-            raise InputError("varies one agent's monitor at a time, so it needs team_reward: false", ["cer"])
-        self._learner, self._objective, self._random = learner, objective, random
-        self._undecided = (objective.kinds[members] == UNDECIDED) & objective.paid[members, None]
-        if self._undecided.sum(axis=1).max() < 2:
-            learner.notes.append("cer has no other stage to imagine: it only adds the steps after a verdict")
+        self._undecided = undecided_stages(learner)
+        assert learner.task.batch.objective is not None
+        self._learner, self._objective, self._random = learner, learner.task.batch.objective, random
 
     def alter_starts(self, starts: Array) -> Array:
         learner, arrays = self._learner, self._learner.task.batch.arrays

@@ -72,11 +72,10 @@ def _rescale(work: Tableaux, payoffs: Array, edges: Edges) -> None:
                 row, column = work.actions[min(own, other)], work.actions[max(own, other)] - first_size
                 value = work.payoffs[own, other] = float(payoffs[player, row * work.second_size + column])
                 low, high = min(low, value), max(high, value)
+        spread = high - low if high > low else 1.0
         for own in range(edges[player], edges[player + 1]):
             for other in range(edges[1 - player], edges[2 - player]):
-                work.payoffs[own, other] = 1 + (work.payoffs[own, other] - low) / (
-                    high - low if high > low else 1
-                )
+                work.payoffs[own, other] = 1 + (work.payoffs[own, other] - low) / spread
 
 
 @kernel
@@ -98,7 +97,7 @@ def _follow_path(work: Tableaux, edges: Edges, dropped: int) -> bool:
 
 @kernel
 def _pivot(work: Tableaux, first: int, last: int, labels: int, entering: int) -> int:
-    """Bring a label into the basis of rows `first` to `last`. Returns the one that leaves, or -1 if none can."""
+    """Bring a label into the basis of rows `first` to `last`. Returns the one that leaves, or -1."""
     cells, chosen = work.cells, -1
     for row in range(first, last):
         if cells[row, entering] > _ZERO:
@@ -119,7 +118,7 @@ def _pivot(work: Tableaux, first: int, last: int, labels: int, entering: int) ->
 
 @kernel
 def _precedes(cells: Array, row: int, rival: int, first: int, last: int, labels: int, entering: int) -> bool:
-    """Whether a row has the smaller ratio: on the right-hand side, or else on the first slack that differs."""
+    """Whether a row has the smaller ratio: on the right-hand side, or else the first slack that differs."""
     gap = cells[row, labels] / cells[row, entering] - cells[rival, labels] / cells[rival, entering]
     for slack in range(first, last):
         if abs(gap) <= _ZERO:

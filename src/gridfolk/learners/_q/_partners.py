@@ -89,7 +89,7 @@ class Partners:
         )
 
     def _chosen(self, role: _Role, active: Array, positions: Array | None) -> Array:
-        """All in a fixed order if they are few, or else the nearest first. Without a map, the next by index."""
+        """All in a fixed order if they are few, else the nearest first; without a map, the next by index."""
         agents, members = self._task.agents, np.arange(active.shape[1])[role.group.members]
         turn = (np.arange(len(members)) + np.arange(len(agents))[:, None] + 1) % len(members)
         candidates = members[turn[:, :-1] if role.group is self._task.group else turn]

@@ -65,7 +65,7 @@ class NeuralPr2(Pr2Learner, NeuralLearner):
         return (logits + self._padding).unflatten(-1, (self._factors, -1)).log_softmax(-1).flatten(-2)
 
     def _marginals(self, outputs: Tensor, actions: Tensor | None = None) -> Array:
-        """M for outputs (V, ..., A, size), of all actions or of some. Every version takes the real one's p."""
+        """M for outputs (V, ..., A, size), of all actions or some. Each version takes the real one's p."""
         values, logits = (
             outputs[..., : 1 + self._answers],
             outputs[:1, ..., 1 + self._answers :] + self._padding,
