@@ -79,7 +79,7 @@ class BoundObjective:
 
     def allocate(self, count: int) -> dict[str, Array]:
         each = (count, len(self._agents))
-        arrays = {
+        arrays: dict[str, Array] = {
             "monitor": np.zeros(each, np.int16),
             "milestones": np.zeros(each, np.uint32),
             "satisfied": np.zeros(each, bool),
@@ -137,9 +137,8 @@ class BoundObjective:
         kinds = (np.int32, np.int32, np.int16, bool, bool)
         flat = [array.astype(kind, order="C").ravel() for array, kind in zip(given, kinds, strict=True)]
         after, rewards, bootstrap = (np.empty(given[0].shape, kind) for kind in (np.int16, float, np.float32))
-        if not _stepping.imagine_steps(
-            self._tables, *flat, after.ravel(), rewards.ravel(), bootstrap.ravel()
-        ):
+        flat += [after.ravel(), rewards.ravel(), bootstrap.ravel()]
+        if not _stepping.imagine_steps(self._tables, *flat):
             raise InputError(f"imagine needs agents from 0 to {len(self._agents) - 1} and states from 0")
         return after, rewards, bootstrap
 
