@@ -46,7 +46,8 @@ class ChemistryEnv(ChemistryLabelMixin, GridfolkParallelEnv):
         """The whole map. An `rgb_array` has the 8 pixels a cell of the observations."""
         if str(mode or self.render_mode).lower() != "rgb_array":
             return super().render(mode)
-        layers = map_layers(self.batch.latest._arrays, as_rows(0))
+        _ = self.batch.latest  # refuses before the first reset
+        layers = map_layers(self.batch.arrays, as_rows(0))
         return self.world.palette.paint({key: layer[0, 0] for key, layer in layers.items()})
 
 

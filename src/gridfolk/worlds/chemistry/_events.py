@@ -20,6 +20,7 @@ class EventLog:
     """Names the events that a substrate's kernels record as numbers."""
 
     def __init__(self, substrate: Substrate) -> None:
+        self._substrate = substrate
         self._reactions = list(substrate.reactions.items())
 
     def read(self, arrays: Arrays, row: int) -> list[Event]:
@@ -36,14 +37,15 @@ class EventLog:
 
     def _vesicle_event(self, player: int, index: int, place: int) -> Event:
         name, reaction = self._reactions[index]
+        compounds, compound_id = self._substrate.names, self._substrate.compound_id
         return {
             "event": "vesicle_reaction",
             "reaction_name": name,
             "agent": f"player_{player}",
             "player_index": player + 1,
             "vesicle_name": f"avatar_vesicle_{player + 1}",
-            "reactant_compound": reaction.reactants[place],
-            "product_compound": reaction.products[place],
+            "reactant_compound": compounds[compound_id(reaction.reactants[place])],
+            "product_compound": compounds[compound_id(reaction.products[place])],
         }
 
 

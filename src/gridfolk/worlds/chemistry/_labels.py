@@ -6,11 +6,13 @@ The kernels set the same atoms from the reaction table, and a test holds the two
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from gridfolk._base.errors import InputTypeError
 from gridfolk._base.settings import as_real, section
 from gridfolk.worlds.chemistry._events import decode_events
 from gridfolk.worlds.chemistry._objectives import CYCLE_REACTIONS
-from gridfolk.worlds.chemistry._tables import RANDOM_END_ATOM
+from gridfolk.worlds.chemistry._substrate import RANDOM_END_ATOM
 
 _LEAST_FOOD_REWARD, _LEAST_XY_REWARD = 1, 10
 _RICH_FOOD = "MetabolizeFood3"
@@ -60,7 +62,8 @@ class ChemistryLabelMixin:
         meals = {}
         for agent in agents:
             with section("rewards", agent):
-                meal = self._meal(as_real(rewards.get(agent, 0)), (agent, _RICH_FOOD) in reacted)
+                reward = as_real(np.asarray(rewards.get(agent, 0), object).tolist())
+            meal = self._meal(reward, (agent, _RICH_FOOD) in reacted)
             meals |= {f"{agent}_{atom}": atom == meal for atom in _MEALS}
             labels |= {
                 f"{agent}_reaction_{name.lower()}": (agent, name) in reacted for name in CYCLE_REACTIONS

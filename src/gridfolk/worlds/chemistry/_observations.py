@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from gridfolk.engine import COL_STEP, NORTH, ROW_STEP, Array, Arrays, Rows, kernel
+from gridfolk.engine import COL_STEP, NORTH, ROW_STEP, Array, Arrays, Rows, kernel, on_grid
 from gridfolk.worlds.chemistry._sight import AHEAD, ASIDE, room, turned
 from gridfolk.worlds.chemistry._state import COL, COOLDOWN_STEPS, FACING, ROW
 from gridfolk.worlds.chemistry._substrate import EMPTY
@@ -63,23 +63,33 @@ def observe_layers(
     own_facing: bool,
 ) -> None:
     """With `own_facing`, which pixels need, one's own facing in the picture is added to ONESELF."""
-    lines, span = seen_ground.shape[2:]
     for world in rows:
         _fill(seen_ground[world], off_map)
         _fill(seen_held[world], EMPTY)
         _fill(seen_players[world], 0)
         for observer in range(held.shape[1]):
-            row, col, facing, _ = players[world, observer]
+            own = players[world, observer]
+            row, col, facing, _ = own
             up, eye = (NORTH, (int(row), int(col))) if whole_map else (int(facing), (AHEAD, ASIDE))
             _copy_turned(ground[world], row, col, up, eye, seen_ground[world, observer])
-            for player in range(held.shape[1]):
-                other = players[world, player]
-                ahead, right = turned(other[ROW] - row, other[COL] - col, up)
-                line, place = np.uint64(eye[0] - ahead), np.uint64(eye[1] + right)
-                if (line < np.uint64(lines)) & (place < np.uint64(span)):
-                    seen_held[world, observer, line, place] = held[world, player]
-                    seen_players[world, observer, line, place] = OTHER + ((other[FACING] - up) & 3)
+            marks = (seen_held[world, observer], seen_players[world, observer])
+            _mark_players(players[world], held[world], own, up, eye, marks)
+            seen_held[world, observer, eye[0], eye[1]] = held[world, observer]
             seen_players[world, observer, eye[0], eye[1]] = ONESELF + own_facing * ((facing - up) & 3)
+
+
+@kernel(inline=True)
+def _mark_players(
+    players: Array, held: Array, own: Array, up: int, eye: tuple[int, int], marks: tuple[Array, Array]
+) -> None:
+    """Players out of view go on the observer's own cell, to be overwritten: that needs no branch."""
+    (lines, span), seen_held, seen_players = marks[0].shape, marks[0].flat, marks[1].flat
+    row, col = own[ROW], own[COL]
+    for player in range(len(players)):
+        ahead, right = turned(players[player, ROW] - row, players[player, COL] - col, up)
+        visible = on_grid(eye[0] - ahead, eye[1] + right, lines, span)
+        cell = np.uint64(eye[0] * span + eye[1] + visible * (right - ahead * span))
+        seen_held[cell], seen_players[cell] = held[player], OTHER + ((players[player, FACING] - up) & 3)
 
 
 @kernel(inline=True)

@@ -10,11 +10,11 @@ from gridfolk.engine._scene import Color
 from gridfolk.worlds.chemistry._substrate import ACTIVATED, EMPTY, Compound, Substrate
 
 _EMPTY, _ACTIVATED, _OFF_MAP = (238, 245, 245), (255, 255, 255), (0, 0, 0)
-_PLAYER, _ONESELF = (184, 61, 187), (20, 20, 20)
+_PLAYER, _DARK = (184, 61, 187), (40, 20, 40)
 _GOLDEN_RATIO = 0.618
-_LONGEST_LABEL = 2
+_LABELLED_SHAPES = ("circle", "square", "diamond")
 
-# A player facing up. The rim shows the ground, `o` is the vesicle, and `+` is dark on oneself.
+# A player facing up. The rim shows the ground, `o` is the vesicle, and `+` the nose.
 _FIGURE = np.array(
     [
         list("..++++.."),
@@ -34,7 +34,8 @@ def palette(substrate: Substrate) -> Palette:
     colors = [color for _, color in _looks(substrate)]
     ground = [_tile(dict.fromkeys(".+#o", color)) for color in (*colors, _OFF_MAP)]
     held = [_tile({} if compound == EMPTY else {"o": color}) for compound, color in enumerate(colors)]
-    figures = [_tile({"+": nose, "#": _PLAYER, "o": colors[EMPTY]}) for nose in (_PLAYER, _ONESELF)]
+    other, oneself = {"+": _DARK, "#": _PLAYER}, {"+": _PLAYER, "#": _DARK}
+    figures = [_tile({**inks, "o": colors[EMPTY]}) for inks in (other, oneself)]
     players = [_tile({}), *(np.rot90(figure, -facing) for figure in figures for facing in range(4))]
     return Palette({"ground": ground, "players": players, "held": held})
 
@@ -44,19 +45,25 @@ def scene(substrate: Substrate, arrays: Arrays, row: int) -> Scene:
     looks, names, ground = _looks(substrate), substrate.names, arrays.ground[row]
     colors = np.full((*ground.shape, 3), looks[EMPTY][1], np.uint8)
 
-    def molecule(y: int, x: int, compound: int, size: float) -> Sprite:
-        (entry, color), name = looks[compound], "*" if compound == ACTIVATED else names[compound]
-        label = name if len(name) <= _LONGEST_LABEL else ""
-        return Sprite(y, x, entry.shape, color, label, glyph=" " if label else name, size=size)
+    def molecule(y: int, x: int, compound: int, size: float, holder: str = "") -> Sprite:
+        (entry, color), name = looks[compound], "*" if compound == ACTIVATED else _short(names[compound])
+        label, unlabelled = (name, "") if entry.shape in _LABELLED_SHAPES else ("", name)
+        return Sprite(y, x, entry.shape, color, label, glyph=f"{holder}:{unlabelled}", size=size)
 
     sprites = [molecule(y, x, ground[y, x], 0.8) for y, x in np.argwhere(ground).tolist()]
     for index, (y, x, facing, _) in enumerate(arrays.players[row].tolist()):
-        colors[y, x] = looks[ground[y, x]][1]
-        sprites.append(Sprite(y, x, "circle", _PLAYER, glyph=f"P{index}", size=1, facing=facing))
-        if arrays.held[row, index] != EMPTY:
-            sprites.append(molecule(y, x, arrays.held[row, index], 0.6))
+        colors[y, x], held = looks[ground[y, x]][1], arrays.held[row, index]
+        label = str(index) if held == EMPTY else ""
+        sprites.append(Sprite(y, x, "circle", _PLAYER, label, glyph="P", size=1.1, facing=facing))
+        if held != EMPTY:
+            sprites.append(molecule(y, x, held, 0.62, f"P{index}"))
     caption = f"step {arrays.step_count[row]}   return {arrays.score[row].sum():.1f}"
     return Scene(*substrate.size, sprites, colors, caption)
+
+
+def _short(name: str) -> str:
+    """Two characters: `en` for energy, and `f1` for food1."""
+    return name[0] + name[-1] if name[-1].isdigit() else name[:2]
 
 
 def _looks(substrate: Substrate) -> list[tuple[Compound, Color]]:

@@ -7,6 +7,7 @@ import numpy as np
 from gridfolk.engine import Array, Rows, kernel, random_below, random_uniform
 from gridfolk.worlds.chemistry._state import (
     ALL_FIRED,
+    CELL,
     COL,
     FIRED,
     INITIATORS,
@@ -50,7 +51,7 @@ def draw_initiators(
         dish, found = (flat[world], held[world], occupant[world]), initiators[world]
         latest, count = int(step_count[world]) - _AGE_TO_START, 0
         for index in range(counters[world, MOLECULES]):
-            cell = molecules[world, index, 0]
+            cell = molecules[world, index, CELL]
             compound = flat[world, cell]
             if random_uniform(rng, world) < tables.chance[compound, ON_GROUND]:
                 if _could_react(dish, cell, compound, tables) and written[world, cell] <= latest:

@@ -28,6 +28,7 @@ _WALKS = np.array([0, 1, 1, 1, 1, 0, 0, 0])
 _HEADING = np.array([0, 0, 2, 3, 1, 0, 0, 0])
 _TURN = np.array([0, 0, 0, 0, 0, 3, 1, 0])
 _FIRST_RANDOM_END, _RANDOM_END_EVERY, _RANDOM_END_CHANCE = 1099, 100, 0.2
+_RANDOM_END_COLUMN = 0
 
 
 @kernel
@@ -168,4 +169,6 @@ def end_at_random(
     for world in rows:
         now = int(step_count[world])
         if _FIRST_RANDOM_END <= now < horizon and (now - _FIRST_RANDOM_END) % _RANDOM_END_EVERY == 0:
-            terminated[world] = labels[world, 0] = random_uniform(rng, world) < _RANDOM_END_CHANCE
+            terminated[world] = labels[world, _RANDOM_END_COLUMN] = (
+                random_uniform(rng, world) < _RANDOM_END_CHANCE
+            )

@@ -19,6 +19,8 @@ NOBODY = -1
 REACTION, PLACE = range(2)
 NO_REACTION = -1
 
+CELL, CELL_ROW, CELL_COL = range(3)
+
 MOLECULES, INITIATORS, FIRED, LAST_CHANGE, ALL_FIRED, ALL_PAID = range(6)
 
 
@@ -59,7 +61,7 @@ def list_molecules(ground: Array, molecules: Array) -> int:
     for row in range(ground.shape[0]):
         for col in range(ground.shape[1]):
             if ground[row, col] != EMPTY:
-                molecules[count, 0] = row * ground.shape[1] + col
-                molecules[count, 1], molecules[count, 2] = row, col
+                molecules[count, CELL] = row * ground.shape[1] + col
+                molecules[count, CELL_ROW], molecules[count, CELL_COL] = row, col
                 count += 1
     return count

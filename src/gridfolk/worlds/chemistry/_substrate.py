@@ -12,12 +12,15 @@ from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import Real, Settings, Whole, section
 from gridfolk.engine import Array
 from gridfolk.engine._scene import Shape
+from gridfolk.engine._spec import LIFECYCLE_ATOMS
 
 EMPTY, ACTIVATED = 0, 1
 MAX_SIDE = 128
 MAX_COMPOUNDS = 60  # a set of compounds must fit in the bits of one integer
 MAX_REACTIONS = 250
 MAX_REACTANTS = 10  # the five cells of a neighbourhood, and a vesicle on each
+RANDOM_END_ATOM = "stochastic_termination"
+_TAKEN_PREFIXES = ("player_", "holds_", "reaction_")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
 Cell = tuple[Whole, Whole]
@@ -61,8 +64,12 @@ class Reaction(Settings):
             with section(key):
                 _check_names(atoms)
                 for atom in atoms:
-                    if atom != atom.lower() or atom.startswith("player_"):
-                        raise InputError(f"{atom!r} must be in lower case, and not start with player_")
+                    if atom != atom.lower():
+                        raise InputError(f"{atom!r} must be in lower case")
+                    if atom in (*LIFECYCLE_ATOMS, RANDOM_END_ATOM):
+                        raise InputError(f"{atom!r} is an atom of every substrate; choose another name")
+                    if atom.startswith(_TAKEN_PREFIXES):
+                        raise InputError(f"{atom!r} must not start with {' or '.join(_TAKEN_PREFIXES)}")
         return self
 
 

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gridfolk.engine import COL_STEP, ROW_STEP, Array
-from gridfolk.worlds.chemistry._substrate import Substrate
+from gridfolk.worlds.chemistry._substrate import RANDOM_END_ATOM, Substrate
 
 ON_GROUND, IN_VESICLE = range(2)
 END = -1
-RANDOM_END_ATOM = "stochastic_termination"
 
 
 class ReactionTables(NamedTuple):

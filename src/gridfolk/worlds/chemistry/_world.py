@@ -70,6 +70,12 @@ class Chemistry(World):
         given = ChemistryOptions.parse(options)
         return cls(given.model_copy(update={"substrate": given.substrate or built_in_substrate(world_id)}))
 
+    @classmethod
+    def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
+        # Fresh steps are cheaper than a second epoch, and reactions are found only by wandering.
+        exploring = {"epochs": 1, "entropy_coef": 0.02, "final_entropy_coef": 0.005}
+        return exploring if learner in ("ippo", "mappo") else {}
+
     @cached_property
     def palette(self) -> Palette:
         return _pictures.palette(self.substrate)
