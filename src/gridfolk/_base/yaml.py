@@ -36,6 +36,7 @@ _WHOLE = re.compile(rf"[-+]?{_DIGITS}")
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 100
 _MERGE_KEY = "<<"
+_TAG_REFUSAL = "YAML reads a leading ! as a tag, which is refused; quote the formula"
 
 
 class _Place(NamedTuple):
@@ -108,7 +109,7 @@ class _Representer(SafeRepresenter):
         return True
 
     def represent_str(self, data: str) -> Any:
-        plain = plain_scalar(data) == data and data.isprintable()
+        plain = plain_scalar(data) == data and data.isprintable() and data != _MERGE_KEY
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain else '"')
 
     def represent_list(self, data: list[Any]) -> Any:
@@ -160,14 +161,14 @@ class _Builder:
             self._spend(line, node.size, level + node.depth)
             return node
         if event.ctag is not None:
-            raise self._error(line, "YAML reads a leading ! as a tag, which is refused; quote the formula")
+            raise self._error(line, _TAG_REFUSAL)
         self._spend(line, 1, level)
         if isinstance(event, events.ScalarEvent):
             node = _Node(event.value if event.style else plain_scalar(event.value), _Place(line, {}))
         elif isinstance(event, events.SequenceStartEvent):
             node = self._sequence(line, level + 1)
         else:
-            node = self._mapping(line, level + 1)
+            node = self._mapping(line, level + 1, event.flow_style)
         if event.anchor is not None:
             self._anchors[event.anchor] = node
         return node
@@ -177,19 +178,21 @@ class _Builder:
         places = {str(index): item.place for index, item in enumerate(items)}
         return _collection([item.value for item in items], _Place(line, places), items)
 
-    def _mapping(self, line: int, level: int) -> _Node:
+    def _mapping(self, line: int, level: int, in_braces: bool) -> _Node:
         nodes: dict[str, _Node] = {}
+        merges = False
         for event in self._until_end():
             key = self._key(event, level)
             if key in nodes:
                 cause = f"{key}: is given twice, first on line {nodes[key].place.line}"
                 raise self._error(_line(event), cause)
             node = self._node(next(self._events), level)
-            if ":" in key and node.value is None and not event.style:
+            if in_braces and ":" in key and node.value is None and not event.style:
                 raise self._error(_line(event), f"{key}: put a space after the colon")
             nodes[key] = node._replace(place=_Place(_line(event), node.place.inner))
-        own = {key: node for key, node in nodes.items() if key != _MERGE_KEY}
-        values, places = self._merged(nodes[_MERGE_KEY]) if _MERGE_KEY in nodes else ({}, {})
+            merges |= key == _MERGE_KEY and not event.style
+        own = dict(nodes)
+        values, places = self._merged(own.pop(_MERGE_KEY)) if merges else ({}, {})
         values |= {key: node.value for key, node in own.items()}
         places |= {key.lower(): node.place for key, node in own.items()}
         return _collection(values, _Place(line, places), list(nodes.values()))
@@ -221,10 +224,11 @@ class _Builder:
     def _syntax_error(self, error: MarkedYAMLError) -> InputError:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1
-        if "\t" in self._text[mark.index - mark.column : mark.index + 1]:
+        so_far = self._text[mark.index - mark.column : mark.index + 1]
+        if "\t" in so_far:
             return self._error(line, "YAML does not allow a tab here; use spaces")
-        if "tag" in (error.context or "") or "tag" in (error.problem or ""):
-            return self._error(line, "YAML reads a leading ! as a tag, which is refused; quote the formula")
+        if re.search(r": +!", so_far):
+            return self._error(line, _TAG_REFUSAL)
         opened = error.context_mark
         context = f" ({error.context} from line {opened.line + 1})" if error.context and opened else ""
         return self._error(line, f"not valid YAML: {error.problem}{context}")

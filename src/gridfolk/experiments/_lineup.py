@@ -38,10 +38,7 @@ class Lineup:
 
     @property
     def needs_state(self) -> bool:
-        """Whether acting needs the global state, which a central critic alone does not make it."""
-        return any(
-            each.execution == "centralised" and each.needs_state(each.settings) for each in self.learners
-        )
+        return any(learner.needs_state(learner.settings) for learner in self.learners)
 
     def __str__(self) -> str:
         styles = {

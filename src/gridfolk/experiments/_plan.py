@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gridfolk._base.errors import InputError
-from gridfolk._base.settings import section
+from gridfolk._base.errors import InputError, UnknownNameError
+from gridfolk._base.settings import Settings, section
+from gridfolk._base.yaml import plain_scalar
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._registry import canonical_id, world_class
 from gridfolk.engine._spec import WorldSpec
@@ -108,12 +109,25 @@ def make_plan(source: Source, trust_plugins: bool = False, schedule: int | None 
         config = config.model_copy(update=given)
         with _make_batch(config, config.num_envs or 1, config.seed) as trial:
             assignments = _assign(config, trial, attachments)
+    config = config.model_copy(update={"options": _as_understood(options, trial.world.options)})
     return Plan(_filled(config, assignments, trial.spec), assignments, trial.spec, attachments.files, source)
 
 
 def _as_registered(rewards: RewardSettings) -> RewardSettings:
     terms = [term.model_copy(update={"name": REWARDS.spelling(term.name)}) for term in rewards.shaping]
     return rewards.model_copy(update={"shaping": terms})
+
+
+def _as_understood(given: dict[str, Any], parsed: Any) -> dict[str, Any]:
+    """Options in one spelling, so that `Size: "3"` and `size: 3` are seen to be the same run."""
+    fields = {name.lower(): (name, value) for name, value in parsed} if isinstance(parsed, Settings) else {}
+    options = {}
+    for key, value in given.items():
+        name, understood = fields.get(key.lower(), (key, value))
+        spelled = plain_scalar(value.strip().lower()) if isinstance(value, str) else value
+        same = isinstance(understood, int | float | str) and understood == spelled
+        options[name] = understood if same else value
+    return options
 
 
 def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = True, **flags: bool) -> Batch:
@@ -126,7 +140,8 @@ def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = Tru
             raise
         if not error.key and "num_envs" in error.cause:
             raise error.under("num_envs") from None
-        raise error.under("options" if config.options or error.key else "world") from None
+        in_options = error.key or (config.options and not isinstance(error, UnknownNameError))
+        raise error.under("options" if in_options else "world") from None
 
 
 def _assign(config: Experiment, batch: Batch, attachments: Attachments) -> tuple[Assignment, ...]:

@@ -108,7 +108,8 @@ class Policy:
 
     def _observe_state(self, state: Any) -> None:
         target = self._percept.state
-        if target is None:
+        # A central critic or mixer reads the state in training only.
+        if target is None or all(each.execution != "centralised" for each in self._lineup.learners):
             return
         if state is None and self._spec.state_space is not None:
             raise InputError("this policy is centralised; call policy(observations, infos, env.state())")

@@ -1,0 +1,196 @@
+import numpy as np
+import pytest
+from experiments.tiny import CHASE, FORAGING, write
+
+from gridfolk import InputError
+from gridfolk.experiments._overrides import parse_overrides
+from gridfolk.experiments._plan import make_plan
+from gridfolk.experiments._source import read_source
+from gridfolk.objectives import compile as compile_formula
+
+SHAPED = {"rewards": {"shaping": [{"name": "survival"}, {"name": "a.b:Term", "weight": 2}]}}
+
+
+def resolved(experiment, **overrides):
+    return make_plan(read_source(experiment).with_overrides(overrides)).stored_config()
+
+
+def overridden(data, *arguments):
+    return read_source(data).with_overrides(parse_overrides(arguments)).data
+
+
+def test_only_the_world_is_required():
+    config = resolved({"world": "Foraging-8x8-2p-3f-v3"})
+    assert (config["learner"]["name"], config["steps"], config["seed"]) == ("ippo", 2_000_000, 0)
+    assert (config["threads"], config["checkpoint_seconds"]) == (1, 60)
+    assert config["evaluation"] == {
+        "episodes": 1000,
+        "checkpoints": 20,
+        "checkpoint_episodes": 100,
+        "max_steps": 50,
+    }
+
+
+def test_a_short_run_gets_few_worlds_and_a_cheap_evaluation():
+    config = resolved({"world": "PredatorPrey-v0", "steps": 40_000})
+    assert config["num_envs"] == 8
+    assert config["evaluation"] == {
+        "episodes": 80,
+        "checkpoints": 2,
+        "checkpoint_episodes": 10,
+        "max_steps": 500,
+    }
+
+
+def test_a_resolved_config_resolves_to_itself():
+    config = resolved(
+        {**CHASE, "objective": "F player_i_caught_prey", "learner": {"predator": "dqn", "prey": "random"}}
+    )
+    assert resolved(config) == config
+
+
+def test_a_messy_file_resolves_like_the_clean_one(tmp_path):
+    clean = """
+        world: PredatorPrey-v0
+        options: {size: 8, observation: compact}
+        rewards: {base: {enabled: false}, shaping: [{name: survival, weight: 0.5}]}
+        learner: {name: ippo, lr: 0.001, share: true}
+        steps: 2000000
+        seed: 3
+    """
+    messy = """
+        World: predatorprey-V0
+        options: {Size: "8", observation: Compact}
+        plugins:
+        objective:
+        evaluation:
+        sweep:
+        REWARDS: {Base: {enabled: no}, shaping: [{Name: Survival, weight: "0.5"}]}
+        learner: {name: IPPO, LR: 1e-3, share: Yes}
+        steps: 2e6
+        seed: "3"
+    """
+    assert resolved(write(tmp_path / "a b/é.yaml", messy)) == resolved(write(tmp_path / "clean.yaml", clean))
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("stpes: 5", "line 2: stpes: unknown key; did you mean 'steps'"),
+        ("steps: true", "line 2: steps: must be a whole number"),
+        ("steps: 0", "line 2: steps: must be greater than or equal to 1"),
+        ("steps: 5\nepisodes: 5", "line 3: episodes: give steps or episodes, not both"),
+        ("checkpoint_seconds: .nan", "line 2: checkpoint_seconds: must be a finite number"),
+        ("options:\n  sihgt: 2", "line 3: options.sihgt: unknown key; did you mean 'sight'"),
+        ("options:\n  seed: 2", "line 3: options.seed: belongs at the top level"),
+        ("learner:\n  name: ipo", "line 3: learner.name: unknown learner 'ipo'; did you mean 'ippo'"),
+        ("learner:\n  agents:\n    lr: -1", "line 4: learner.agents.lr: must be greater than 0"),
+        ("learner:\n  name: dqn\n  agents: ippo", "line 3: learner.name: applies to no group"),
+        ("rewards:\n  shaping:\n    - name: nope", "line 4: rewards.shaping.0.*unknown reward 'nope'"),
+        ("objective: F player_i_lodaed", "line 2: objective.*player_i_loaded"),
+        ("plugins:\n  - absent.py", "line 3: plugins.0: there is no plug-in .*absent.py"),
+        ("evaluation: {episodes: 1e9}", "line 2: evaluation.episodes: must be less than"),
+        ("num_envs: 1e9", "line 2: num_envs: .*would take"),
+        ("device: gpu", "line 2: device: must be cpu, cuda or cuda:N"),
+        ("sweep: {seed: []}", "line 2: sweep.seed: "),
+        ("format: 2", "line 2: format: is 2, and this gridfolk reads format 1"),
+    ],
+)
+def test_a_mistake_names_the_file_the_line_the_key_and_the_cause(tmp_path, lines, message):
+    with pytest.raises(InputError, match=f"e.yaml, {message}"):
+        resolved(write(tmp_path / "e.yaml", f"world: Foraging-8x8-2p-3f-v3\n{lines}\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("world:Foraging", "holds only 'world:Foraging'"),
+        ("seed: 1", "world: is required"),
+        ("seed: 1\nworld: PredatorPray-v0", "line 2: world: .*did you mean 'PredatorPrey-v0'"),
+        ("seed: 1\nworld: Foraging-8x8-2p-v3\noptions: {sight: 2}", "line 2: world: "),
+    ],
+)
+def test_an_experiment_needs_a_known_world(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"e.yaml.*{message}"):
+        resolved(write(tmp_path / "e.yaml", text))
+
+
+def test_a_mistake_in_an_override_is_not_blamed_on_the_file(tmp_path):
+    path = write(tmp_path / "e.yaml", "world: Foraging-8x8-2p-3f-v3\nlearner: {lr: 0.1}\n")
+    with pytest.raises(InputError, match="^command line: learner.lr: must be a finite number"):
+        resolved(path, **{"learner.lr": "fast"})
+
+
+@pytest.mark.parametrize(
+    ("data", "arguments", "expected"),
+    [
+        ({}, ["learner.lr=1e-3"], {"learner": {"lr": 0.001}}),
+        ({"Learner": {"LR": 1}}, ["learner.lr=2"], {"Learner": {"LR": 2}}),
+        ({"learner": "dqn"}, ["learner.lr=2"], {"learner": {"name": "dqn", "lr": 2}}),
+        ({}, ["learner.lr=2", "learner=dqn"], {"learner": {"name": "dqn", "lr": 2}}),
+        ({"learner": {"learning_rate": 1}}, ["learner.lr=2"], {"learner": {"lr": 2}}),
+        ({"learner": {"prey": {"lr": 1}}}, ["learner.lr=2"], {"learner": {"prey": {}, "lr": 2}}),
+        ({}, ["learner.prey.lr=1", "learner.lr=2"], {"learner": {"prey": {"lr": 1}, "lr": 2}}),
+        (
+            {"objective": "F a"},
+            ["objective.designer=G b"],
+            {"objective": {"formula": "F a", "designer": "G b"}},
+        ),
+        ({"objective": "F a"}, ["objective.name=Food"], {"objective": {"name": "Food"}}),
+        ({}, ["objective=!a U b"], {"objective": "!a U b"}),
+        ({}, ["options.size=[3, 4]", "tensorboard=yes"], {"options": {"size": [3, 4]}, "tensorboard": True}),
+        ({"episodes": 5, "schedule": 5}, ["steps=2e3"], {"steps": 2000}),
+    ],
+)
+def test_a_dotted_key_takes_effect_whatever_form_the_file_has(data, arguments, expected):
+    assert overridden(data, *arguments) == expected
+
+
+@pytest.mark.parametrize(("item", "index"), [("survival", 0), ("SURVIVAL", 0), ("1", 1), ("a.b:Term", 1)])
+def test_a_list_item_goes_by_its_name_or_index(item, index):
+    assert overridden(SHAPED, f"rewards.shaping.{item}.weight=0")["rewards"]["shaping"][index]["weight"] == 0
+    assert SHAPED["rewards"]["shaping"][index].get("weight") != 0
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        (
+            "rewards.shaping.survivl.weight=0",
+            "rewards.shaping: has no item 'survivl'; did you mean 'survival'",
+        ),
+        ("rewards.shaping.2.weight=0", "has no item '2'"),
+        ("rewards.shaping.0.name.x=0", "is 'survival', which has no keys"),
+        ("learner..lr=1", "is not a dotted key"),
+        ("steps", "is not of the form key=value"),
+        ("options.size=[3", "options.size, line 1: not valid YAML"),
+    ],
+)
+def test_a_bad_override_is_refused(argument, message):
+    with pytest.raises(InputError, match=message):
+        overridden(SHAPED, argument)
+
+
+def test_the_top_level_device_is_a_default_for_learners_that_have_one():
+    learner = {"predator": {"name": "ippo", "device": "cpu"}, "prey": "dqn"}
+    by_group = resolved(CHASE, learner=learner, device="CUDA")["learner"]
+    assert (by_group["predator"]["device"], by_group["prey"]["device"]) == ("cpu", "cuda")
+    assert "device" not in resolved(CHASE, learner="random", device="cuda")["learner"]
+
+
+def test_a_dict_may_hold_python_values_that_have_a_written_form():
+    config = resolved({**FORAGING, "seed": np.int64(4), "objective": compile_formula("F player_i_loaded")})
+    assert (config["seed"], config["objective"]["formula"]) == (4, "F player_i_loaded")
+    with pytest.raises(InputError, match="options.sight: .*cannot be written to config.yaml"):
+        resolved({**FORAGING, "options": {"sight": object()}})
+
+
+def test_a_sweep_and_its_variants_are_read_and_left_out_of_the_run():
+    experiment = {**FORAGING, "sweep": {"seed": [0, 1], "learner.name": "dqn"}, "variants": {"plain": None}}
+    plan = make_plan(read_source(experiment))
+    assert (plan.config.sweep, plan.config.variants) == (
+        {"seed": [0, 1], "learner.name": ["dqn"]},
+        {"plain": {}},
+    )
+    assert plan.stored_config().keys().isdisjoint({"sweep", "variants"})
