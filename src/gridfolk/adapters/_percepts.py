@@ -55,9 +55,16 @@ def observations(
     own = map_leaves(lambda part: np.array(part[worlds], dtype, order="C"), percept.obs[group.name])
     if batch.objective is None:
         return own
-    time_left = percept.time_left[worlds, None, None].repeat(len(group.agents), axis=1)
-    monitor = _monitor_features(batch, percept, worlds, group.members)
-    return {"observation": own, "monitor": monitor, "time_left": time_left}
+    return {"observation": own, **objective_parts(batch, percept, worlds, group.members)}
+
+
+def objective_parts(batch: Batch, percept: Percept, worlds: Any, members: slice) -> dict[str, Array]:
+    """What an objective adds to the observations of some agents, as new arrays (worlds, agents, size)."""
+    monitor = _monitor_features(batch, percept, worlds, members)
+    return {
+        "monitor": monitor,
+        "time_left": percept.time_left[worlds, None, None].repeat(monitor.shape[1], 1),
+    }
 
 
 def state_space(batch: Batch) -> spaces.Box:
@@ -97,6 +104,8 @@ def _monitor_features(batch: Batch, percept: Percept, worlds: Any, members: slic
     """The monitor's state, one-hot, then a flag for each paid milestone that the state does not tell."""
     assert batch.objective is not None and percept.monitor is not None and percept.milestones is not None
     state = percept.monitor.all[worlds, members, None] == np.arange(batch.objective.num_states)
+    if not batch.objective.shown_milestones:
+        return state.astype(np.float32)
     bits = np.array(batch.objective.shown_milestones, np.uint32)
     paid = percept.milestones.all[worlds, members, None] >> bits & 1
     return np.concatenate([state, paid], axis=-1, dtype=np.float32)

@@ -98,11 +98,14 @@ class SingleWorld:
     def observations(self, step: Step) -> list[Any]:
         seen: list[Any] = []
         for group in self.groups:
-            own = step.obs[group.name]
-            if self.batch.objective is not None:
-                own = _percepts.observations(self.batch, group, step)
-            seen += _by_agent(own, len(group.agents))
-        return seen
+            seen += _by_agent(step.obs[group.name], len(group.agents))
+        if self.batch.objective is None:
+            return seen
+        added = _percepts.objective_parts(self.batch, step, _percepts.EVERY_WORLD, slice(None))
+        return [
+            {"observation": own, "monitor": monitor, "time_left": time_left}
+            for own, monitor, time_left in zip(seen, added["monitor"][0], added["time_left"][0], strict=True)
+        ]
 
     def masks(self, step: Step) -> list[Any]:
         """int8 masks, all ones in a group that has none."""
@@ -136,11 +139,10 @@ class SingleWorld:
 
 
 def _by_agent(seen: Any, count: int) -> list[Any]:
-    """Copy (1, agents, ...) arrays, or nested dicts of them, into one value for each agent."""
+    """Copy (1, agents, ...) arrays, or a dict of them, into one value for each agent."""
     if not isinstance(seen, dict):
         return [seen[0, agent, ...].copy() for agent in range(count)]
-    parts = [_by_agent(part, count) for part in seen.values()]
-    return [dict(zip(seen, own, strict=True)) for own in zip(*parts, strict=True)]
+    return [{key: part[0, agent, ...].copy() for key, part in seen.items()} for agent in range(count)]
 
 
 def _parsed(group: Group, actions: Sequence[Any]) -> list[Any]:

@@ -39,7 +39,7 @@ class GridfolkVectorEnv(VectorEnv):
         self.autoreset_mode = _as_mode(autoreset_mode)
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self._viewer = open_viewer(world_id, render_mode)
-        self.render_mode = self._viewer and self._viewer.render_mode
+        self.render_mode = None if self._viewer is None else self._viewer.render_mode
         self.batch = _percepts.open_batch(
             world_id, options, num_envs=num_envs, seed=seed, threads=threads, auto_reset=False
         )

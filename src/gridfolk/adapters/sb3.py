@@ -46,7 +46,7 @@ class GridfolkVecEnv(VecEnv):
         **options: Any,
     ) -> None:
         self._viewer = open_viewer(world_id, render_mode)
-        self.render_mode = self._viewer and self._viewer.render_mode
+        self.render_mode = None if self._viewer is None else self._viewer.render_mode
         if "num_envs" in options:
             raise InputError("counts agents' slots in Stable-Baselines3; give num_worlds", ["num_envs"])
         num_worlds = whole_in_range("num_worlds", num_worlds, 1)

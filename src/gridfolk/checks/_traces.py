@@ -44,7 +44,7 @@ def any_actions(batch: Batch, generator: np.random.Generator) -> dict[str, Array
     """Uniform actions that ignore the masks, as some trainers do."""
     return {
         name: generator.integers(
-            group.heads, size=(batch.num_envs, len(group.agents), *group.action_space.shape)
+            group.heads, size=(batch.num_envs, len(group.agents), *(group.action_space.shape or ()))
         )
         for name, group in batch.groups.items()
     }

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
 from numba.core.event import install_recorder
 
 from gridfolk._base.errors import GridfolkError, InputError, PluginError, UnknownNameError
@@ -30,11 +31,9 @@ class _Trial:
         self._world_id, self._options, self.steps = world_id, options, steps
         batch = self.start()
         self.spec = batch.spec
-        untouched = Batch(world_id, **options)
-        untouched.seed(0)
         self.reference = list(play(batch, steps))
         # Such a world is promised to repeat only at one batch size.
-        self.draws_global_numbers = _python_streams(batch) != _python_streams(untouched)
+        self.draws_global_numbers = _has_drawn_global_numbers(batch)
 
     def start(self, worlds: int = _WORLDS, **settings: Any) -> Batch:
         batch = Batch(self._world_id, worlds, 0, with_state=True, **settings, **self._options)
@@ -85,9 +84,11 @@ def _run(name: str, check: Callable[[_Trial], Breaches], trial: _Trial) -> list[
     return [f"{name}: {breach}" for breach in dict.fromkeys(found)]
 
 
-def _python_streams(batch: Batch) -> str:
-    with np.printoptions(threshold=10_000):
-        return repr(batch.snapshot()["python"])
+def _has_drawn_global_numbers(batch: Batch) -> bool:
+    """Whether `np.random` or `random` has moved since the batch was seeded with 0. It seeds it again."""
+    now = batch.snapshot()["python"]
+    batch.seed(0)
+    return not data_equivalence(now, batch.snapshot()["python"], exact=True)
 
 
 def _repeats(trial: _Trial) -> Breaches:

@@ -31,7 +31,7 @@ class LBForagingWrapper(EnvBase):
 
     def __init__(
         self,
-        env: gymnasium.Env | None = None,
+        env: Any = None,
         *,
         categorical_actions: bool = True,
         seed: int | None = None,
@@ -43,7 +43,8 @@ class LBForagingWrapper(EnvBase):
         if not _is_foraging(env):
             raise InputTypeError(f"must be a Level-Based Foraging Gymnasium env, not {env!r}", ["env"])
         super().__init__(device=device)
-        self._env: Any = env
+        self._env = env
+        self._next_seed: int | None = None
         self._set_seed(seed)
         self.categorical_actions = categorical_actions
         self.n_agents = int(self._env.unwrapped.n_agents)
