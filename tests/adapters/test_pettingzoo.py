@@ -84,9 +84,11 @@ def test_the_aec_env_passes_pettingzoos_own_tests(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setattr("gridfolk.adapters._single._RENDER_FPS", 1000)
 
+    too_heavy = {"min_food_level": 9, "max_food_level": 9}  # so that only the limit ends an episode
+
     class Module:
-        env = staticmethod(lambda **options: gridfolk.make_aec(FORAGING, **options))
-        parallel_env = staticmethod(lambda **options: gridfolk.make(FORAGING, **options))
+        env = staticmethod(lambda **options: gridfolk.make_aec(FORAGING, **too_heavy, **options))
+        parallel_env = staticmethod(lambda **options: gridfolk.make(FORAGING, **too_heavy, **options))
 
     api_test(Module.env(), num_cycles=60)
     state_test(Module.env(), Module.parallel_env(), num_cycles=10)
