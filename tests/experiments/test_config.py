@@ -27,7 +27,7 @@ def test_only_the_world_is_required():
         "episodes": 1000,
         "checkpoints": 20,
         "checkpoint_episodes": 100,
-        "max_steps": 50,
+        "max_steps": None,
     }
 
 
@@ -38,7 +38,7 @@ def test_a_short_run_gets_few_worlds_and_a_cheap_evaluation():
         "episodes": 80,
         "checkpoints": 2,
         "checkpoint_episodes": 10,
-        "max_steps": 500,
+        "max_steps": None,
     }
 
 

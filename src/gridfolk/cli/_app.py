@@ -62,7 +62,9 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 command(**arguments)
-        except GridfolkError as error:
+        except BrokenPipeError:
+            raise
+        except (GridfolkError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr)
             raise typer.Exit(
                 BAD_INPUT if isinstance(error, InputError | MissingExtraError) else FAILED

@@ -50,7 +50,6 @@ class EvaluationSettings(Settings):
             "episodes": episodes,
             "checkpoints": min(20, max(2, steps // (100 * horizon))),
             "checkpoint_episodes": min(100, episodes, max(10, episodes // 10)),
-            "max_steps": horizon,
         }
         return self.model_copy(update=defaults | self.model_dump(exclude_none=True))
 

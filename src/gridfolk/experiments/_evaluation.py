@@ -85,7 +85,7 @@ def evaluate(plan: Plan, players: Players, episodes: int, seed: int) -> Evaluati
     for first in range(0, episodes, at_once):
         count, own_seed = min(at_once, episodes - first), derive_seed(seed, first)
         with plan.threads(), evaluation_batch(plan, players, count, own_seed) as batch:
-            parts.append(_play(batch, players.actor(count, own_seed), plan.config.evaluation.max_steps or 0))
+            parts.append(_play(batch, players.actor(count, own_seed), plan.evaluation_limit))
     joined = {name: np.full(episodes, np.nan) for part in parts for name in part}
     for first, part in zip(range(0, episodes, at_once), parts, strict=True):
         for name, values in part.items():

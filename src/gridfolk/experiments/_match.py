@@ -1,5 +1,6 @@
 """Who plays where for `eval`, `render` and `play`: one run, several runs mixed, or random agents."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,11 +33,11 @@ def open_match(
     for plugin in plugins:
         load_plugin(plugin)
     path = Path(target)
-    if path.is_dir() or path.name == CONFIG_NAME:
+    if os.path.isdir(path) or path.name == CONFIG_NAME:
         run = Run.open(path if path.is_dir() else path.parent, trust_plugins, overrides)
         plan, by_group = run.plan, run.lineup(best).by_group
     else:
-        source = read_source(path if path.exists() else {"world": _known_world(target)})
+        source = read_source(path if os.path.exists(path) else {"world": _known_world(target)})
         plan = make_plan(source.with_overrides(overrides).with_overrides({"learner": RANDOM}))
         by_group = _random_players(plan)
     for name, guest in guests.items():

@@ -80,7 +80,7 @@ def _episode(plan: Plan, players: Players, seed: int) -> Iterator[Batch]:
     with plan.threads(), evaluation_batch(plan, players, 1, seed) as batch:
         step, actor = batch.reset(), players.actor(1, seed)
         yield batch
-        for clock in range(plan.config.evaluation.max_steps or 0):
+        for clock in range(plan.evaluation_limit):
             batch.step(actor(step, np.array([clock == 0])))
             yield batch
             if step.done[0]:

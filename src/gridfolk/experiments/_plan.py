@@ -52,6 +52,11 @@ class Plan:
         """The length of learners' schedules. A budget of episodes counts each at its longest."""
         return _schedule_steps(self.config, self.spec)
 
+    @property
+    def evaluation_limit(self) -> int:
+        """The steps after which an evaluation episode is cut off."""
+        return self.config.evaluation.max_steps or self.spec.horizon or ENDLESS_EPISODE_STEPS
+
     def make_batch(self, num_envs: int, seed: int, *, shaped: bool = True, **flags: bool) -> Batch:
         """This experiment's worlds. Without `shaped` they leave out the shaping terms."""
         return _make_batch(self.config, num_envs, seed, shaped, **flags)

@@ -76,12 +76,12 @@ def read_source(experiment: ExperimentLike) -> Source:
     if not isinstance(experiment, str | os.PathLike):
         raise InputTypeError(f"an experiment is a path or a dict, not {reprlib.repr(experiment)}")
     path = Path(experiment)
-    if (path / CONFIG_NAME).is_file():
+    if os.path.isfile(path / CONFIG_NAME):
         return replace(read_file(path / CONFIG_NAME), is_run=True)
     if is_config_folder(path):
         folder = path if path.is_dir() else path.parent
         return Source(_plain(translate_folder(path)), folder.resolve(), str(path))
-    if not path.is_dir():
+    if not os.path.isdir(path):
         return read_file(path)
     files = sorted(file.name for file in path.glob("*.y*ml"))
     if "experiment.yaml" in files or len(files) == 1:

@@ -128,13 +128,14 @@ class _Attempt:
                 raise Stopped(message, stop.signal_number)
             self._record(trainer.close_books())
             write_metrics(self._folder.metrics, trainer.rows)
+        self._progress.say(f"Evaluating on {config.evaluation.episodes:,} episodes")
 
     def _start(self) -> None:
         trainer, config = self._trainer, self._trainer.plan.config
         if config.sweep or config.variants:
             self._progress.note("this is one run; `gridfolk sweep` runs the sweep and the variants")
         if trainer.plan.spec.horizon is None:
-            limit = config.evaluation.max_steps
+            limit = trainer.plan.evaluation_limit
             self._progress.note(f"this world has no step limit, so evaluation stops episodes at {limit:,}")
         self._show_notes()
         if not trainer.steps:
