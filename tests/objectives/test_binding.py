@@ -1,6 +1,7 @@
 import json
 import pickle
 
+import numba
 import numpy as np
 import pytest
 from objectives.puppets import WAGE, Puppets, perform, play, random_actions, stage
@@ -9,6 +10,7 @@ import gridfolk
 from gridfolk import InputError
 from gridfolk.objectives import Milestone, Objective, compile, register_objective
 from gridfolk.objectives._settings import ObjectiveSettings
+from gridfolk.objectives._stepping import step_monitors
 
 FORAGING = "Foraging-5x5-2p-1f-v3"
 GOAL = "F player_i_a"
@@ -35,6 +37,17 @@ def test_player_i_is_this_agent_and_one_formula_skips_the_planner():
 
 def test_a_numbered_atom_is_the_same_agent_for_everyone():
     assert play(stage("F player_2_a"), "a .", ". .", ". a").reward[:2] == [[0, 1], [0, 1]]
+
+
+def test_an_atom_is_found_in_any_letter_case():
+    assert play(stage("F (player_I_A_ever & player_1_B & bELL)"), "a c", ". b").reward[:2] == [[0, 1], [0, 0]]
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+def test_a_new_formula_compiles_no_kernel():
+    for objective in (GOAL, "G (bell -> X player_i_b)", handcrafted(TARGET) | {"designer": "F timeout"}):
+        stage(objective)
+    assert len(step_monitors.signatures) == 1
 
 
 def test_an_agents_own_formula_overrides_its_groups():
@@ -148,6 +161,7 @@ def handcrafted(*milestones):
         ("F bell_ever_ever", r"unknown atom"),
         ("F player_i_bell", r"unknown atom"),
         ("F player_3_a", r"count from 0 to 2"),
+        ("Food", r"objective.name: Food does not fit this world: formula: unknown atom"),
         ("FoodThanXY", r"did you mean 'FoodThenXY'"),
         (7, r"must be a formula"),
         (Do, r"building Do"),

@@ -24,18 +24,23 @@ def atom_names(spec: WorldSpec) -> list[str]:
     return list(dict.fromkeys([*LIFECYCLE_ATOMS, *spec.atoms, *own, *plugin_atoms(spec.family)]))
 
 
+def is_own(atom: str) -> bool:
+    return atom.lower().startswith(OWN_PREFIX)
+
+
 def is_per_agent(atom: str) -> bool:
-    return atom.startswith(OWN_PREFIX) or NUMBERED_PREFIX.match(atom) is not None
+    return is_own(atom) or NUMBERED_PREFIX.match(atom.lower()) is not None
 
 
 class Vocabulary:
-    """Finds one world's atoms, and notes which of the plug-ins' are asked for."""
+    """Finds one world's atoms, whatever their letter case, and notes which of the plug-ins' are used."""
 
     def __init__(self, spec: WorldSpec) -> None:
         self.used_plugins: list[PluginAtom] = []
         """In the order of the columns of `plugin_labels`."""
         self._spec, self._plugins = spec, plugin_atoms(spec.family)
         self._names = atom_names(spec)
+        self._spellings = {name.lower(): name for name in self._names} | {name: name for name in self._names}
         self._columns = {
             "timeout": (TIMEOUT, 0),
             "terminal": (TERMINAL, 0),
@@ -65,10 +70,12 @@ class Vocabulary:
         return found
 
     def _template(self, atom: str) -> tuple[str, int | None]:
-        numbered = NUMBERED_PREFIX.match(atom)
-        if numbered is None or atom in self._names:
-            return atom, None
-        return OWN_PREFIX + atom[numbered.end() :], int(numbered[1])
+        """The atom as `atom_names` writes it, and the agent that it names by number, if any."""
+        numbered = NUMBERED_PREFIX.match(atom.lower())
+        agent = None
+        if numbered is not None and atom not in self._names:
+            atom, agent = OWN_PREFIX + atom[numbered.end() :], int(numbered[1])
+        return self._spellings.get(atom) or self._spellings.get(atom.lower(), atom), agent
 
     def _column(self, template: str) -> tuple[int, int]:
         plugin = self._plugins.get(template)

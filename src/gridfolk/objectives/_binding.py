@@ -40,9 +40,9 @@ class BoundObjective:
     def __init__(self, settings: ObjectiveSettings, world: World) -> None:
         self.settings, self.reward_mode = settings, settings.reward_mode
         self._spec = spec = world.spec
-        vocabulary, spelled_out = Vocabulary(spec), settings.spelled_out()
-        self._goals = goals = read_goals(spelled_out, spec, vocabulary)
-        self._tables = tables = build_tables(goals, spelled_out, vocabulary)
+        vocabulary = Vocabulary(spec)
+        self._goals = goals = read_goals(settings, spec, vocabulary)
+        self._tables = tables = build_tables(goals, settings, vocabulary)
         self._agents = tables.readers[: len(spec.agents)]
 
         self.monitors = goals.monitors

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
 from gridfolk.engine._spec import WorldSpec
-from gridfolk.objectives._atoms import Vocabulary, is_per_agent
+from gridfolk.objectives._atoms import Vocabulary, is_own, is_per_agent
 from gridfolk.objectives._compiler import compile
 from gridfolk.objectives._folding import folded_monitor
 from gridfolk.objectives._monitor import LOST, WON, Monitor
@@ -28,7 +28,16 @@ class Goals:
 
 
 def read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabulary) -> Goals:
-    """`settings` must be spelled out."""
+    try:
+        return _read_goals(settings.spelled_out(), spec, vocabulary)
+    except InputError as error:
+        # The user wrote a name, and never saw the keys that it stands for.
+        if settings.name is not None and error.key and error.key[0] not in settings.resolved():
+            error.cause, error.key = f"{settings.name} does not fit this world: {error}", ("name",)
+        raise
+
+
+def _read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabulary) -> Goals:
     players = [agent for group in spec.groups if not group.planner for agent in spec.select(group.name)]
     players = players or list(range(len(spec.agents)))
     monitors: dict[int, Monitor] = {}
@@ -41,7 +50,7 @@ def read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabul
     with section("designer"):
         designer = None if settings.designer is None else _monitor(settings.designer, vocabulary)
     readers = [] if designer is None else players[:1]
-    if designer is not None and any(atom.startswith(OWN_PREFIX) for atom in designer.atoms):
+    if designer is not None and any(map(is_own, designer.atoms)):
         readers = players
     with section("milestones"):
         milestones = _milestones(settings, vocabulary)
