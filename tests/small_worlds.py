@@ -219,7 +219,7 @@ class Treadmill(SmallWorld):
 
     def __init__(self, options):
         super().__init__(options)
-        self.spec = WorldSpec((Group("agents", players(1), whole_numbers(0), spaces.Discrete(2)),), horizon=5)
+        self.spec = WorldSpec((Group("agents", players(1), whole_numbers(2), spaces.Discrete(2)),), horizon=5)
         self.advance = [self.pay]
 
     @thread_safe

@@ -163,6 +163,7 @@ def test_a_custom_algorithm_registers_once_and_inherits_evaluate(monkeypatch):
 def test_keys_that_are_left_out_take_ppages_defaults():
     assert translate("IQL", None) == {
         "name": "iql",
+        "averaging": 0.05,
         "gamma": 0.99,
         "alpha": 0.1,
         "epsilon": 0.1,

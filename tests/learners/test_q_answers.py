@@ -220,8 +220,9 @@ def test_a_time_limit_does_not_end_the_return(learner):
     ids=str,
 )
 def test_masks_heads_dicts_and_absent_agents(learner):
-    arena = games.prepare(RELAY, learner, 2500, num_envs=50)
-    while arena.steps_done < 2500:
+    steps, worlds = (10_000, 200) if learner == "cql" else (2000, 50)
+    arena = games.prepare(RELAY, learner, steps, num_envs=worlds)
+    while arena.steps_done < steps:
         assert arena.step().reward.max() <= 1, "the masked action pays 100"
     assert play(arena.learners, RELAY, 20)[1].mean(axis=0).tolist() == [3, 1, 3]
 

@@ -22,7 +22,8 @@ from gridfolk._base.settings import whole_in_range
 from gridfolk.learners._registry import LEARNERS
 
 _EXPLORING = {"gamma": 0.99, "epsilon": 1.0, "epsilon_decay": 0.995, "min_epsilon": 0.05}
-_TABULAR = {**_EXPLORING, "alpha": 0.1}
+# `averaging` and `weight_decay` are ours: PPAGE's budgets are short, and its step sizes never fall.
+_TABULAR = {**_EXPLORING, "alpha": 0.1, "averaging": 0.05}
 _NEURAL = {"gamma": 0.99, "hidden_layers": [128, 128], "grad_clip": 5.0, "share": False}
 _ONE_TRUNK = {**_NEURAL, "lr": 0.001, "value_coef": 0.5, "normalize_returns": False}
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -38,6 +39,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "target_update_interval": 100,
         "double_dqn": False,
         "dueling": False,
+        "averaging": 0.005,
+        "weight_decay": 0.3,
     },
     "actor_critic": {**_ONE_TRUNK, "entropy_coef": 0.0},
     "a2c": {**_NEURAL, "lr": 0.0003, "critic_lr": 0.001, "n_steps": 5, "entropy_coef": 0.01},

@@ -10,6 +10,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings, Whole
 
 DEFAULT_NOVELTY = 0.3
+_FINAL_RATE = 0.05
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -60,6 +61,7 @@ class NeuralSettings(LearnerSettings):
     aliases: ClassVar[Mapping[str, str]] = {"learning_rate": "lr"}
 
     lr: Positive = Field(3e-4, description="Adam's learning rate.")
+    lr_decay: Share = Field(0.5, description="The last share of the run, in which rates fall to a twentieth.")
     hidden_layers: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
         (128, 128), min_length=1, max_length=16, description="The width of each layer."
     )
@@ -73,6 +75,10 @@ class NeuralSettings(LearnerSettings):
     precision: Literal["float32", "bfloat16", "auto"] = Field(
         "float32", description="Of matrix products. `auto` takes bfloat16 on a CPU that has it built in."
     )
+
+    def rate_share(self, progress: float) -> float:
+        """How much of a learning rate is left when this share of the run is done."""
+        return max(min(1.0, (1 - progress) / self.lr_decay), _FINAL_RATE) if self.lr_decay else 1.0
 
     @field_validator("precision")
     @classmethod

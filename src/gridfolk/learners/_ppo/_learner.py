@@ -31,7 +31,6 @@ from gridfolk.learners._sampling import Sampler
 from gridfolk.learners._transition import Transition
 
 _SMALLEST_ADVANTAGE_SPREAD = 0.01
-_FINAL_RATE = 0.05
 _ONLY_FOR_ADVANTAGES = ("reward", "value", "last_value", "bootstrap", "ended")
 
 
@@ -211,10 +210,9 @@ class IppoLearner(Learner):
             # Made late, because a first optimiser takes seconds to import and loading a policy needs none.
             groups = [{"params": network.parameters()} for network in networks]
             self._optimiser = torch.optim.Adam(groups, eps=1e-5, fused=True)
-        left = min(1.0, (1 - self.progress) / settings.lr_decay) if settings.lr_decay else 1.0
         rates = (settings.lr, settings.critic_lr or settings.lr)
         for group, rate in zip(self._optimiser.param_groups, rates, strict=False):
-            group["lr"] = rate * max(left, _FINAL_RATE)
+            group["lr"] = rate * settings.rate_share(self.progress)
         return self._optimiser
 
     def alter_starts(self, starts: Array) -> Array | None:

@@ -21,7 +21,6 @@ class PpoSettings(NeuralSettings):
 
     lr: Positive = Field(3e-3, description="Adam's learning rate.")
     critic_lr: Positive | None = Field(None, description="A separate critic's rate, if it differs.")
-    lr_decay: Share = Field(0.5, description="The last share of the run, in which rates fall to a twentieth.")
     n_steps: Count = Field(32, description="Steps of every world between updates.")
     epochs: Count = Field(2, description="Passes over each rollout.")
     minibatch_size: Count = Field(2048, description="Agent steps in one gradient step.")

@@ -25,7 +25,8 @@ from gridfolk.learners._transition import Transition
 class Seat:
     """All that playing one batch of worlds changes, so that an actor can have its own."""
 
-    def __init__(self, task: Task, num_envs: int, seed: int) -> None:
+    def __init__(self, task: Task, num_envs: int, seed: int, training: bool = False) -> None:
+        self.training = training
         self.samplers = [Sampler(group, num_envs, seed) for group in task.groups]
         self.rng = new_streams(seed, num_envs, "equilibria")
         self.memory: Array | None = None
@@ -64,7 +65,7 @@ class QLearner(Learner):
         """Learned numbers beside the table or network. Change them in place."""
         self._head_of_owner = np.concatenate([np.arange(len(heads)) for heads in own])
         self._random = np.random.default_rng(task.seed_for("replay"))
-        self._seat = Seat(task, task.batch.num_envs, task.seed_for("actions"))
+        self._seat = Seat(task, task.batch.num_envs, task.seed_for("actions"), training=True)
         self._before: Fields = {}
         self._episodes = 0
         self._counterfactuals = None

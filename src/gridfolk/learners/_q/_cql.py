@@ -41,7 +41,7 @@ class CqlLearner(TabularLearner):
 
     def scores(self, frame: Fields, seat: Seat, starts: Array) -> Array:
         totals = np.zeros(frame["mask"].shape, np.float64)
-        _sum_over_others(self.table["values"], self._joint, self.rows(frame), frame["mask"], totals)
+        _sum_over_others(self.values_for(seat), self._joint, self.rows(frame), frame["mask"], totals)
         return totals
 
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:

@@ -29,7 +29,7 @@ class IqlLearner(TabularLearner):
         self.make_table({"values": np.zeros(sum(self.heads), np.float32)})
 
     def scores(self, frame: Fields, seat: Seat, starts: Array) -> Array:
-        return self.table["values"].take(self.rows(frame), axis=0)
+        return self.values_for(seat).take(self.rows(frame), axis=0)
 
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:
         values = self.table["values"]

@@ -107,7 +107,7 @@ class TabularNashQ(NashQLearner, TabularLearner):
         return [percept.state, frame["mask"], *others]
 
     def scores(self, frame: Fields, seat: Seat, starts: Array) -> Array:
-        payoffs = self.table["values"][self.rows(frame)[:, 0]]
+        payoffs = self.values_for(seat)[self.rows(frame)[:, 0]]
         return solve_games(self._solver, payoffs, frame["mask"][:, 0], seat.rng)[0]
 
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:

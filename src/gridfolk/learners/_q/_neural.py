@@ -106,6 +106,7 @@ class NeuralLearner(QLearner):
         )
         self.online = nn.ModuleDict({"network": self.network, **others}).to(self.network.device)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self._played = copy.deepcopy(self.target) if self.settings.averaging else self.online
 
     @property
     def reward_scale(self) -> float:
@@ -135,7 +136,8 @@ class NeuralLearner(QLearner):
         memory = self.network.blank_memory(len(starts), self.deciders)
         memory = memory if seat.memory is None else self.tensor(seat.memory)
         vectors = self._encode(frame, frame["monitor"][None])
-        outputs, memory = self.network(vectors, memory, self.tensor(starts[None]))
+        network = (self.online if seat.training else self._played)["network"]
+        outputs, memory = network(vectors, memory, self.tensor(starts[None]))
         seat.memory = None if memory is None else memory.cpu().numpy()
         return outputs[0]  # type: ignore[no-any-return]
 
@@ -162,15 +164,16 @@ class NeuralLearner(QLearner):
                 self._update(self._random.choice(places, max(settings.batch_size // self._length, 1)))
 
     def values(self) -> dict[str, Array]:
-        return weights_of(self.online)
+        return weights_of(self._played)
 
     def load_values(self, values: Mapping[str, Array]) -> None:
-        load_weights_into(self.online, values)
-        load_weights_into(self.target, values)
+        for modules in (self.online, self.target, self._played):
+            load_weights_into(modules, values)
 
     def state_dict(self) -> Tree:
         return {
             **super().state_dict(),
+            "online": weights_of(self.online),
             "target": weights_of(self.target),
             "optimiser": optimiser_state(self._optimiser),
             "replay": self._replay.state_dict(),
@@ -180,6 +183,7 @@ class NeuralLearner(QLearner):
 
     def load_state_dict(self, state: Tree) -> None:
         super().load_state_dict(state)
+        load_weights_into(self.online, state["online"])
         load_weights_into(self.target, state["target"])
         load_optimiser_state(self._optimiser, state["optimiser"])
         self._replay.load_state_dict(state["replay"])
@@ -187,7 +191,9 @@ class NeuralLearner(QLearner):
 
     @cached_property
     def _optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.online.parameters(), self.settings.lr, fused=True)
+        return torch.optim.AdamW(
+            self.online.parameters(), weight_decay=self.settings.weight_decay, fused=True
+        )
 
     def _update(self, places: Array) -> None:
         loss = self.loss(self._sample(places))
@@ -196,11 +202,15 @@ class NeuralLearner(QLearner):
         self._optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.online.parameters(), self.settings.grad_clip, foreach=True)
+        self._optimiser.param_groups[0]["lr"] = self.settings.lr * self.settings.rate_share(self.progress)
         self._optimiser.step()
         self.log.add("loss", value)
         self._updates += 1
         if self._updates % self._copy_interval == 0:
             self.target.load_state_dict(self.online.state_dict())
+        if self.settings.averaging:
+            for average, own in zip(self._played.parameters(), self.online.parameters(), strict=True):
+                average.lerp_(own.detach(), max(self.settings.averaging, 1 / self._updates))
 
     def _sample(self, places: Array) -> Sample:
         window = self._replay.windows(places, self._burn_in)

@@ -85,8 +85,8 @@ class TabularPr2(Pr2Learner, TabularLearner):
         self._prior = self.reasoning.partners.prior()
 
     def scores(self, frame: Fields, seat: Seat, starts: Array) -> Array:
-        rows, table = self.rows(frame), self.table
-        return marginals(table["values"][rows], table["counts"][rows], self.reasoning.belief(self._prior))
+        rows, belief = self.rows(frame), self.reasoning.belief(self._prior)
+        return marginals(self.values_for(seat)[rows], self.table["counts"][rows], belief)
 
     def wanted_rows(self, step: Fields, outcomes: Outcomes) -> Array:
         # After a verdict the real state still supplies p to the imagined ones.

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Whole, as_real
-from gridfolk.learners._settings import Count, LearnerSettings, NeuralSettings, Positive, Share
+from gridfolk.learners._settings import Count, LearnerSettings, NeuralSettings, Positive, Share, Weight
 
 Rate = Annotated[Real, Field(gt=0, le=1)]
 
@@ -25,6 +25,9 @@ class QSettings(LearnerSettings):
     min_epsilon: Share = Field(0.05, description="What that chance falls to.")
     epsilon_share: Rate = Field(0.5, description="The share of the run over which it falls, linearly.")
     epsilon_decay: Rate | None = Field(None, description="Multiply it by this after each episode instead.")
+    averaging: Share = Field(
+        0.0, description="Outside training, play a copy that moves this share of the way at each update."
+    )
     cer: bool = Field(False, description="Also learn each step from the monitor's other undecided states.")
 
 
@@ -44,6 +47,7 @@ class MixedSettings(TabularSettings):
 class ReplaySettings(QSettings, NeuralSettings):
     lr: Positive = Field(1e-3, description="Adam's learning rate.")
     grad_clip: Positive = Field(10.0, description="The largest gradient norm.")
+    weight_decay: Weight = Field(0.0, description="AdamW's decay, against overfitting a short run.")
     batch_size: Annotated[Whole, Field(ge=1, le=2**16)] = Field(256, description="Joint steps in an update.")
     replay_ratio: Annotated[Real, Field(gt=0, le=2**16)] = Field(
         8.0, description="Steps trained on for each step played."

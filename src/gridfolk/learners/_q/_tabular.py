@@ -19,14 +19,15 @@ from gridfolk.engine._arrays import Array, leaves
 from gridfolk.engine._kernels import kernel
 from gridfolk.learners._contract import Task
 from gridfolk.learners._inputs import Fields
-from gridfolk.learners._q._base import QLearner, require_fit
+from gridfolk.learners._q._base import QLearner, Seat, require_fit
 from gridfolk.learners._q._counterfactual import Outcomes
 from gridfolk.learners._q._settings import TabularSettings
-from gridfolk.learners._q._table import Table, digest
+from gridfolk.learners._q._table import UNSEEN, Table, digest
 
 _MONITOR_PLACE = 2**40
 _INDEX_BYTES = 24
 """A key, and its share of the index."""
+_SCATTERED = "most keys came only once, so the table learned little; use a smaller observation or a network"
 
 
 class Rates(NamedTuple):
@@ -47,6 +48,7 @@ class TabularLearner(QLearner):
     def __init__(self, task: Task, settings: TabularSettings) -> None:
         super().__init__(task, settings)
         self._identities = digest([np.arange(self.deciders)], (self.deciders,), _MONITOR_PLACE // 2)
+        self._updates = 0
 
     @abstractmethod
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:
@@ -57,21 +59,19 @@ class TabularLearner(QLearner):
         versions = 1 + (self._counterfactuals.versions if self._counterfactuals else 0)
         met = self.task.steps * self.deciders * versions
         keys = self.settings.capacity or min(states, met)
-        row_size = 4 * width * (2 if self.settings.alpha_power else 1) + _INDEX_BYTES
+        row_size = (
+            4 * width * (1 + bool(self.settings.alpha_power) + bool(self.settings.averaging)) + _INDEX_BYTES
+        )
         require_memory(
             2 * keys * row_size,
             f"a table of up to {keys:,.0f} keys with {width:,.0f} values each, and its checkpoint,",
             f"{remedy}; or set capacity, if fewer keys will come up",
         )
-        if states > met:
-            self.notes.append(
-                "there may be more states than steps, and a table learns only from keys that come again. "
-                "If revisit_rate stays near 0, use a smaller observation or a neural learner"
-            )
 
     def make_table(self, learned: Mapping[str, Array], derived: Mapping[str, Array] | None = None) -> None:
         """Columns are given as examples of a row. `learned` must hold `values`; `derived` is never stored."""
         visits = np.zeros(learned["values"].size if self.settings.alpha_power else 0, np.uint32)
+        learned = {**learned, "average": learned["values"]} if self.settings.averaging else learned
         self.table = Table({**learned, **(derived or {}), "visits": visits}, self.settings.capacity)
         self._learned = ("keys", *learned)
 
@@ -96,6 +96,9 @@ class TabularLearner(QLearner):
         """int32 (B, D): where the table has a frame's keys."""
         return self.table.find(self._keys(frame, frame["monitor"][None])[0])
 
+    def values_for(self, seat: Seat) -> Array:
+        return self.table["average" if self.settings.averaging and not seat.training else "values"]
+
     def wanted_rows(self, step: Fields, outcomes: Outcomes) -> Array:
         """bool (versions, B, D): the outcomes to learn from."""
         return outcomes.counted.any(axis=-1, keepdims=True) if self.central else outcomes.counted
@@ -109,6 +112,12 @@ class TabularLearner(QLearner):
         self.log.add("td_error", self.update(step, after, outcomes, rows, next_rows), updates)
         self.log.add("revisit_rate", updates - (len(self.table) - known), updates)
         self.log.add("keys", len(self.table))
+        if self.settings.averaging:
+            columns = (
+                self.table[name].reshape(len(self.table["keys"]), -1) for name in ("values", "average")
+            )
+            _follow(rows.reshape(-1), self.settings.averaging, *columns)
+        self._count_updates(self._updates + updates)
 
     def values(self) -> dict[str, Array]:
         return self.table.filled(self._learned)
@@ -118,11 +127,18 @@ class TabularLearner(QLearner):
         self.table.load(values)
 
     def state_dict(self) -> Tree:
-        return {**super().state_dict(), **self.table.filled(["visits"])}
+        return {**super().state_dict(), **self.table.filled(["visits"]), "updates": self._updates}
 
     def load_state_dict(self, state: Tree) -> None:
         super().load_state_dict(state)
         self.table.filled(["visits"], copy=False)["visits"][...] = state["visits"]
+        self._count_updates(state["updates"])
+
+    def _count_updates(self, updates: int) -> None:
+        """Keep the note on scattered keys for as long as it is true."""
+        self._updates = updates
+        self.notes[:] = [note for note in self.notes if note != _SCATTERED]
+        self.notes += [_SCATTERED] * (len(self.table) > max(updates / 2, 1000))
 
     def _keys(self, frame: Fields, monitors: Array) -> Array:
         """uint64 (versions, B, D), for monitor states (versions, B, n)."""
@@ -151,3 +167,10 @@ def best_value(values: Array, legal: Array, bounds: Array) -> float:
             top = max(top, float(values[action])) if legal[action] else top
         total += top
     return total
+
+
+@kernel
+def _follow(rows: Array, share: float, values: Array, average: Array) -> None:
+    for row in rows:
+        for entry in range(values.shape[1] if row != UNSEEN else 0):
+            average[row, entry] += share * (values[row, entry] - average[row, entry])
