@@ -13,5 +13,8 @@ def test_ippo_meets_the_objective_that_random_play_misses(tmp_path):
         result = gridfolk.train(EXAMPLE, tmp_path / name, overrides=overrides, quiet=True)
         return [result["evaluation"]["satisfaction"][agent] for agent in ("player_0", "player_1")]
 
-    assert max(satisfaction("random", {"learner.name": "random", "steps": 1000})) < 0.3
+    assert (
+        max(satisfaction("random", {"learner.name": "random", "steps": 1000, "evaluation.episodes": 200}))
+        < 0.3
+    )
     assert min(satisfaction("trained", {})) >= 0.9
