@@ -10,13 +10,14 @@ import typer
 
 import gridfolk
 from gridfolk._base.errors import GridfolkError, InputError, MissingExtraError
-from gridfolk.cli import _eval, _init, _show, _sweep, _train, _worlds
+from gridfolk.cli import _eval, _init, _report, _show, _sweep, _train, _worlds
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _COMMANDS: dict[str, Callable[..., None]] = {
     "train": _train.train,
     "eval": _eval.evaluate,
     "sweep": _sweep.sweep,
+    "report": _report.report,
     "render": _show.render,
     "play": _show.play,
     "list": _worlds.list_names,

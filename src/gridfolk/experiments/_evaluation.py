@@ -62,10 +62,10 @@ class Evaluation:
         return cls(dict(zip(tree["names"], tree["values"], strict=True)))
 
 
-def wilson_interval(successes: int, count: int) -> tuple[float, float]:
-    """The 95% interval of a probability."""
-    share, widening = successes / count, _Z_95**2 / count
-    reach = _Z_95 * math.sqrt(share * (1 - share) / count + widening / (4 * count))
+def wilson_interval(successes: int, count: int, z: float = _Z_95) -> tuple[float, float]:
+    """The interval of a probability, by default at 95%."""
+    share, widening = successes / count, z**2 / count
+    reach = z * math.sqrt(share * (1 - share) / count + widening / (4 * count))
     low, high = ((share + widening / 2 + side * reach) / (1 + widening) for side in (-1, 1))
     return (low if successes else 0.0), (high if successes < count else 1.0)
 

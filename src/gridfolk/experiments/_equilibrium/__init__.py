@@ -1,0 +1,1 @@
+"""What each agent could gain by deviating alone."""

@@ -1,0 +1,103 @@
+"""The search for a better reply: one agent trains while all others keep their policies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridfolk.assembly._batch import Batch
+from gridfolk.assembly._step import Percept
+from gridfolk.engine._arrays import Array
+from gridfolk.engine._random import derive_seed
+from gridfolk.engine._spec import Group
+from gridfolk.experiments._lineup import Lineup
+from gridfolk.experiments._plan import Plan
+from gridfolk.learners._arena import Arena, Frozen
+from gridfolk.learners._contract import Actions, Actor, Learner
+from gridfolk.learners._random import RandomLearner
+from gridfolk.learners._registry import DEFAULT_LEARNER, LEARNERS, Assignment, assign_learners
+
+_SELFISH = {"team_reward": False, "tau": "inf", "cer": False, "init_from": None}
+"""Frozen partners lean towards nobody, and must not meet monitors in counterfactual states."""
+_ALONE = {"vdn": "dqn", "qmix": "dqn"}
+"""The learner that a team's members are, without their mixer."""
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """A lineup in which one agent plays another learner's policy."""
+
+    lineup: Lineup
+    agent: str
+    group: Group
+    learner: Learner
+    origin: str
+
+    @property
+    def needs_state(self) -> bool:
+        return self.lineup.needs_state
+
+    def actor(self, num_envs: int, seed: int) -> Actor:
+        name, seat = self.group.name, self.group.agents.index(self.agent)
+        # Through a lineup, so that it draws the random numbers that the agent's present policy would.
+        others, own = self.lineup.actor(num_envs, seed), Lineup({name: self.learner}).actor(num_envs, seed)
+
+        def act(percept: Percept, starts: Array) -> Actions:
+            actions = dict(others(percept, starts))
+            actions[name] = np.array(actions[name])
+            actions[name][:, seat] = own(percept, starts)[name][:, seat]
+            return actions
+
+        return act
+
+
+def train_deviations(plan: Plan, lineup: Lineup, agent: str, seed: int) -> Iterator[Deviation]:
+    """One from the agent's present policy, if a lone learner can start from it, and one from scratch."""
+    group = next(group for group in plan.spec.groups if agent in group.agents)
+    present = lineup.by_group[group.name]
+    # The agent trains on what the check measures.
+    rewards = plan.config.rewards
+    base = rewards.base.model_copy(update={"enabled": True})
+    config = plan.config.model_copy(update={"rewards": rewards.model_copy(update={"base": base})})
+    plan = replace(plan, config=config)
+    assignment, inherits = _lone_learner(plan, present, group)
+    with_state = lineup.needs_state or assignment.learner_class.needs_state(assignment.settings)
+    for warm in (True, False) if inherits else (False,):
+        own_seed = derive_seed(seed, "deviation", agent, int(warm))
+        with (
+            plan.threads(),
+            plan.make_batch(config.num_envs or 1, own_seed, shaped=False, with_state=with_state) as batch,
+        ):
+            learner = assignment.build(batch, plan.schedule_steps, own_seed)
+            if warm:
+                wanted = learner.weights()
+                learner.load_weights(
+                    {name: array for name, array in present.weights().items() if name in wanted}
+                )
+            _train(plan, batch, learner, _freeze_others(lineup, batch, agent, own_seed))
+        start = "the present policy" if warm else "scratch"
+        yield Deviation(lineup, agent, group, learner, f"{assignment.name} from {start}")
+
+
+def _lone_learner(plan: Plan, present: Learner, group: Group) -> tuple[Assignment, bool]:
+    """What can train one agent for its own payoff, and whether it can take over the present weights."""
+    trained = next(each for each in plan.assignments if group.name in each.groups)
+    inherits = present.execution != "centralised" and not isinstance(present, RandomLearner)
+    if not inherits:
+        defaults = assign_learners(DEFAULT_LEARNER, present.task.batch.world, plan.config.world)
+        trained = next(each for each in defaults if group.name in each.groups)
+    name = _ALONE.get(trained.name, trained.name)
+    settings, values = LEARNERS.get(name).Settings, trained.settings.model_dump(mode="json") | _SELFISH
+    kept = settings.parse({key: value for key, value in values.items() if key in settings.model_fields})
+    return Assignment(name, trained.groups, kept), inherits
+
+
+def _freeze_others(lineup: Lineup, batch: Batch, agent: str, seed: int) -> Frozen:
+    others = [index for index, other in enumerate(batch.spec.agents) if other != agent]
+    return Frozen(lineup.actor(batch.num_envs, seed), others)
+
+
+def _train(plan: Plan, batch: Batch, learner: Learner, others: Frozen) -> None:
+    arena, episodes = Arena(batch, [learner], [others]), 0
+    while arena.steps_done < plan.schedule_steps and episodes < (plan.config.episodes or np.inf):
+        episodes += int(arena.step().ended.sum())

@@ -1,0 +1,185 @@
+"""The numbers of a report: its metric, and each method's IQM of it, at the end and over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gridfolk._base.errors import InputError, suggest
+from gridfolk.engine._arrays import Array
+from gridfolk.experiments._report._groups import Method, Task
+from gridfolk.experiments._report._runs import Record
+from gridfolk.experiments._statistics import interquartile_mean, iqm_interval
+
+BAND_RESAMPLES = 2000
+_TRAINING_POINTS = 40
+_LAST_SHARE = 0.1
+
+
+class Estimate(NamedTuple):
+    """A single run has no interval, which NaN stands for."""
+
+    scores: Array
+    iqm: float
+    low: float
+    high: float
+
+
+class Curve(NamedTuple):
+    steps: Array
+    iqm: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One task's methods on one metric. The dicts go by method, and lack those with nothing to show."""
+
+    task: Task
+    metric: str
+    last: dict[str, Estimate]
+    best: dict[str, Estimate]
+    evaluation: dict[str, Curve]
+    training: dict[str, Curve]
+
+
+def compare(task: Task, asked: str | None) -> Comparison:
+    metric = _default_metric(task) if asked is None else _find_metric(task, asked)
+    scores = {each.name: finite([run.scores.get(metric) for run in each.finished]) for each in task.scored}
+    best = {each.name: finite([run.best_scores.get(metric) for run in each.finished]) for each in task.scored}
+    evaluations = {each.name: _evaluation_curve(each, metric) for each in task.scored}
+    return Comparison(
+        task,
+        metric,
+        *({name: estimate([own]) for name, own in kind.items() if len(own)} for kind in (scores, best)),
+        {name: curve for name, curve in evaluations.items() if curve},
+        training_curves(task, metric),
+    )
+
+
+def estimate(tasks: Sequence[Array]) -> Estimate:
+    scores = np.concatenate(tasks)
+    low, high = iqm_interval(tasks) if len(scores) > len(tasks) else (np.nan, np.nan)
+    return Estimate(scores, float(interquartile_mean(scores)), float(low), float(high))
+
+
+def across_tasks(comparisons: Sequence[Comparison]) -> dict[str, Estimate]:
+    """The methods that every task has, with each task's scores scaled from its lowest run to its highest."""
+    if len(comparisons) < 2:
+        return {}
+    shared = [name for name in comparisons[0].last if all(name in each.last for each in comparisons)]
+    return {name: estimate([_scaled(each, name) for each in comparisons]) for name in shared}
+
+
+def is_probability(metric: str) -> bool:
+    return metric.startswith("satisfaction")
+
+
+def metric_names(task: Task, prefix: str = "") -> list[str]:
+    names = (name for method in task.scored for run in method.finished for name in run.scores)
+    return [name for name in dict.fromkeys(names) if name.startswith(prefix)]
+
+
+def final_iqm(method: Method, metric: str) -> float:
+    return _iqm_of([run.scores.get(metric) for run in method.finished])
+
+
+def late_training_iqm(method: Method, column: str) -> float:
+    """Of each run's mean over the episodes in the last tenth of its training."""
+    ends = [(run, run.columns["step"][-1]) for run in method.finished]
+    return _iqm_of([_binned(run, column, np.array([(1 - _LAST_SHARE) * end, end]))[0] for run, end in ends])
+
+
+def training_curves(task: Task, column: str) -> dict[str, Curve]:
+    curves = {}
+    for method in task.scored:
+        end = min(run.columns["step"][-1] for run in method.finished)
+        # Worlds reach their step limit together, so a shorter stretch may hold only lucky, short episodes.
+        stretch = method.config.get("num_envs", 1) * method.config.get("evaluation.max_steps", 1)
+        edges = np.linspace(0, end, 1 + int(np.clip(end // stretch, 5, _TRAINING_POINTS)))
+        if curve := _curve(edges[1:], np.stack([_binned(run, column, edges) for run in method.finished], 1)):
+            curves[method.name] = curve
+    return curves
+
+
+def finite(values: Sequence[float | None] | Array) -> Array:
+    numbers = np.array(values, float)
+    kept: Array = numbers[np.isfinite(numbers)]
+    return kept
+
+
+def _iqm_of(values: Sequence[float | None]) -> float:
+    return float(interquartile_mean(scores)) if len(scores := finite(values)) else np.nan
+
+
+def _default_metric(task: Task) -> str:
+    """Satisfaction where there is an objective, or else the return of the first group that learns."""
+    if "satisfaction" in metric_names(task):
+        return "satisfaction"
+    players = [method.finished[0].result["learners"] for method in task.scored]
+    learns = (group for group in players[0] if any(not own[group].startswith("random ") for own in players))
+    return f"group_return/{next(learns, next(iter(players[0])))}"
+
+
+def _find_metric(task: Task, asked: str) -> str:
+    """By its name in `metrics.csv`, its path in `result.json`, or either end of one if that is clear."""
+    names = metric_names(task)
+    wanted = str(asked).lower().replace(".", "/").removeprefix("evaluation/")
+    spelled = {name: name.lower().replace(".", "/") for name in names}
+    exact = [name for name in names if spelled[name] == wanted]
+    ends = [
+        name for name, own in spelled.items() if own.endswith(f"/{wanted}") or own.startswith(f"{wanted}/")
+    ]
+    if len(found := exact or ends) == 1:
+        return found[0]
+    problem = "may mean several metrics" if found else "is not a metric"
+    raise InputError(f"{asked!r} {problem} of {task.name}; {suggest(asked, found or names)}", ["metric"])
+
+
+def _scaled(comparison: Comparison, method: str) -> Array:
+    scores = comparison.last[method].scores
+    if is_probability(comparison.metric):
+        return scores
+    everyone = np.concatenate([own.scores for own in comparison.last.values()])
+    scaled: Array = (scores - everyone.min()) / (np.ptp(everyone) or 1)
+    return scaled
+
+
+def _evaluation_curve(method: Method, metric: str) -> Curve | None:
+    points = []
+    for run in method.finished:
+        values = run.columns.get(f"evaluation/{metric}")
+        if values is not None and (known := np.isfinite(values)).any():
+            points.append((run.columns["step"][known], values[known]))
+    if not points:
+        return None
+    # With a budget of episodes, each run is evaluated at steps of its own.
+    steps = min((own for own, _ in points), key=lambda own: own[-1])
+    return _curve(steps, np.stack([np.interp(steps, *run) for run in points], 1))
+
+
+def _binned(run: Record, column: str, edges: Array) -> Array:
+    """The mean over the training episodes that ended between each two edges. NaN where none did."""
+    steps = run.columns["step"]
+    values = run.columns.get(column, np.full(len(steps), np.nan))
+    episodes = np.diff(run.columns["episodes"], prepend=0) * np.isfinite(values)
+    totals, counts = (
+        np.histogram(steps, edges, weights=weights)[0]
+        for weights in (np.nan_to_num(values) * episodes, episodes)
+    )
+    means: Array = totals / np.where(counts > 0, counts, np.nan)
+    return means
+
+
+def _curve(steps: Array, scores: Array) -> Curve | None:
+    """From scores (points, runs), at the points that every run has."""
+    whole = np.isfinite(scores).all(axis=1)
+    if not whole.any():
+        return None
+    scores = scores[whole]
+    band = (
+        iqm_interval([scores], BAND_RESAMPLES) if scores.shape[1] > 1 else np.full((2, len(scores)), np.nan)
+    )
+    return Curve(steps[whole], interquartile_mean(scores), *band)
