@@ -117,6 +117,18 @@ def test_each_starter_works_as_written(gridfolk, kind, name):
     assert f"The run is in {Path('runs', name)}" in gridfolk("train", f"{name}.yaml", *TINY)
 
 
+def test_check_hands_params_to_a_reward(gridfolk):
+    gridfolk("init", "reward")
+    assert "TypeError" in gridfolk("check", "my_reward.py", "params.radius=[{}]", status=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_run_too_short_for_any_episode_still_draws_its_curve(gridfolk):
+    write(Path("e.yaml"), "world: PredatorPrey-v0\nlearner: random\n")
+    gridfolk("train", "e.yaml", *TINY, "--out", "run")
+    assert Path("run/curve.png").exists()
+
+
 def test_init_takes_a_name_and_overwrites_nothing(gridfolk):
     write(Path("mine.yaml"), "kept")
     assert "mine.yaml exists" in gridfolk("init", "mine", "--kind", "reward", status=2)

@@ -134,6 +134,19 @@ def test_a_loaded_policy_acts_by_name_as_it_does_in_a_batch(run, overrides):
             step, starts = batch.step(expected), np.zeros(1, bool)
 
 
+@pytest.mark.parametrize(
+    "world", ["PredatorPrey-v0", "chemistry__two_metabolic_cycles", "GatherTradeBuild-v0"]
+)
+def test_a_loaded_policy_plays_legally_in_each_familys_env(run, world):
+    train(FORAGING, run, world=world, options={}, steps=8, evaluation={"episodes": 1, "max_steps": 2})
+    env, policy = gridfolk.load_env(run), gridfolk.load_policy(run)
+    observations, infos = env.reset(seed=0)
+    for _ in range(5):
+        actions = policy(observations, infos)
+        assert all(env.action_space(agent).contains(actions[agent]) for agent in env.agents)
+        observations, _, _, _, infos = env.step(actions)
+
+
 def test_a_policy_takes_a_gymnasium_tuple_and_repeats_for_a_seed(run):
     train(FORAGING, run, steps=8)
     observations, _ = gridfolk.make_gymnasium(FORAGING["world"]).reset(seed=0)

@@ -111,6 +111,14 @@ def test_a_damaged_checkpoint_is_named_and_the_previous_one_takes_over(tmp_path,
     assert outcome(train(FORAGING, run), run) == uninterrupted(FORAGING, tmp_path)
 
 
+def test_a_checkpoint_of_another_run_is_refused(tmp_path, run):
+    train_until(8, FORAGING, run)
+    train_until(8, CHASE, tmp_path / "other")
+    (tmp_path / "other/checkpoint.safetensors").replace(run / "checkpoint.safetensors")
+    with pytest.raises(StorageError, match="does not fit this experiment"):
+        train(FORAGING, run)
+
+
 def test_a_full_disk_is_named_and_leaves_the_checkpoint_usable(tmp_path, run):
     train_until(200, FORAGING, run)
     saved, limits = (run / "checkpoint.safetensors").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -1,7 +1,7 @@
 """`gridfolk list`, `bench` and `check`."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -55,8 +55,9 @@ def bench(
 
 def check(
     target: Annotated[str, typer.Argument(metavar="FILE_OR_ID", help="A world's id, or a file of plug-ins.")],
-    options: Annotated[
-        list[str] | None, typer.Argument(metavar="[options.KEY=VALUE]...", help="The world's options.")
+    keys: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="options.KEY for the world, params.KEY for a reward."),
     ] = None,
     world: Annotated[str | None, typer.Option(metavar="ID", help="Where to try a file's rewards.")] = None,
 ) -> None:
@@ -64,10 +65,10 @@ def check(
     from gridfolk.checks import check_target
     from gridfolk.experiments._overrides import apply_override, parse_overrides
 
-    chosen: dict[str, object] = {}
-    for key, value in parse_overrides(options or ()).items():
-        apply_override(chosen, key.removeprefix("options."), value)
-    breaches = check_target(target, world, chosen)
+    given: dict[str, Any] = {"options": {}, "params": {}}
+    for key, value in parse_overrides(keys or ()).items():
+        apply_override(given, key if key.startswith(("options.", "params.")) else f"options.{key}", value)
+    breaches = check_target(target, world, **given)
     for breach in breaches:
         print(f"FAILED: {breach}")
     print(

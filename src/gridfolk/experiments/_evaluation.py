@@ -134,7 +134,7 @@ def _satisfaction(batch: Batch) -> dict[str, Array]:
         return {}
     judged = np.flatnonzero(batch.objective.judged)
     verdicts = {batch.spec.agents[index]: step.satisfied.all[:, index] for index in judged}
-    verdicts["joint"] = step.satisfied.all[:, judged].all(axis=1)
+    verdicts["joint"] = np.logical_and.reduce(list(verdicts.values()))
     if step.designer_satisfied is not None:
         verdicts["designer"] = step.designer_satisfied
     return {f"satisfaction/{name}": values for name, values in verdicts.items()}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gridfolk.engine._arrays import Array
 from gridfolk.engine._scene import Scene
 from gridfolk.engine._spec import Group
 from gridfolk.experiments._evaluation import evaluation_batch, evaluation_seed
@@ -24,6 +25,9 @@ _SPARE_KEYS = [key for key in f"123456789{string.ascii_lowercase}" if key != _RE
 
 class Game:
     """Keys have pygame's names. An agent with several action heads chooses in its first only."""
+
+    _starts: Array
+    _score: float
 
     def __init__(self, plan: Plan, others: Players, agent: str | None, seed: int) -> None:
         spec = plan.spec

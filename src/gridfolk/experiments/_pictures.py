@@ -55,7 +55,7 @@ def _plot(axes: Any, rows: Sequence[Row], names: Sequence[str], pooled: int) -> 
         scored = {row["step"]: row[f"evaluation/{name}"] for row in rows if f"evaluation/{name}" in row}
         color, label = f"C{index}", name.partition("/")[2]
         axes.plot(list(trained), list(trained.values()), color=color, label=label, linewidth=1.2, alpha=0.7)
-        axes.plot(list(scored), list(scored.values()), "o", color=color, markersize=4, clip_on=False)
+        axes.plot(list(scored), list(scored.values()), "o", color=color, markersize=4)
     axes.grid(alpha=0.25)
     if any("/" in name for name in names):
         axes.legend(frameon=False, fontsize="small")

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.settings import whole_in_range
@@ -18,6 +17,8 @@ from gridfolk.engine._spec import Group
 from gridfolk.experiments._lineup import Lineup
 from gridfolk.experiments._plan import Plan
 from gridfolk.experiments._run import Run
+
+_WITH_OBJECTIVE = ("observation", "monitor", "time_left")
 
 
 class Policy:
@@ -50,12 +51,14 @@ class Policy:
         `infos` brings the action masks. Only a centralised policy needs `env.state()`.
         """
         by_name = self._by_name(observations)
+        if not (infos is None or isinstance(infos, Mapping)):
+            raise InputError(f"infos must be a dict by agent's name, not {reprlib.repr(infos)}")
         for agent, (group, index) in self._places.items():
             self._percept.active[group.name][0, index] = agent in by_name
         for agent, observation in by_name.items():
             if agent not in self._places:
                 raise UnknownNameError(f"unknown agent {agent!r}; {suggest(agent, self._places)}")
-            self._observe(agent, observation, (infos or {}).get(agent) or {})
+            self._observe(agent, observation, (infos or {}).get(agent, {}).get("action_mask"))
         self._observe_state(state)
         chosen = self._actor(self._percept, self._starts)
         self._starts = np.zeros(1, bool)
@@ -70,30 +73,23 @@ class Policy:
             raise InputError(f"observations must be a dict by agent's name, not {reprlib.repr(observations)}")
         return dict(zip(agents, observations, strict=True))
 
-    def _observe(self, agent: str, observation: Any, info: Mapping[str, Any]) -> None:
+    def _observe(self, agent: str, observation: Any, mask: Any) -> None:
         (group, index), percept = self._places[agent], self._percept
         if self._objective is not None:
-            observation, monitor, time_left = _parts(
-                agent, observation, ("observation", "monitor", "time_left")
-            ).values()
+            observation, monitor, time_left = _parts(agent, observation, _WITH_OBJECTIVE)
             _fill(percept.time_left, time_left, f"the time_left of {agent}")
             self._observe_monitor(agent, monitor)
-        seen, space = percept.obs[group.name], group.observation_space
-        given = (
-            _parts(agent, observation, list(space)).values()
-            if isinstance(space, spaces.Dict)
-            else [observation]
-        )
+        seen = percept.obs[group.name]
+        given = _parts(agent, observation, list(seen)) if isinstance(seen, dict) else [observation]
         for target, value in zip(leaves(seen), given, strict=True):
             _fill(target[0, index, ...], value, f"the observation of {agent}")
-        mask = info.get(
-            "action_mask", observation.get("action_mask") if isinstance(observation, Mapping) else None
-        )
-        target = percept.action_mask[group.name][0, index]
+        if mask is None and isinstance(observation, Mapping):
+            mask = observation.get("action_mask")
+        legal = percept.action_mask[group.name][0, index]
         if mask is None:
-            target[:] = True
+            legal[:] = True
         else:
-            _fill(target, np.concatenate(mask) if isinstance(mask, tuple) else mask, f"the mask of {agent}")
+            _fill(legal, np.concatenate(mask) if isinstance(mask, tuple) else mask, f"the mask of {agent}")
 
     def _observe_monitor(self, agent: str, given: Any) -> None:
         """The features are the state, one-hot, and then a flag for each milestone that is shown."""
@@ -132,10 +128,10 @@ def _blank(seen: Any) -> Any:
     return np.zeros(seen.shape, seen.dtype)
 
 
-def _parts(agent: str, observation: Any, keys: Sequence[str]) -> dict[str, Any]:
+def _parts(agent: str, observation: Any, keys: Sequence[str]) -> list[Any]:
     if not isinstance(observation, Mapping) or not set(keys) <= observation.keys():
         raise InputError(f"the observation of {agent} must be a dict of {', '.join(keys)}, as load_env's is")
-    return {key: observation[key] for key in keys}
+    return [observation[key] for key in keys]
 
 
 def _fill(target: Array, value: Any, what: str) -> None:
@@ -159,7 +155,5 @@ def load_policy(
 def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options: Any) -> GridfolkParallelEnv:
     """`make`'s env with a run's options, rewards and objective. `options`, such as `render_mode`, win."""
     config = Run.open(run, trust_plugins).plan.config
-    return make(
-        config.world,
-        **{**config.options, "rewards": config.rewards, "objective": config.objective, **options},
-    )
+    own = {**config.options, "rewards": config.rewards, "objective": config.objective}
+    return make(config.world, **own | options)

@@ -47,7 +47,7 @@ class Tally:
         if step.satisfied is not None and step.final.satisfied is not None:
             verdicts = (step.satisfied.all, step.final.satisfied.all, self._judged)
             _add_verdicts(*ends, self._finished, *verdicts, self._satisfied, self._totals)
-        if step.designer_satisfied is not None:
+        if step.designer_satisfied is not None and step.final.designer_satisfied is not None:
             met = np.where(self._finished, step.final.designer_satisfied, step.designer_satisfied)
             self._totals[_DESIGNER] += np.count_nonzero(met & transition.ended & ~transition.altered)
 

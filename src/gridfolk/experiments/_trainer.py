@@ -44,7 +44,7 @@ class Trainer:
         self.evaluation_seconds = 0.0
         self._tally = Tally(batch)
         self._began = time.perf_counter()
-        self._set_marks()
+        self._next_row, self._next_evaluation = self._row_after(0), self._evaluation_after(0)
 
     @property
     def steps(self) -> int:
@@ -92,9 +92,8 @@ class Trainer:
         while self._next_evaluation <= done:
             marks.append(self._next_evaluation)
             self._next_evaluation = self._evaluation_after(marks[-1])
-        row = self._add_row(marks)
-        self._set_marks()
-        return row
+        self._next_row = self._row_after(done)
+        return self._add_row(marks)
 
     def close_books(self) -> Row | None:
         """Add the last row and evaluation, if they were not due. Save no checkpoint after this."""
@@ -122,11 +121,10 @@ class Trainer:
         for learner, notes in zip(self.arena.learners, learner_notes, strict=True):
             learner.notes[:] = notes
         self._began = time.perf_counter() - state["seconds"]
-        self._set_marks()
+        self._next_row, self._next_evaluation = self._row_after(self.done), self._evaluation_after(self.done)
 
-    def _set_marks(self) -> None:
-        self._next_row = next_mark(self.done, self.plan.schedule, _ROWS)
-        self._next_evaluation = self._evaluation_after(self.done)
+    def _row_after(self, done: int) -> int:
+        return next_mark(done, self.plan.schedule, _ROWS)
 
     def _evaluation_after(self, done: int) -> int:
         count = self.plan.config.evaluation.checkpoints

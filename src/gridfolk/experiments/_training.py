@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from gridfolk._base.errors import GridfolkError, PluginError
+from gridfolk._base.errors import GridfolkError, PluginError, StorageError
 from gridfolk._base.storage import save_tree
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._lineup import policy_tree
@@ -71,13 +71,24 @@ def train_plan(
             if (result := folder.result_of(plan)) is not None:
                 return result
             if folder.has_checkpoint():
-                trainer.load_state_dict(folder.load_checkpoint())
+                _resume(trainer, folder)
             mended = folder.adopt(plan)
             if trainer.steps:
                 trainer.notes += [f"{name} was changed at step {trainer.steps:,}" for name in mended]
             with folder.noting_failure(), _blaming_plugins(plan):
                 _Attempt(trainer, folder, quiet, on_checkpoint).run()
                 return finish(trainer, folder)
+
+
+def _resume(trainer: Trainer, folder: RunFolder) -> None:
+    state = folder.load_checkpoint()
+    try:
+        trainer.load_state_dict(state)
+    except (LookupError, ValueError, TypeError) as error:
+        raise StorageError(
+            f"{folder.checkpoint}: does not fit this experiment ({type(error).__name__}: {error}). "
+            "It was saved by another run, or by another version of gridfolk or of a plug-in"
+        ) from error
 
 
 @contextmanager
