@@ -6,7 +6,7 @@ options:
   max_episode_steps: 60
   observation: compact
   substrate:
-    size: [5, 9]
+    size: [5, 7]
     compounds:
       mill: {ground: 0.05, color: [120, 90, 60], shape: house}
       oven: {color: [200, 60, 30], shape: house}
@@ -19,6 +19,8 @@ options:
     molecules:
       mill: [[1, 1], [3, 1]]
       flour: [[0, 1], [4, 1]]
-      oven: [[2, 7]]
+      oven: [[1, 5], [3, 5]]
 objective: "F player_i_ate"
-steps: 300_000
+learner: {name: ippo, novelty: true}
+num_envs: 128
+steps: 400_000

@@ -12,7 +12,7 @@ from gridfolk.worlds.chemistry import SUBSTRATES, Substrate, make_chemistry_env
 
 SALT = {
     "size": [2, 3],
-    "compounds": {"acid": {"vesicle": 1}, "base": {}, "salt": {}},
+    "compounds": {"acid": {"vesicle": 1}, "base": {}, "salt": None},
     "reactions": {
         "Mix": {
             "reactants": ["acid", "base"],

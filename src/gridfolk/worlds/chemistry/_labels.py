@@ -59,7 +59,7 @@ class ChemistryLabelMixin:
         timeout = any(truncs.values()) or self._out_of_time()
         ended = any(terms.values())
         labels = {"timeout": timeout, "terminal": timeout or ended, RANDOM_END_ATOM: ended and not timeout}
-        meals = {}
+        meals: dict[str, bool] = {}
         for agent in agents:
             with section("rewards", agent):
                 reward = as_real(np.asarray(rewards.get(agent, 0), object).tolist())

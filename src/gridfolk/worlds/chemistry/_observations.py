@@ -43,9 +43,8 @@ def map_layers(arrays: Arrays, rows: Rows) -> dict[str, Array]:
 def flat_state(arrays: Arrays, rows: Rows, size: int, compounds: int) -> Array:
     state = np.empty((len(rows), 1, size), np.float32)
     selves = arrays.seen_self[rows].reshape(len(rows), 1, arrays.seen_self[0].size)
-    flatten(
-        np.arange(len(rows), dtype=np.uint32), *map_layers(arrays, rows).values(), selves, state, compounds
-    )
+    ground, held, players = map_layers(arrays, rows).values()
+    flatten(np.arange(len(rows), dtype=np.uint32), ground, held, players, selves, state, compounds)
     return state[:, 0]
 
 

@@ -68,7 +68,7 @@ def _short(name: str) -> str:
 
 def _looks(substrate: Substrate) -> list[tuple[Compound, Color]]:
     """By id."""
-    entries = [Compound()] * len(substrate.names)
+    entries = [Compound.parse({})] * len(substrate.names)
     for name, entry in substrate.compounds.items():
         entries[substrate.compound_id(name)] = entry
     usual = [_EMPTY, _ACTIVATED, *map(_hue, range(len(entries) - 2))]

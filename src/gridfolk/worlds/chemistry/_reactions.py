@@ -1,6 +1,7 @@
 """The React phase: which slots start a reaction, and which slots each reaction claims."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def draw_initiators(
         dish, found = (flat[world], held[world], occupant[world]), initiators[world]
         latest, count = int(step_count[world]) - _AGE_TO_START, 0
         for index in range(counters[world, MOLECULES]):
-            cell = molecules[world, index, CELL]
+            cell: Any = molecules[world, index, CELL]
             compound = flat[world, cell]
             if random_uniform(rng, world) < tables.chance[compound, ON_GROUND]:
                 if _could_react(dish, cell, compound, tables) and written[world, cell] <= latest:

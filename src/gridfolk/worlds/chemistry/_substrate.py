@@ -39,6 +39,11 @@ class Compound(Settings):
     )
     shape: Shape = Field("circle", description="how pictures draw it")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_section_is_inert(cls, values: object) -> object:
+        return {} if values is None else values
+
 
 class Reaction(Settings):
     """The slot that gives the i-th reactant receives the i-th product."""
