@@ -99,7 +99,7 @@ def sprite_image(shape: str, color: Color, label: str, facing: int | None, width
     if shape == "apple":
         pen.polygon(placed(_LEAF, body), fill=(58, 140, 60))
     if label:
-        ink = INK if brightness(*color) > 0.6 else (255, 255, 255)
+        ink = INK if brightness(*color) > 0.55 else (255, 255, 255)
         _write(pen, label, placed([(0, label_y)], body)[0], label_height * body, ink)
     return image.resize((width, width), Image.Resampling.BOX)
 

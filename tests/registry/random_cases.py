@@ -1,0 +1,133 @@
+"""Random (world id, options, options of `reset`) for each family: mostly valid, and often at an edge."""
+
+import copy
+import math
+
+from registry.every_world import EVERY_ID
+
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    2.5,
+    10**12,
+    2**70,
+    math.nan,
+    math.inf,
+    "",
+    "x",
+    "3",
+    [],
+    [1],
+    [[0, 0]],
+    {},
+    {"x": 1},
+]
+OBSERVATIONS = ["default", "local_only", "local_radius", "absolute", "relative", "compact"]
+
+
+def some(draw, **choices):
+    """About half of these options, each with one of its values."""
+    return {name: draw.choice(values) for name, values in choices.items() if draw.random() < 0.5}
+
+
+def cells(draw, height, width, count):
+    return [
+        list(divmod(cell, width)) for cell in draw.sample(range(height * width), min(count, height * width))
+    ]
+
+
+def foraging(draw):
+    side, players, foods = draw.randint(3, 9), draw.randint(1, 7), draw.randint(1, 6)
+    grid, sight, coop, ind, pen = (
+        draw.choice(["", part]) for part in ("-grid", "-1s", "-coop", "-ind", "-pen")
+    )
+    world_id = (
+        f"Foraging{grid}{sight}-{side}x{side}-{players}p-{foods}f{coop}{ind}{pen}-v{draw.randint(1, 3)}"
+    )
+    options = some(
+        draw,
+        field_size=[(side, 3), (3, side), (side, side + 4)],
+        sight=[1, 2, 20],
+        max_player_level=[1, 5, [draw.randint(1, 9) for _ in range(players)]],
+        max_food_level=[1, 30, [draw.randint(1, 9) for _ in range(foods)]],
+        max_steps=[1, 7],
+        normalize_reward=[False],
+        observe_agent_levels=[False],
+        observation=["compact"],
+    )
+    placed = [[*cell, 1] for cell in cells(draw, *options.get("field_size", (side, side)), players + foods)]
+    return world_id, options, some(draw, layout=[{"players": placed[:players], "food": placed[players:]}])
+
+
+def predator_prey(draw):
+    options = some(
+        draw,
+        size=[2, 3, 5, 17],
+        predators=[1, 3, 6],
+        prey=[1, 3, 6],
+        predator_speed=[0, 1, 3],
+        prey_speed=[0, 1, 2],
+        predator_stamina=[0, 2, 9],
+        prey_stamina=[0, 2, 9],
+        obstacle_percentage=[0, 50, 95, 100],
+        max_steps=[1, 7, None],
+        capture_threshold=[2, 9],
+        allow_cell_sharing=[False],
+        block_agents_by_obstacles=[False],
+        observation=OBSERVATIONS,
+        local_radius=[0, 1, 30],
+        actions=["cross", "speed_discrete_5"],
+        rewards=[{"shaping": [{"name": "predator_distance"}, {"name": "survival"}]}],
+    )
+    return "PredatorPrey-v0", options, {}
+
+
+def chemistry(draw):
+    players = draw.choice([1, 2, 5, 8])
+    options = some(
+        draw, max_episode_steps=[1, 7], observation=["flat", "compact", "rgb"], global_observations=[True]
+    )
+    compounds = ["ax", "bx", "cx", "ay", "x", "y", "ix", "energy", "food1"]
+    # A crowd in one corner, so that things happen.
+    molecules = {name: [] for name in compounds}
+    for cell in cells(draw, 4, 4, 12):
+        molecules[draw.choice(compounds)].append(cell)
+    crowd = [
+        {"position": cell, **some(draw, facing="NESW", held=compounds)} for cell in cells(draw, 4, 4, players)
+    ]
+    world_id = draw.choice([name for name in EVERY_ID if name.startswith("chemistry")])
+    return (
+        world_id,
+        {"num_players": players, **options},
+        {"layout": some(draw, molecules=[molecules], players=[crowd])},
+    )
+
+
+def commons(draw):
+    options = some(
+        draw, size=[5, 6], harvesters=[1, 20], seeds=[0, 50], max_steps=[1, 7], observation=["compact"]
+    )
+    return "CommonsHarvest-v0", options, {}
+
+
+def spoiled(case, draw):
+    """The case with one value, at any depth, replaced by junk, or with a slip in its id."""
+    world_id, *parts = copy.deepcopy(case)
+    if not any(parts) or draw.random() < 0.15:
+        cut = draw.randrange(len(world_id))
+        return world_id[:cut] + draw.choice(["", "0", "9", "-", "x", "é", ":", "\n"]) + world_id[
+            cut + 1 :
+        ], *parts
+    holder = draw.choice([part for part in parts if part])
+    while True:
+        key = draw.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        if not (isinstance(holder[key], dict | list) and holder[key] and draw.random() < 0.8):
+            holder[key] = draw.choice(JUNK)
+            return world_id, *parts
+        holder = holder[key]
+
+
+FAMILIES = {family.__name__: family for family in (foraging, predator_prey, chemistry, commons)}
