@@ -1,7 +1,7 @@
 """Fills in the manual's tables from the code. With --check it changes nothing, and fails if one is stale.
 
 A table stands between `<!-- generated: KIND SUBJECT -->` and `<!-- end -->`. KIND is `options` or `atoms`
-of a world id, or `settings` of a `module:Class`, less those of a second class if one is named.
+of a world id, or `settings` of a `module:Class`, less those of any other classes named.
 """
 
 import json
@@ -42,8 +42,8 @@ def atoms(world_id: str) -> str:
     return ", ".join(f"`{name}`" for name in atom_names(make_world(world_id, {}).spec))
 
 
-def settings(target: str, base: str | None = None) -> str:
-    inherited = [(row.name, row.default) for row in import_object(base).table()] if base else []
+def settings(target: str, *bases: str) -> str:
+    inherited = [(row.name, row.default) for base in bases for row in import_object(base).table()]
     return table([row for row in import_object(target).table() if (row.name, row.default) not in inherited])
 
 

@@ -32,9 +32,10 @@ def test_a_full_table_raises():
 
 def test_a_digest_follows_values_and_their_order_but_not_their_type():
     boards = np.indices((8,) * 5).reshape(5, -1).T
-    assert len(set(digest([boards], (len(boards),)).tolist())) == len(boards)
-    as_floats = [np.array([[-0.0, 1]], np.float32), np.array([[True]])]
-    assert digest(as_floats, (1,)) == digest([np.array([[0, 1, 1]], np.int8)], (1,))
+    assert len(set(digest([boards], (len(boards),), "test").tolist())) == len(boards)
+    alike = [np.array([[-0.0, 1]], np.float32), np.array([[0, 1]], np.int8), np.array([[False, True]])]
+    # Saved tables are found by these keys, so the number must never change.
+    assert {digest([numbers], (1,), "seen").item() for numbers in alike} == {1188385927549828412}
 
 
 def test_a_replay_pairs_each_step_with_its_own_next_frame_across_endings_and_wrapping():

@@ -1,5 +1,6 @@
 """A hash table from 64-bit keys to rows of numbers, and the hash that makes the keys."""
 
+import functools
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -8,25 +9,29 @@ from gridfolk._base.errors import StateError
 from gridfolk._base.limits import require_memory
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._kernels import kernel
-from gridfolk.engine._random import mix_bits
+from gridfolk.engine._random import mix_bits, new_streams
 
 UNSEEN = 0
 """The row of every key that the table lacks. It holds zeros, and must never be written."""
-_SPACING = np.uint64(0xD1B54A32D192ED03)
 _FIRST_ROOM = 1024
 
 
-def digest(parts: Iterable[Array], shape: tuple[int, ...], first_place: int = 0) -> Array:
+def digest(parts: Iterable[Array], shape: tuple[int, ...], purpose: str) -> Array:
     """uint64 `shape`: a hash of the numbers that each of `parts`, (*shape, ...), holds for each entry.
 
-    Each number adds a hash of its value and its place, so digests of different places can be summed.
+    Digests for different purposes are unrelated, so their sum is a hash of all that they cover.
     """
-    keys, place = np.zeros(shape, np.uint64), first_place
-    for part in parts:
+    keys = np.zeros(shape, np.uint64)
+    for index, part in enumerate(parts):
         numbers = np.ascontiguousarray(part).reshape(keys.size, part.size // keys.size)
-        _add_hashes(numbers, place, keys.reshape(-1))
-        place += numbers.shape[1]
+        _add_hashes(numbers, _multipliers(purpose, index, numbers.shape[1]), keys.reshape(-1))
     return keys
+
+
+@functools.cache
+def _multipliers(purpose: str, part: int, count: int) -> Array:
+    """Stored keys depend on these, so they must never change."""
+    return new_streams(part, count, purpose) | np.uint64(1)
 
 
 class Table:
@@ -91,14 +96,14 @@ class Table:
 
 
 @kernel
-def _add_hashes(numbers: Array, first_place: int, keys: Array) -> None:
+def _add_hashes(numbers: Array, multipliers: Array, keys: Array) -> None:
     for entry in range(len(keys)):
-        total, place = keys[entry], np.uint64(first_place) * _SPACING
-        for number in numbers[entry]:
-            place += _SPACING
-            # Adding zero turns -0.0 into 0.0.
-            total += mix_bits(np.float64(np.float64(number) + 0.0).view(np.uint64) + place)
-        keys[entry] = total
+        total = np.uint64(0)
+        for place in range(len(multipliers)):
+            # Adding zero turns -0.0 into 0.0. Whole numbers differ only in high bits, so bring those down.
+            bits = np.float64(np.float64(numbers[entry, place]) + 0.0).view(np.uint64)
+            total += (bits ^ (bits >> np.uint64(44))) * multipliers[place]
+        keys[entry] += mix_bits(total)
 
 
 @kernel(inline=True)

@@ -24,7 +24,6 @@ from gridfolk.learners._q._counterfactual import Outcomes
 from gridfolk.learners._q._settings import TabularSettings
 from gridfolk.learners._q._table import UNSEEN, Table, digest
 
-_MONITOR_PLACE = 2**40
 _INDEX_BYTES = 24
 """A key, and its share of the index."""
 _SCATTERED = "most keys came only once, so the table learned little; use a smaller observation or a network"
@@ -47,7 +46,7 @@ class TabularLearner(QLearner):
 
     def __init__(self, task: Task, settings: TabularSettings) -> None:
         super().__init__(task, settings)
-        self._identities = digest([np.arange(self.deciders)], (self.deciders,), _MONITOR_PLACE // 2)
+        self._identities = digest([np.arange(self.deciders)], (self.deciders,), "identity")
         self._updates = 0
 
     @abstractmethod
@@ -90,7 +89,7 @@ class TabularLearner(QLearner):
         if objective is not None and objective.shown_milestones and percept.milestones is not None:
             shown = sum(1 << bit for bit in objective.shown_milestones)
             seen.append(percept.milestones.all[:, self.task.agents] & shown)
-        return frame | {"key": digest(seen, frame["mask"].shape[:2]) + self._identities}
+        return frame | {"key": digest(seen, frame["mask"].shape[:2], "seen") + self._identities}
 
     def rows(self, frame: Fields) -> Array:
         """int32 (B, D): where the table has a frame's keys."""
@@ -144,7 +143,7 @@ class TabularLearner(QLearner):
         """uint64 (versions, B, D), for monitor states (versions, B, n)."""
         if self.task.batch.objective is None:
             return frame["key"][None]
-        keys: Array = frame["key"] + digest([monitors], (len(monitors), *frame["key"].shape), _MONITOR_PLACE)
+        keys: Array = frame["key"] + digest([monitors], (len(monitors), *frame["key"].shape), "monitors")
         return keys
 
 
