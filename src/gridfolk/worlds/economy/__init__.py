@@ -1,0 +1,98 @@
+"""Economies: scenarios and components in the style of AI Economist, with markets, taxes and a planner."""
+
+import sys
+
+from gridfolk.worlds.economy import rewards, social_metrics
+from gridfolk.worlds.economy._agents import BaseAgent, BasicMobileAgent, BasicPlanner, agent_registry
+from gridfolk.worlds.economy._component import BaseComponent, component_registry
+from gridfolk.worlds.economy._components._auction import ContinuousDoubleAuction
+from gridfolk.worlds.economy._components._build import Build
+from gridfolk.worlds.economy._components._gather import Gather
+from gridfolk.worlds.economy._components._labor import SimpleLabor
+from gridfolk.worlds.economy._components._redistribution import WealthRedistribution
+from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
+from gridfolk.worlds.economy._economy import Economy
+from gridfolk.worlds.economy._entities import (
+    Coin,
+    Endogenous,
+    House,
+    Labor,
+    Landmark,
+    Resource,
+    Stone,
+    Water,
+    Wood,
+    endogenous_registry,
+    landmark_registry,
+    resource_registry,
+)
+from gridfolk.worlds.economy._environment import BaseEnvironment, make_env_instance, scenario_registry
+from gridfolk.worlds.economy._face import World
+from gridfolk.worlds.economy._logs import load_episode_log, save_episode_log
+from gridfolk.worlds.economy._maps import Maps
+from gridfolk.worlds.economy._part import random_uniforms
+from gridfolk.worlds.economy._peer_paths import add_peer_paths
+from gridfolk.worlds.economy._plots import plot_equality_and_productivity, plot_incomes, plot_tax_schedule
+from gridfolk.worlds.economy._registry import Registry
+from gridfolk.worlds.economy._scenarios._from_file import LayoutFromFile, SplitLayout
+from gridfolk.worlds.economy._scenarios._one_step import OneStepEconomy
+from gridfolk.worlds.economy._scenarios._uniform import MultiZone, Quadrant, Uniform
+
+agents, components, scenarios = agent_registry, component_registry, scenario_registry
+resources, landmarks, endogenous = resource_registry, landmark_registry, endogenous_registry
+
+__all__ = [
+    "BaseAgent",
+    "BaseComponent",
+    "BaseEnvironment",
+    "BasicMobileAgent",
+    "BasicPlanner",
+    "Build",
+    "Coin",
+    "ContinuousDoubleAuction",
+    "Economy",
+    "Endogenous",
+    "Gather",
+    "House",
+    "Labor",
+    "Landmark",
+    "LayoutFromFile",
+    "Maps",
+    "MultiZone",
+    "OneStepEconomy",
+    "PeriodicBracketTax",
+    "Quadrant",
+    "Registry",
+    "Resource",
+    "SimpleLabor",
+    "SplitLayout",
+    "Stone",
+    "Uniform",
+    "Water",
+    "WealthRedistribution",
+    "Wood",
+    "World",
+    "agent_registry",
+    "agents",
+    "component_registry",
+    "components",
+    "endogenous",
+    "endogenous_registry",
+    "landmark_registry",
+    "landmarks",
+    "load_episode_log",
+    "make_env_instance",
+    "plot_equality_and_productivity",
+    "plot_incomes",
+    "plot_tax_schedule",
+    "random_uniforms",
+    "resource_registry",
+    "resources",
+    "rewards",
+    "save_episode_log",
+    "scenario_registry",
+    "scenarios",
+    "social_metrics",
+]
+
+add_peer_paths(sys.modules[__name__])

@@ -1,0 +1,149 @@
+"""What built-in scenarios and components share.
+
+They are plug-ins with batch methods, like any other. Their one shortcut is that they declare their
+observations and masks beforehand, so that their kernels write to the final arrays and nothing is copied.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from gridfolk._base.settings import Settings
+from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.worlds.economy._actions import ActionTable, subspaces_of
+from gridfolk.worlds.economy._component import BaseComponent
+from gridfolk.worlds.economy._contract import AGENTS, PLANNER
+from gridfolk.worlds.economy._options import option_classes, take_options
+from gridfolk.worlds.economy._part import Part, is_built_in
+from gridfolk.worlds.economy._sheet import Declared, Sheet, Target
+
+MOBILE_AGENT = "BasicMobileAgent"
+
+
+class BuiltIn(Part):
+    _compact_omits: ClassVar[tuple[str, ...]] = ()
+    """Keys that the compact observation does without."""
+    _arguments: ClassVar[type[Settings]]
+    """The arguments that the class adds. They become attributes, which are read at every call."""
+    _also_reads: ClassVar[tuple[str, ...]] = ()
+    """The public attributes, beyond its options, that its batch methods read."""
+    _scratch: tuple[str, ...] = ("_driver", "_own_sheet", "_columns")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        for options in option_classes(type(self)):
+            take_options(self, options, kwargs)
+        super().__init__(*args, **kwargs)
+
+    def _observed(self, compact: bool) -> Declared:
+        return {}
+
+    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+        pass
+
+    @cached_property
+    def _own_sheet(self) -> Sheet:
+        return Sheet(self.world.n_agents, {"": self._observed(False)}, np.float64)
+
+    def generate_observations_batch(self, state: Arrays, rows: Rows) -> dict[str, dict[str, Array]]:
+        sheet = self._own_sheet
+        buffers = sheet.allocate(len(state.rng))
+        self._observe(state, rows, sheet.target(buffers, ""))
+        chosen: Any = slice(None) if len(rows) == len(state.rng) else rows
+        return {
+            receiver: {
+                key: sheet.entry(buffers, receiver, key)[chosen, 0 if receiver == PLANNER else slice(None)]
+                for key in keys
+            }
+            for receiver, keys in sheet.declared[""].items()
+        }
+
+
+class BuiltInComponent(BuiltIn, BaseComponent):
+    """A component whose actions, if it has any, all belong to `_actor`."""
+
+    agent_subclasses = [MOBILE_AGENT]
+    _actor: ClassVar[str] = MOBILE_AGENT
+    _fields: ClassVar[Mapping[str, float]] = {}
+    _keeps_log: ClassVar[bool] = False
+    _renamed: dict[str, str] | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self._fields:
+            self.world.declare_field(field)
+
+    def _declare(self, **arrays: tuple[Any, ...]) -> None:
+        """Add this component's arrays. A second component of its kind gets them under its own name."""
+        if any(name in self.world.arrays for name in arrays):
+            self._renamed = {name: f"{self.name}_{name}" for name in arrays}
+        for name, description in arrays.items():
+            self.world.declare_array(self._renamed[name] if self._renamed else name, *description)
+
+    def _own(self, state: Arrays) -> Arrays:
+        """The arrays of `_declare`, by the names given there."""
+        if self._renamed is None:
+            return state
+        return cast(Arrays, SimpleNamespace(**{name: state[full] for name, full in self._renamed.items()}))
+
+    def _actions(self) -> Any:
+        return None
+
+    def get_n_actions(self, agent_cls_name: str) -> Any:
+        return self._actions() if agent_cls_name == self._actor else None
+
+    def get_additional_state_fields(self, agent_cls_name: str) -> dict[str, Any]:
+        return dict(self._fields) if agent_cls_name == MOBILE_AGENT else {}
+
+    @property
+    def _table(self) -> ActionTable:
+        return (self.world.agents[0] if self._actor == MOBILE_AGENT else self.world.planner)._table
+
+    @cached_property
+    def _columns(self) -> tuple[Array, Array | None]:
+        """Its subspaces' columns of `choice`; and their starts in `mask`, unless a subclass changed them."""
+        table, sizes = self._table, subspaces_of(self.name, self._actions())
+        columns = np.array([table.column(name) for name in sizes], np.int64)
+        if sizes != {name: m for name, m in table.sizes.items() if name.partition(".")[0] == self.name}:
+            return columns, None
+        return columns, np.array([table.mask_spans[name].start for name in sizes], np.int64)
+
+    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
+        """Write the masks of its subspaces, from `starts`, into bool (worlds, n + 1, actions)."""
+
+    def generate_masks_batch(self, state: Arrays, rows: Rows) -> dict[str, Any]:
+        table = ActionTable(subspaces_of(self.name, self._actions()), multi=False)
+        if not table.sizes:
+            return {}
+        mask = np.ones((len(state.rng), self.n_agents + 1, *table.heads), bool)
+        self._allow(state, rows, mask, np.array([span.start for span in table.mask_spans.values()], np.int64))
+        receiver, own = (
+            (AGENTS, mask[rows, :-1]) if self._actor == MOBILE_AGENT else (PLANNER, mask[rows, -1])
+        )
+        subspaces = {name.partition(".")[2]: own[..., span] for name, span in table.mask_spans.items()}
+        return {receiver: subspaces.get("", subspaces)}
+
+    def _note_step(self, state: Arrays) -> None:
+        """Add this step to a single environment's log."""
+        if self.world._events is not None:
+            self.world._events.setdefault(self.name, []).append(self._log_entry(state))
+
+    def _log_entry(self, state: Arrays) -> Any:
+        return []
+
+    def get_dense_log(self) -> list[Any] | None:
+        return (self.world._events or {}).get(self.name, []) if self._keeps_log else None
+
+
+def observes_in_place(part: Part) -> bool:
+    return isinstance(part, BuiltIn) and is_built_in(part, "generate_observations")
+
+
+def masks_in_place(component: BaseComponent) -> bool:
+    return (
+        isinstance(component, BuiltInComponent)
+        and is_built_in(component, "generate_masks")
+        and component._columns[1] is not None
+    )

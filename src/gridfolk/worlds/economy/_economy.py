@@ -1,0 +1,252 @@
+"""Any registered scenario on the engine's World contract."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from gridfolk._base.errors import InputError
+from gridfolk._base.settings import SettingRow
+from gridfolk._base.trees import Tree
+from gridfolk.engine import Array, Arrays, Compiled, Group, Rows, Scene, World, WorldSpec, kernel
+from gridfolk.worlds.economy._actions import decode_actions
+from gridfolk.worlds.economy._agents import BaseAgent
+from gridfolk.worlds.economy._atoms import Atoms
+from gridfolk.worlds.economy._component import BaseComponent
+from gridfolk.worlds.economy._components._gather import MOVES
+from gridfolk.worlds.economy._components._saez import UNPOOLED
+from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
+from gridfolk.worlds.economy._components._tax_options import SAEZ
+from gridfolk.worlds.economy._contract import AGENTS, PLANNER, batch_array, breach, number_for_each
+from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._instances import Instances, parts_of
+from gridfolk.worlds.economy._learning import learner_defaults
+from gridfolk.worlds.economy._masks import mask_one_world, mask_rows
+from gridfolk.worlds.economy._measures import measure_rows
+from gridfolk.worlds.economy._percepts import Percepts
+from gridfolk.worlds.economy._presets import Blueprint, EconomyOptions
+from gridfolk.worlds.economy._scene import scene_of
+from gridfolk.worlds.economy._stages import SCENARIO, Stage, passes_of, stage
+
+_POOLED_SAMPLES = 2000
+
+
+class Economy(World):
+    """The groups are `agents` ("0", "1", ...) and, if it has any actions, `planner` ("p").
+
+    Observing is part of `reset` and `advance`, because rewards are computed after observations.
+    """
+
+    Options = EconomyOptions
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint.options)
+        self._instances = instances = Instances(blueprint.build)
+        model = instances.model
+        for method in ("reset", "step"):
+            if getattr(type(model), method) is not getattr(BaseEnvironment, method):
+                name = f"{type(model).__name__}.{method}"
+                warnings.warn(
+                    f"a batch never calls {name}; move its work into the scenario's methods", stacklevel=2
+                )
+        self._percepts, self._atoms = Percepts(instances, blueprint), Atoms(model)
+        members = {AGENTS: model.world.agents, PLANNER: [model.world.planner]}
+        if not model.world.planner._table.sizes:
+            del members[PLANNER]
+        self.spec = WorldSpec(
+            groups=tuple(self._group(name, agents) for name, agents in members.items()),
+            horizon=model.episode_length,
+            horizon_is_final=True,
+            atoms=tuple(self._atoms.of_world),
+            agent_atoms=tuple(self._atoms.of_agent),
+            family="economy",
+        )
+        decoding = [
+            Compiled(
+                decode_actions, choice=array, first=group.first, lookup=members[group.name][0]._table.lookup()
+            )
+            for group, array in zip(self.spec.groups, ("choice", "planner_choice"), strict=False)
+        ]
+        self.reset = [Compiled(_begin_episode), *passes_of(self._reset_stages(), instances)]
+        self.advance = [
+            *decoding,
+            *passes_of(self._step_stages(), instances),
+            Compiled(_note_end, horizon=model.episode_length),
+        ]
+        if blueprint.options.pool_saez_samples:
+            self.reset.insert(0, self._pool_saez_samples)
+            self._saez_tax(model)
+
+    @classmethod
+    def create(cls, world_id: str, options: Mapping[str, Any]) -> Self:
+        return cls(Blueprint.of(world_id, options))
+
+    @classmethod
+    def option_table(cls, world_id: str) -> list[SettingRow]:
+        return Blueprint.of(world_id, {}).table()
+
+    @classmethod
+    def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
+        return learner_defaults(world_id, learner)
+
+    def _group(self, name: str, agents: list[BaseAgent]) -> Group:
+        table = agents[0]._table
+        actions = spaces.MultiDiscrete(table.heads) if table.multi else spaces.Discrete(table.heads[0])
+        named = (
+            MOVES[k - 1] if sub == "Gather" and k <= len(MOVES) else f"{sub}:{k}" for sub, k in table.choices
+        )
+        names = tuple(agent.agent_name for agent in agents)
+        action_names = () if table.multi else ("noop", *named)
+        return Group(
+            name,
+            names,
+            self._percepts.space(name),
+            actions,
+            action_names,
+            masked=True,
+            planner=name == PLANNER,
+        )
+
+    def _reset_stages(self) -> list[Stage]:
+        instances = self._instances
+        stages = [
+            stage(instances, SCENARIO, method) for method in ("reset_starting_layout", "reset_agent_states")
+        ]
+        for index, component in enumerate(instances.model.components, 1):
+            name = f"{type(component).__name__}.reset"
+            if _resets_only_arrays(component):
+                stages += [
+                    Stage(index, name, _fill_fields),
+                    stage(instances, index, "additional_reset_steps"),
+                ]
+            else:
+                stages.append(Stage(index, name, lambda own, state, row: own.reset(), batched=False))
+        return [*stages, stage(instances, SCENARIO, "additional_reset_steps"), *self._observing_stages()]
+
+    def _step_stages(self) -> list[Stage]:
+        instances, atoms, parts = self._instances, self._atoms, parts_of(self._instances.model)
+        return [
+            *(stage(instances, index, "component_step") for index in range(1, len(parts))),
+            stage(instances, SCENARIO, "scenario_step"),
+            *self._observing_stages(),
+            stage(instances, SCENARIO, "compute_reward", _pay_one_world, _pay_rows),
+            *(
+                stage(instances, index, "generate_labels", atoms.label_one_world, atoms.label_rows)
+                for index, part in enumerate(parts)
+                if part.atoms
+            ),
+        ]
+
+    def _observing_stages(self) -> list[Stage]:
+        masks = [
+            stage(
+                self._instances,
+                index,
+                "generate_masks",
+                lambda own, state, row: mask_one_world(own),
+                mask_rows,
+            )
+            for index in range(1, len(self._instances.model.components) + 1)
+        ]
+        return [*self._percepts.stages(), *masks, self._percepts.own_stage()]
+
+    def _saez_tax(self, env: BaseEnvironment) -> PeriodicBracketTax:
+        for component in env.components:
+            if isinstance(component, PeriodicBracketTax) and component.tax_model == SAEZ:
+                return component
+        raise InputError("needs a PeriodicBracketTax with tax_model saez", ["pool_saez_samples"])
+
+    def _pool_saez_samples(self, arrays: Arrays, rows: Rows) -> None:
+        tax = self._saez_tax(self._instances.model)
+        pooled = tax._newest_samples(arrays, -(-_POOLED_SAMPLES // len(arrays.rng)))
+        if len(pooled):
+            tax._own(arrays).saez_counts[:, UNPOOLED] = 0
+            for env in (self._instances.model, *self._instances.each):
+                self._saez_tax(env)._global_buffer = pooled
+            self._instances.review_all()
+
+    def allocate(self, count: int) -> dict[str, Array]:
+        own = {"just_ended": np.zeros(count, bool)}
+        return {**self._instances.allocate(count), **self._percepts.sheet.allocate(count), **own}
+
+    def observations(self, arrays: Arrays) -> dict[str, Any]:
+        return {group.name: self._percepts.views(arrays, group.name) for group in self.spec.groups}
+
+    def view(self, arrays: Arrays, row: int) -> BaseEnvironment:
+        return self._instances.face(arrays, row)
+
+    def tiles(self, arrays: Arrays, row: int) -> Scene:
+        return scene_of(self._instances.model.world, arrays, row)
+
+    def positions(self, arrays: Arrays) -> Array | None:
+        planners = len(self.spec.agents) - arrays.loc.shape[1]
+        return (
+            np.pad(arrays.loc, ((0, 0), (0, planners), (0, 0))) if arrays.layers[0, ..., 0].size > 1 else None
+        )
+
+    def metrics(self, arrays: Arrays, rows: Rows) -> dict[str, Array]:
+        return measure_rows(self._instances, arrays, rows)
+
+    def state_dict(self, arrays: Arrays) -> Tree:
+        return self._instances.state_dict(arrays)
+
+    def load_state_dict(self, arrays: Arrays, state: Tree) -> None:
+        self._instances.load_state_dict(arrays, state)
+
+
+def _resets_only_arrays(component: BaseComponent) -> bool:
+    """Whether `reset` does no more than write numbers into declared fields, before its hook."""
+    world = component.world
+    if getattr(component.reset, "__func__", None) is not BaseComponent.reset:
+        return False
+    fields = component.get_additional_state_fields(world.agents[0].name) or {}
+    return fields.keys() <= {*world._fields} and not component.get_additional_state_fields(world.planner.name)
+
+
+def _fill_fields(component: BaseComponent, state: Arrays, rows: Rows) -> None:
+    for field, value in (component.get_additional_state_fields(component.world.agents[0].name) or {}).items():
+        state[field][rows] = value
+
+
+def _pay_one_world(env: BaseEnvironment, state: Arrays, row: int) -> None:
+    paid = number_for_each(env, "compute_reward", env.compute_reward(), list(env._driver.agents))
+    state.reward[row] += paid[: state.reward.shape[1]]
+
+
+def _pay_rows(env: Any, state: Arrays, rows: Rows) -> None:
+    method, shape = "compute_reward_batch", (len(rows), env.num_agents)
+    paid = batch_array(env, method, "the rewards", env.compute_reward_batch(state, rows), shape)
+    if (agent := _add_rewards(rows, np.ascontiguousarray(paid, np.float64), state.reward)) >= 0:
+        raise breach(env, method, f"gave agent {env.all_agents[agent].idx} a number that is not finite")
+
+
+@kernel
+def _add_rewards(rows: Rows, paid: Array, reward: Array) -> int:
+    """Returns the first agent whose reward is not finite, or -1."""
+    for line in range(len(rows)):
+        for agent in range(reward.shape[1]):
+            if not np.isfinite(paid[line, agent]):
+                return agent
+            reward[rows[line], agent] += paid[line, agent]
+    return -1
+
+
+@kernel
+def _begin_episode(
+    rows: Rows, completions: Array, just_ended: Array, choice: Array, planner_choice: Array
+) -> None:
+    """An episode is counted only now, so that its metrics are taken with the count that it was played at."""
+    for world in rows:
+        completions[world] += just_ended[world]
+        just_ended[world] = False
+        for chosen in (choice[world], planner_choice[world]):
+            for index in range(chosen.size):
+                chosen.flat[index] = 0
+
+
+@kernel
+def _note_end(rows: Rows, step_count: Array, just_ended: Array, horizon: int) -> None:
+    for world in rows:
+        just_ended[world] = step_count[world] >= horizon

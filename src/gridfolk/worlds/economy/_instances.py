@@ -1,0 +1,172 @@
+"""The scenario objects behind a batch.
+
+One of them, the model, runs the batch methods for all worlds. If any method is plain Python, each world
+also gets an instance of its own.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gridfolk._base.errors import InputError
+from gridfolk._base.trees import Tree, capture_attributes, from_tree, restore_attributes, to_tree
+from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.worlds.economy._agents import BaseAgent
+from gridfolk.worlds.economy._built_in import BuiltIn
+from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._face import ENGINE_ARRAYS, World
+from gridfolk.worlds.economy._maps import Maps
+from gridfolk.worlds.economy._options import option_classes
+from gridfolk.worlds.economy._part import Part
+
+_NOT_STATE: dict[type, tuple[str, ...]] = {
+    Part: BuiltIn._scratch,
+    BaseEnvironment: ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log"),
+    BaseAgent: ("state", "action", "_table"),
+}
+
+
+def parts_of(env: BaseEnvironment) -> list[Any]:
+    return [env, *env.components]
+
+
+class Instances:
+    def __init__(self, build: Callable[[], BaseEnvironment]) -> None:
+        self._build = build
+        self.model = self._new()
+        self.each: list[BaseEnvironment] = []
+        self.per_world = False
+        self._usual = _settings_of(self.model)
+        self._unusual = np.zeros(0, bool)
+        """The worlds in which Python code has changed an attribute that a built-in batch method reads."""
+        self._attached: Arrays | None = None
+
+    def _new(self) -> BaseEnvironment:
+        env = self._build()
+        env.world._events = None
+        env.world._mirror.to_arrays()
+        acting = env.all_agents if env.world.planner._table.sizes else env.world.agents
+        # Rewards that suit any world go through `env.agents`.
+        vars(env).setdefault("agents", acting)
+        return env
+
+    def allocate(self, count: int) -> dict[str, Array]:
+        """Each world's arrays start as its scenario's constructor left them."""
+        own = {name: array for name, array in self.model.world._named.items() if name not in ENGINE_ARRAYS}
+        arrays = {name: array.repeat(count, axis=0) for name, array in own.items()}
+        self.each = [self._new() for _ in range(count)] if self.per_world else []
+        for row, env in enumerate(self.each):
+            for name, array in arrays.items():
+                if name not in env.world._named or env.world._named[name].shape[1:] != array.shape[1:]:
+                    raise InputError(f"{type(env).__name__} gives its worlds different sizes of {name}")
+                array[row] = env.world._named[name][0]
+        self.review_all()
+        return arrays
+
+    def face(self, arrays: Arrays, row: int) -> BaseEnvironment:
+        """A scenario object that shows this world, as it is now."""
+        if not self.per_world:
+            self.model.world._attach(arrays, row)
+            env = self.model
+        else:
+            if self._attached is not arrays:
+                self._attached = arrays
+                for index, each in enumerate(self.each):
+                    each.world._attach(arrays, index)
+            env = self.each[row]
+        env.world._mirror.in_faces = False
+        env.world._mirror.to_faces()
+        return env
+
+    def release(self, row: int) -> None:
+        """Python code has finished with a world."""
+        self.each[row].world._mirror.to_arrays()
+        self._unusual[row] = _settings_of(self.each[row]) != self._usual
+
+    def review_all(self) -> None:
+        self._usual = _settings_of(self.model)
+        self._unusual = np.array([_settings_of(env) != self._usual for env in self.each], bool)
+
+    def by_settings(self, rows: Rows) -> list[tuple[BaseEnvironment, Rows]]:
+        """Whose batch methods to call, and for which of the rows."""
+        if not self.per_world or not self._unusual.any():
+            return [(self.model, rows)]
+        unusual = self._unusual[rows]
+        apart = [(self.each[rows[line]], rows[line : line + 1]) for line in np.flatnonzero(unusual)]
+        return apart if unusual.all() else [(self.model, rows[~unusual]), *apart]
+
+    def state_dict(self, arrays: Arrays) -> Tree:
+        faces = [self.face(arrays, row) for row in range(len(self.each))]
+        return {
+            "model": [_capture(part) for part in parts_of(self.model)],
+            "parts": [[_capture(part) for part in parts_of(env)] for env in faces],
+            "agents": [[_capture_agent(agent) for agent in env.all_agents] for env in faces],
+        }
+
+    def load_state_dict(self, arrays: Arrays, state: Tree) -> None:
+        for env, saved in zip([self.model, *self.each], [state["model"], *state["parts"]], strict=True):
+            for part, values in zip(parts_of(env), saved, strict=True):
+                _restore(part, values)
+        for env, saved in zip(self.each, state["agents"], strict=True):
+            for agent, values in zip(env.all_agents, saved, strict=True):
+                _restore_agent(agent, values)
+            env.world._mirror.forget()
+        self.review_all()
+
+
+@functools.cache
+def _names_read(cls: type) -> Sequence[str]:
+    if not issubclass(cls, BuiltIn):
+        return ()
+    return (
+        *(name for options in option_classes(cls) for name in options.model_fields),
+        *cls._also_reads,
+        "inv_scale",
+    )
+
+
+def _settings_of(env: BaseEnvironment) -> list[Any]:
+    values = [getattr(part, name) for part in parts_of(env) for name in _names_read(type(part))]
+    return [value.tobytes() if isinstance(value, np.ndarray) else value for value in values]
+
+
+def _is_reference(value: Any) -> bool:
+    """Whether it points at the economy's own objects, which every instance has already."""
+    if isinstance(value, list | tuple | dict) and value:
+        return _is_reference(next(iter(value.values() if isinstance(value, dict) else value)))
+    return isinstance(value, Part | World | Maps | BaseAgent)
+
+
+def _skipped(owner: object) -> set[str]:
+    own = (name for kind, names in _NOT_STATE.items() if isinstance(owner, kind) for name in names)
+    return {*own, *(name for name, value in vars(owner).items() if _is_reference(value))}
+
+
+def _capture(part: Any) -> Tree:
+    own = getattr(part, "state_dict", None)
+    return {"own": to_tree(own())} if callable(own) else capture_attributes(part, _skipped(part))
+
+
+def _restore(part: Any, saved: Tree) -> None:
+    if "own" in saved:
+        part.load_state_dict(from_tree(saved["own"]))
+    else:
+        restore_attributes(part, saved, _skipped(part))
+
+
+class AgentState:
+    """Lends a dict the form of an object, whose values are stored, or warned of, one by one."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+
+
+def _capture_agent(agent: BaseAgent) -> Tree:
+    return [_capture(agent), _capture(AgentState(agent.state))]
+
+
+def _restore_agent(agent: BaseAgent, saved: Tree) -> None:
+    _restore(agent, saved[0])
+    _restore(AgentState(agent.state), saved[1])

@@ -1,0 +1,186 @@
+"""A batch's observations: their layout, their spaces, and the stages that write them."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gridfolk._base.errors import GridfolkError, PluginError
+from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.worlds.economy._built_in import observes_in_place
+from gridfolk.worlds.economy._contract import (
+    AGENTS,
+    PLANNER,
+    PLANNER_VIEWS,
+    Structure,
+    batch_array,
+    breach,
+    by_receiver,
+    require_structure,
+    structure_of,
+)
+from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._instances import Instances
+from gridfolk.worlds.economy._nearby import Nearby
+from gridfolk.worlds.economy._observer import (
+    by_prefix,
+    observations_of,
+    receiver_names,
+    require_numbers,
+    time_unit,
+)
+from gridfolk.worlds.economy._presets import Blueprint
+from gridfolk.worlds.economy._sheet import TIME, Declared, Seen, Sheet, Target, declare_time, observe_time
+from gridfolk.worlds.economy._stages import SCENARIO, Stage, stage
+
+_TIME_PREFIX, _NEARBY_PREFIX = "", "~"
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class Percepts:
+    def __init__(self, instances: Instances, blueprint: Blueprint) -> None:
+        model, self._compact = instances.model, blueprint.options.observation == "compact"
+        self._instances, self._flat = instances, model.flatten_observations
+        self._names = receiver_names(model.n_agents)
+        self._places = {
+            name: (r, line) for r, names in self._names.items() for line, name in enumerate(names)
+        }
+        parts = by_prefix(model)
+        first = {} if all(map(observes_in_place, parts.values())) else _trial(blueprint)
+        self._structures: dict[str, Structure] = {}
+        declared = {
+            prefix: self._learn(prefix, part, first[prefix])
+            if prefix in first
+            else part._observed(self._compact)
+            for prefix, part in parts.items()
+        }
+        silent = [r for r in (AGENTS, PLANNER) if not any(keys.get(r) for keys in declared.values())]
+        timed = [r for r in (AGENTS, PLANNER) if self._compact or r in silent or r in declared["world-"]]
+        declared[_TIME_PREFIX] = declare_time(*timed)
+        self._nearby = Nearby(model) if self._compact and math.prod(model.world_size) > 1 else None
+        if self._nearby is not None:
+            declared[_NEARBY_PREFIX] = self._nearby.declared
+        self.sheet = Sheet(model.n_agents, declared, compact=self._compact)
+        self._targets: dict[str, Target] = {}
+        self._entries: dict[tuple[str, str], Array] = {}
+
+    def _learn(self, prefix: str, part: Any, seen: Mapping[str, Any]) -> Declared:
+        """The keys of a user's method. A key that only some agents have is zero for the others."""
+        structure = self._structures[prefix] = structure_of(part, seen)
+        require_numbers(part, structure)
+        omitted = getattr(part, "_compact_omits", ()) if self._compact else ()
+        declared: Declared = {}
+        for name, shapes in structure.items():
+            keys = declared.setdefault(self._places[name][0], {})
+            for key, shape in shapes.items():
+                dtype = np.int16 if getattr(seen[name][key], "dtype", None) == np.int16 else np.float32
+                if key not in omitted and keys.setdefault(str(key), Seen(shape or (), dtype)).shape != shape:
+                    what = f"gives key {key!r} the shape {shape} for agent {name}, unlike for the others"
+                    raise breach(part, "generate_observations", f"{what}; in a batch they must agree")
+        return declared
+
+    def stages(self) -> list[Stage]:
+        instances, stages = self._instances, []
+        for index, (prefix, part) in enumerate(by_prefix(instances.model).items()):
+            fast = self._in_place if observes_in_place(part) else self._from_batch_method
+            slow = partial(self._from_method, prefix)
+            stages.append(stage(instances, index, "generate_observations", slow, partial(fast, prefix)))
+        return stages
+
+    def own_stage(self) -> Stage:
+        """The keys that come from no scenario or component."""
+
+        def run(env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
+            observe_time(state, rows, self._target(state, _TIME_PREFIX), time_unit(env))
+            if self._nearby is not None:
+                self._nearby.observe(state, rows, self._target(state, _NEARBY_PREFIX))
+
+        return Stage(SCENARIO, "Economy.observe", run)
+
+    def _target(self, state: Arrays, prefix: str) -> Target:
+        if prefix not in self._targets or self._targets[prefix].agents is not state.agent_vector:
+            self._targets[prefix] = self.sheet.target(state, prefix)
+        return self._targets[prefix]
+
+    def _entry(self, state: Arrays, receiver: str, key: str) -> Array | None:
+        if (receiver, key) not in self._entries and key in self.sheet.keys[receiver]:
+            self._entries[receiver, key] = self.sheet.entry(state, receiver, key)
+        return self._entries.get((receiver, key))
+
+    def _in_place(self, prefix: str, part: Any, state: Arrays, rows: Rows) -> None:
+        part._observe(state, rows, self._target(state, prefix))
+
+    def _from_method(self, prefix: str, part: Any, state: Arrays, row: int) -> None:
+        seen = observations_of(part, list(self._places))
+        require_structure(part, seen, self._structures[prefix])
+        for name, values in seen.items():
+            receiver, line = self._places[name]
+            for key, value in values.items():
+                if (entry := self._entry(state, receiver, f"{prefix}{key}")) is not None:
+                    entry[row, line] = value
+
+    def _from_batch_method(self, prefix: str, part: Any, state: Arrays, rows: Rows) -> None:
+        method = "generate_observations_batch"
+        seen = by_receiver(part, method, part.generate_observations_batch(state, rows))
+        for receiver, names in self._names.items():
+            given, first = seen.get(receiver, {}), self._structures[prefix].get(names[0], {})
+            for changed in given.keys() ^ first.keys():
+                raise breach(part, method, f"must give {receiver} the key {changed!r} always or never")
+            for key, values in given.items():
+                if (entry := self._entry(state, receiver, f"{prefix}{key}")) is not None:
+                    entry = entry[:, 0] if receiver == PLANNER else entry
+                    entry[rows] = batch_array(
+                        part, method, f"{receiver} {key!r}", values, (len(rows), *entry.shape[1:])
+                    )
+
+    def views(self, buffers: Any, receiver: str) -> Array | dict[str, Array]:
+        """A group's observations, as views of shape (worlds, agents, ...)."""
+        sheet = self.sheet
+        if self._compact:
+            return buffers["agent_vector"] if receiver == AGENTS else buffers["planner_vector"][:, None]
+        keys = [
+            key
+            for key in sheet.keys[receiver]
+            if not self._flat or key == TIME or key in sheet.images(receiver)
+        ]
+        seen = {key: sheet.entry(buffers, receiver, key) for key in keys}
+        if self._flat:
+            seen["flat"] = sheet.vectors(buffers, receiver)
+        for line, name in enumerate(self._names[PLANNER_VIEWS] if receiver == PLANNER else ()):
+            if self._flat:
+                seen[name] = sheet.vectors(buffers, PLANNER_VIEWS)[:, line : line + 1]
+            else:
+                for key in sheet.keys[PLANNER_VIEWS]:
+                    seen[f"{name}-{key}"] = sheet.entry(buffers, PLANNER_VIEWS, key)[:, line : line + 1]
+        return {
+            key: view if view.ndim > 2 else view[..., None] for key, view in sorted(seen.items()) if view.size
+        }
+
+    def space(self, receiver: str) -> spaces.Space:
+        def box(view: Array) -> spaces.Box:
+            whole = view.dtype == np.int16
+            low, high = (np.iinfo(np.int16).min, np.iinfo(np.int16).max) if whole else (-_LARGEST, _LARGEST)
+            return spaces.Box(low, high, view.shape[2:], view.dtype.type)
+
+        seen = self.views(self.sheet.allocate(1), receiver)
+        return (
+            spaces.Dict([(key, box(view)) for key, view in seen.items()])
+            if isinstance(seen, dict)
+            else box(seen)
+        )
+
+
+def _trial(blueprint: Blueprint) -> dict[str, dict[str, Any]]:
+    """What users' methods observe at the reset of a spare instance, by prefix."""
+    spare = blueprint.build()
+    spare.collate_agent_step_and_reset_data = False
+    try:
+        spare._driver.reset(None, False)
+    except GridfolkError:
+        raise
+    except Exception as error:
+        raise PluginError.caused_by(f"resetting {type(spare).__name__}", error) from error
+    return spare._driver.observer.first

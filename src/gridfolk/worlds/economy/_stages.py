@@ -1,0 +1,88 @@
+"""A scenario's methods as the engine's passes, each by the fastest route that its class allows."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gridfolk._base.errors import GridfolkError, PluginError
+from gridfolk.engine import Arrays, Pass, Rows
+from gridfolk.worlds.economy._instances import Instances, parts_of
+from gridfolk.worlds.economy._part import is_batched, is_ours
+
+SCENARIO = 0
+"""The scenario's index in `parts_of`. The components follow."""
+Run = Callable[[Any, Arrays, Any], object]
+
+
+class Stage(NamedTuple):
+    """One method of one part."""
+
+    part: int
+    name: str
+    run: Run
+    """Takes the part, the arrays, and the rows if `batched`, or else one row."""
+    batched: bool = True
+    built_in: bool = True
+    thread_safe: bool = True
+
+
+def stage(
+    instances: Instances, part: int, method: str, slow: Run | None = None, fast: Run | None = None
+) -> Stage:
+    """`slow` and `fast` call a method that returns something, and put that in the arrays."""
+    owner, twin = parts_of(instances.model)[part], f"{method}_batch"
+    name = f"{type(owner).__name__}.{method}"
+    if not is_batched(owner, method):
+        return Stage(
+            part, name, slow or (lambda own, state, row: getattr(own, method)()), False, False, False
+        )
+    built_in = is_ours(getattr(owner, twin))
+    run = fast or (lambda own, state, rows: getattr(own, twin)(state, rows))
+    return Stage(part, f"{name}_batch", run, True, built_in, built_in or owner.thread_safe)
+
+
+def passes_of(stages: Sequence[Stage], instances: Instances) -> list[Pass]:
+    """Neighbouring Python methods share a pass, so that a world's objects are brought up to date once."""
+    passes: list[Pass] = []
+    for batched, run in itertools.groupby(stages, key=lambda each: each.batched):
+        if batched:
+            passes += [_BatchPass(each, instances) for each in run]
+        else:
+            instances.per_world = True
+            passes.append(_PythonPass(list(run), instances))
+    return passes
+
+
+class _BatchPass:
+    def __init__(self, own: Stage, instances: Instances) -> None:
+        self._stage, self._instances = own, instances
+        self.__name__, self.thread_safe = own.name, own.thread_safe
+
+    def __call__(self, arrays: Arrays, rows: Rows) -> None:
+        own = self._stage
+        for env, chosen in self._instances.by_settings(rows):
+            _run(own, env, arrays, chosen)
+        if not own.built_in:
+            arrays.map_edited[rows] = True
+
+
+class _PythonPass:
+    def __init__(self, stages: Sequence[Stage], instances: Instances) -> None:
+        self._stages, self._instances = stages, instances
+        self.__name__ = " + ".join(each.name for each in stages)
+
+    def __call__(self, arrays: Arrays, rows: Rows) -> None:
+        for row in rows.tolist():
+            env = self._instances.face(arrays, row)
+            for each in self._stages:
+                _run(each, env, arrays, row)
+            self._instances.release(row)
+
+
+def _run(own: Stage, env: Any, arrays: Arrays, where: Any) -> None:
+    try:
+        own.run(env if own.part == SCENARIO else env.components[own.part - 1], arrays, where)
+    except GridfolkError:
+        raise
+    except Exception as error:
+        raise PluginError.caused_by(own.name, error) from error
