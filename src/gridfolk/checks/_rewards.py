@@ -21,7 +21,6 @@ _WORLDS = 5
 _ROWS = as_rows([1, 3, 4])
 _WEIGHTS = (1.0, -2.5, 0.5)
 _FORBIDDEN_CALLS = ("step", "reset")
-_TOLERANCE = {"rtol": 1e-4, "atol": 1e-6}
 
 
 def check_reward(
@@ -81,22 +80,26 @@ class _Trial:
         return paid
 
     def _read(self, method: Method, given: Any) -> list[float]:
-        if isinstance(given, Mapping):
-            if missing := [agent for agent in self._agents if agent not in given]:
-                self._report(
-                    "missing", breach(method, f"left out {', '.join(missing)}; start every agent at 0.0")
-                )
-            if strangers := {name: 0.0 for name in given if name not in self._agents}:
-                self._checked("stranger", method, strangers)
-            given = {name: value for name, value in given.items() if name not in strangers}
-        return self._checked("value", method, given)
+        """Each agent's payment, or NaN. One bad entry must not hide the breaches in the others."""
+        paid: dict[str, float] = {}
+        if not isinstance(given, Mapping):
+            with self._reporting("form"):
+                checked_payments(method, given, self._agents)
+        else:
+            if missing := ", ".join(agent for agent in self._agents if agent not in given):
+                self._report("missing", breach(method, f"left out {missing}; start every agent at 0.0"))
+            for name, value in given.items():
+                known = name in self._agents
+                with self._reporting("value" if known else "stranger"):
+                    paid |= checked_payments(method, {name: value}, [name] if known else self._agents)
+        return [paid.get(agent, np.nan) for agent in self._agents]
 
-    def _checked(self, kind: str, method: Method, given: Any) -> list[float]:
+    @contextmanager
+    def _reporting(self, kind: str) -> Iterator[None]:
         try:
-            return list(checked_payments(method, given, self._agents).values())
+            yield
         except PluginError as error:
             self._report(kind, error)
-            return [np.nan] * len(self._agents)
 
     def _compare_weights(self, method: Method, paid: Array) -> None:
         """`paid` is (weights, worlds, agents)."""
@@ -173,6 +176,6 @@ class _Stopped(Exception):
 
 def _disagreements(found: Array, expected: Array) -> Array:
     """The index of the first pair of finite numbers that differ, if there is one."""
-    return np.argwhere(
-        np.isfinite(found) & np.isfinite(expected) & ~np.isclose(found, expected, **_TOLERANCE)
-    )[:1]
+    # The tolerance lets a batch method work in float32.
+    differ = ~np.isclose(found, expected, rtol=1e-4, atol=1e-5)
+    return np.argwhere(differ & np.isfinite(found) & np.isfinite(expected))[:1]

@@ -1,5 +1,6 @@
 """The `env` that plug-ins get inside a batch."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -8,13 +9,20 @@ import numpy as np
 from gridfolk._base.errors import StateError
 from gridfolk.engine import Arrays
 from gridfolk.worlds.predator_prey.core._row import load_layout, load_step
+from gridfolk.worlds.predator_prey.core.agent import Agent
 from gridfolk.worlds.predator_prey.core.gridworld import GridWorldEnv
 
 
 class WorldView(GridWorldEnv):
     """A copy of one of a batch's worlds at a time. Nothing written to it reaches the batch."""
 
+    def __init__(self, agents: Sequence[Agent], **arguments: Any) -> None:
+        super().__init__(agents, **arguments)
+        self._roster = tuple(agents)
+
     def show(self, arrays: Arrays, row: int) -> None:
+        # A plug-in that sorts the list in place must not mix up the agents' cells.
+        self.agents = list(self._roster)
         load_layout(self, arrays, row)
         load_step(self, arrays, row)
         self._episode_steps = arrays.step_count.item(row)

@@ -67,6 +67,11 @@ class PredatorPrey(World):
         self.reset = [rules.random_start, Compiled(rules.refill_stamina, allowance=self._allowance)]
         self.advance = self._advance(directions)
 
+    @classmethod
+    def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
+        # A chase is short, and fresh steps cost far less than a second pass over old ones.
+        return {"gamma": 0.95} | ({"epochs": 1} if learner in ("ippo", "mappo") else {})
+
     def allocate(self, count: int) -> dict[str, Array]:
         agents, options = self._agents, self.options
         roles = [role_of(agent.agent_type) for agent in agents]

@@ -1,0 +1,1 @@
+actions: {type: discrete_5}

@@ -1,0 +1,3 @@
+observations:
+  type: relative
+  params: {include_obstacles: false}

@@ -1,0 +1,1 @@
+from rewards.conftest import forget_registrations  # noqa: F401
