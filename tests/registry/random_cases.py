@@ -106,6 +106,67 @@ def chemistry(draw):
     )
 
 
+def economy(draw):
+    skills = ["none", "pareto", "lognormal"]
+    tax = some(
+        draw,
+        tax_model=["us-federal-single-filer-2018-scaled", "saez"],
+        period=[1, 2, 3],
+        rate_disc=[0.3, 1],
+        bracket_spacing=["linear", "log"],
+        n_brackets=[2, 9],
+        disable_taxes=[True],
+        tax_annealing_schedule=[[1, 0.5]],
+    )
+    parts = {
+        "Build": some(draw, payment=[0, 1000], skill_dist=skills, payment_max_skill_multiplier=[3]),
+        "ContinuousDoubleAuction": some(
+            draw, max_bid_ask=[1, 3], order_duration=[1, 2], max_num_orders=[1, 4]
+        ),
+        "Gather": some(draw, skill_dist=skills, move_labor=[0]),
+        "PeriodicBracketTax": tax,
+        "WealthRedistribution": {},
+    }
+    on_map = some(
+        draw,
+        planner_gets_spatial_info=[False],
+        full_observability=[True],
+        mobile_agent_observation_range=[0, 1, 12],
+        starting_agent_coin=[3, 50],
+        isoelastic_eta=[0, 1],
+        energy_warmup_constant=[2],
+        planner_reward_type=["inv_income_weighted_utility", "inv_income_weighted_coin_endowments"],
+    )
+    grown = {
+        "world_size": draw.choice([[2, 2], [3, 8], [9, 4], [12, 12]]),
+        "starting_wood_coverage": draw.choice([0.05, 0.3]),
+        "starting_stone_coverage": draw.choice([0.05, 0.3]),
+        **some(draw, wood_regen_halfwidth=[1, 3], wood_regen_weight=[1], stone_max_health=[3]),
+    }
+    chosen = [{name: parts[name]} for name in draw.sample(list(parts), draw.randint(1, len(parts)))]
+    world_id, own = draw.choice(
+        [
+            ("GatherTradeBuild-v0", {**on_map, "PeriodicBracketTax": tax, "fixed_four_skill_and_loc": False}),
+            ("OneStepEconomy-v0", {"PeriodicBracketTax": tax}),
+            *(
+                (f"{kind}/simple_wood_and_stone", {**on_map, **grown, "components": chosen})
+                for kind in ("uniform", "quadrant", "multi_zone")
+            ),
+        ]
+    )
+    shared = some(
+        draw,
+        n_agents=[1, 2, 7],
+        episode_length=[1, 6],
+        multi_action_mode_agents=[True],
+        multi_action_mode_planner=[False],
+        flatten_observations=[False],
+        allow_observation_scaling=[False],
+        observation=["compact"],
+    )
+    return world_id, own | shared, {}
+
+
 def commons(draw):
     options = some(
         draw, size=[5, 6], harvesters=[1, 20], seeds=[0, 50], max_steps=[1, 7], observation=["compact"]
@@ -130,4 +191,4 @@ def spoiled(case, draw):
         holder = holder[key]
 
 
-FAMILIES = {family.__name__: family for family in (foraging, predator_prey, chemistry, commons)}
+FAMILIES = {family.__name__: family for family in (foraging, predator_prey, chemistry, economy, commons)}

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,11 +14,21 @@ from gridfolk.assembly._plugins import load_plugin
 from gridfolk.assembly._registry import list_worlds, world_class
 from gridfolk.checks._bounds import check_bounds
 from gridfolk.checks._rewards import check_reward
-from gridfolk.checks._worlds import check_world
+from gridfolk.checks._worlds import check_world, plain_world
 from gridfolk.engine._world import World
 from gridfolk.rewards._function import RewardFunction
+from gridfolk.worlds.economy import (
+    BaseComponent,
+    BaseEnvironment,
+    Registry,
+    component_registry,
+    scenario_registry,
+)
+from gridfolk.worlds.predator_prey.actions import ActionSpace
+from gridfolk.worlds.predator_prey.observations import ObservationBuilder
 
-_USUAL_FAMILY = "predator_prey"
+Options = dict[str, Any]
+_PREDATOR_PREY = "PredatorPrey-v0"
 
 
 def check_target(
@@ -27,10 +37,11 @@ def check_target(
     options: Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
 ) -> list[str]:
-    """The breaches of a world, or of the worlds, scenarios and rewards that a `.py` file defines.
+    """The breaches of a world, or of the worlds and plug-ins that a `.py` file defines.
 
-    Rewards are tried in `world`: by default the file's own, or else one of the reward's family.
-    `options` go to every world that is played, and `params` to every reward's constructor.
+    A reward, component, observation or action space is tried in `world`: by default the file's own, or else
+    one of its family.
+    `options` go to every world that is played, and `params` to every such plug-in.
     A target that cannot be checked raises `InputError`.
     """
     name, options = os.fspath(target), dict(options or {})
@@ -41,28 +52,53 @@ def check_target(
             raise InputError("applies only to a file of plug-ins", ["world"])
         return check_world(name, options)
 
-    module = load_plugin(name)
+    return _check_file(Path(name), world, options, dict(params or {}))
+
+
+def _check_file(path: Path, world: str | None, options: Options, params: Options) -> list[str]:
+    classes = _users_classes(load_plugin(path))
+    worlds = [world_id for cls in classes if issubclass(cls, World) for world_id in _ids_of(cls)]
+    scenarios = _registered(classes, BaseEnvironment, scenario_registry)
+    components = _registered(classes, BaseComponent, component_registry)
+    parts = [cls for cls in classes if issubclass(cls, RewardFunction | ObservationBuilder | ActionSpace)]
+    if not (worlds or scenarios or components or parts):
+        raise InputError(f"{path} defines no world, scenario, component, reward, observation or action space")
     if world is not None:
         with section("world"):
             world_class(world)
-    classes = _users_classes(module)
-    worlds = [world_id for cls in classes if issubclass(cls, World) for world_id in _ids_of(cls)]
-    scenarios = [cls.name for cls in classes if _is_scenario(cls)]
-    rewards = [cls for cls in classes if issubclass(cls, RewardFunction)]
-    if not (worlds or scenarios or rewards):
-        raise InputError(f"{name} defines no world, scenario or reward to check")
 
     breaches = []
     for world_id in worlds:
         # Unchecked kernels run only once they are known to stay within their arrays.
-        breaches += check_bounds(Path(name), world_id, options) or check_world(world_id, options)
+        breaches += check_bounds(path, world_id, options) or check_world(world_id, options)
     for scenario in scenarios:
         breaches += check_world(scenario, options)
-    if breaches and world is None:
+    if breaches:
         return breaches
-    for reward in rewards:
-        breaches += check_reward(reward, world or _home_of(reward, worlds + scenarios), options, params or {})
+    for name in components:
+        home = world or _home("economy", scenarios, options)
+        breaches += _check_part(name, home, options, {name: params})
+    for cls in parts:
+        target = f"{cls.__module__}:{cls.__name__}"
+        if issubclass(cls, RewardFunction):
+            home = world or _home(cls.family, worlds + scenarios, options)
+            breaches += check_reward(cls, home, options, params)
+        elif issubclass(cls, ObservationBuilder):
+            part = {"observation": target, "observation_params": params}
+            breaches += _check_part(cls.__name__, world or _PREDATOR_PREY, options, part)
+        else:
+            part = {"actions": target, "action_params": params}
+            breaches += _check_part(cls.__name__, world or _PREDATOR_PREY, options, part)
     return breaches
+
+
+def _check_part(name: str, world_id: str, options: Options, part: Options) -> list[str]:
+    """Check a world with one of its parts supplied by the user."""
+    plain_world(world_id, options)  # a mistake in the options is an error, not the part's breach
+    try:
+        return [f"{name} in {breach}" for breach in check_world(world_id, options | part)]
+    except InputError as error:
+        return [f"{name} in {world_id}: {error}"]
 
 
 def _users_classes(module: ModuleType) -> list[Any]:
@@ -81,15 +117,18 @@ def _ids_of(cls: type[World]) -> list[str]:
     return ids or [f"{cls.__module__}:{cls.__name__}"]
 
 
-def _is_scenario(cls: type) -> bool:
-    return hasattr(cls, "scenario_step")
+def _registered(classes: list[Any], base: type, registry: Registry[Any]) -> list[str]:
+    """The names of an economy's parts. Another file may have taken them since this one was loaded."""
+    known = [registry.get(name) for name in registry.entries]
+    named = [cls for cls in classes if issubclass(cls, base) and ("name" in vars(cls) or cls in known)]
+    return [registry.add(cls).name for cls in named]
 
 
-def _home_of(reward: type[RewardFunction], own_worlds: list[str]) -> str:
-    if own_worlds and reward.family is None:
-        return own_worlds[0]
-    package = f"gridfolk.worlds.{reward.family or _USUAL_FAMILY}:"
-    homes = [name for name, target in BUILT_IN_WORLDS.items() if target.startswith(package)] + own_worlds
-    if not homes:
-        raise InputError(f"is needed: {reward.__name__} works only in {reward.family} worlds", ["world"])
-    return homes[0]
+def _home(family: str | None, own_worlds: Sequence[str], options: Options) -> str:
+    """Where to try a plug-in: in the file's own world if that fits, or else in its family's first."""
+    package = f"gridfolk.worlds.{family or 'predator_prey'}:"
+    built_in = [name for name, target in BUILT_IN_WORLDS.items() if target.startswith(package)]
+    fitting = [name for name in own_worlds if family in (None, plain_world(name, options).spec.family)]
+    if not fitting + built_in:
+        raise InputError(f"is needed for a plug-in that works only in {family} worlds", ["world"])
+    return (fitting + built_in)[0]

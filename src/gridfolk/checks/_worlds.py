@@ -16,6 +16,7 @@ from gridfolk.assembly._registry import make_world, world_class
 from gridfolk.assembly._step import Percept
 from gridfolk.checks._traces import any_actions, first_difference, outcome_frame, play
 from gridfolk.engine._arrays import Array, leaves
+from gridfolk.engine._world import World
 from gridfolk.rendering import draw, to_text
 
 Breaches = Iterator[str]
@@ -52,17 +53,17 @@ def check_world(world_id: str, options: Mapping[str, Any] | None = None, *, step
     steps, options = whole_in_range("steps", steps, 1), options or {}
     world_class(world_id)
     try:
-        make_world(world_id, {name: value for name, value in options.items() if name not in _BATCH_OPTIONS})
+        plain_world(world_id, options)
     except Exception as error:
         if isinstance(error, UnknownNameError) or (isinstance(error, InputError) and error.key):
             raise
-        return [f"{world_id}: building it failed: {describe(error)}"]
+        return [f"{world_id}: building it failed: {_describe(error)}"]
     try:
         trial = _Trial(world_id, options, steps)
     except Exception as error:
         if isinstance(error, InputError) and error.key[:1] and error.key[0] in _BATCH_OPTIONS:
             raise
-        return [f"{world_id}: playing it failed: {describe(error)}"]
+        return [f"{world_id}: playing it failed: {_describe(error)}"]
     breaches = _run("seeding", _repeats, trial)
     # Every comparison of two runs would only report that same fault again.
     for name, check in (_ALONE if breaches else _ALONE | _COMPARED).items():
@@ -70,7 +71,14 @@ def check_world(world_id: str, options: Mapping[str, Any] | None = None, *, step
     return [f"{world_id}: {breach}" for breach in breaches]
 
 
-def describe(error: Exception) -> str:
+def plain_world(world_id: str, options: Mapping[str, Any]) -> World:
+    """The world alone, without the rewards and objective that `options` may hold."""
+    return make_world(
+        world_id, {name: value for name, value in options.items() if name not in _BATCH_OPTIONS}
+    )
+
+
+def _describe(error: Exception) -> str:
     return str(error if isinstance(error, GridfolkError) else PluginError.caused_by("it", error))
 
 
@@ -80,7 +88,7 @@ def _run(name: str, check: Callable[[_Trial], Breaches], trial: _Trial) -> list[
         for breach in check(trial):
             found.append(breach)
     except Exception as error:
-        found.append(describe(error))
+        found.append(_describe(error))
     return [f"{name}: {breach}" for breach in dict.fromkeys(found)]
 
 
@@ -170,6 +178,8 @@ def _compiles_once(trial: _Trial) -> Breaches:
 
 
 def _forgets_at_reset(trial: _Trial) -> Breaches:
+    if trial.spec.remembers_episodes:
+        return
     batch = trial.start()
     batch.reset(seed=1)
     list(play(batch, trial.steps))

@@ -82,6 +82,8 @@ class WorldSpec:
     """The flat space of `World.global_state`. Leave it out to use all observations, joined."""
     family: str = ""
     """Shared by worlds whose arrays and plug-ins are interchangeable."""
+    remembers_episodes: bool = False
+    """Some state outlives `reset` on purpose, as a curriculum's does."""
 
     def __post_init__(self) -> None:
         placed, first = [], 0

@@ -62,6 +62,7 @@ class Economy(World):
             atoms=tuple(self._atoms.of_world),
             agent_atoms=tuple(self._atoms.of_agent),
             family="economy",
+            remembers_episodes=True,
         )
         decoding = [
             Compiled(
