@@ -120,7 +120,7 @@ class _Baseline(BaseAlgorithm):
 
     def _row(self, returns: Row) -> Row:
         """A side's agents train in one update, so they show the same loss. It is NaN before the first."""
-        exploration, losses = {}, {}
+        exploration, losses = Row(), Row()
         for learner in self._learners:
             logged = learner.log.drain()
             exploration |= {"epsilon": logged["epsilon"]} if "epsilon" in logged else {}

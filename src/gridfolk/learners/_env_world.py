@@ -40,6 +40,7 @@ class EnvWorld(World):
             sides["predator" if str(agent.agent_type).startswith("predator") else "prey"].append(
                 agent.agent_name
             )
+        self._space: spaces.Box
         if hashed:
             self._space = spaces.Box(0, 2**32 - 1, (_KEY_WORDS,), np.uint32)
         else:

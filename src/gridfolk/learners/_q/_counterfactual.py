@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
         return self._replace(
             reward=self.reward.sum(axis=-1, keepdims=True) * share,
             bootstrap=self.bootstrap.max(axis=-1, keepdims=True),
-            counted=self.counted.any(axis=-1, keepdims=True),
+            counted=self.counted.max(axis=-1, keepdims=True),
         )
 
 

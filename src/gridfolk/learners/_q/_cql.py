@@ -74,7 +74,7 @@ def _update(
 ) -> float:
     errors = 0.0
     for at in np.ndindex(rows.shape):
-        row, seat = rows[at], at[1:]
+        row, seat = int(rows[at]), at[1:]
         if row == UNSEEN:
             continue
         future = -np.inf
@@ -83,6 +83,6 @@ def _update(
                 future = float(values[next_rows[at], number])
         target = float(team.reward[at]) + rates.gamma * float(team.bootstrap[at]) * future
         error = target - float(values[row, taken[seat]])
-        values[row, taken[seat]] += step_size(rates, row, taken[seat]) * error
+        values[row, taken[seat]] += step_size(rates, row, int(taken[seat])) * error
         errors += abs(error)
     return errors

@@ -10,6 +10,8 @@ steps show partners that no longer exist; an agent with several action heads add
 The metrics are those of every neural Q-learner.
 """
 
+from typing import ClassVar
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -22,7 +24,7 @@ from gridfolk.learners._q._settings import DqnSettings
 
 
 class DqnLearner(NeuralLearner):
-    Settings = DqnSettings
+    Settings: ClassVar[type[DqnSettings]] = DqnSettings
     settings: DqnSettings
 
     def __init__(self, task: Task, settings: DqnSettings) -> None:

@@ -51,7 +51,7 @@ def _update(
 ) -> float:
     errors = 0.0
     for at in np.ndindex(rows.shape):
-        row, seat = rows[at], at[1:]
+        row, seat = int(rows[at]), at[1:]
         if row == UNSEEN:
             continue
         future = best_value(values[next_rows[at]], next_legal[seat], bounds)

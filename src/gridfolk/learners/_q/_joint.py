@@ -30,12 +30,16 @@ def count_joint(heads: tuple[int, ...]) -> float:
     return math.prod(map(float, heads))
 
 
-def joint_actions(heads: tuple[int, ...], limit: int, remedy: str) -> JointActions:
+def require_few(heads: tuple[int, ...], limit: int, remedy: str) -> None:
     if (count := count_joint(heads)) > limit:
         raise InputError(f"there are {count:,.0f} joint actions, and the limit is {limit:,}. {remedy}")
+
+
+def joint_actions(heads: tuple[int, ...], limit: int, remedy: str) -> JointActions:
+    require_few(heads, limit, remedy)
     bounds = np.cumsum([0, *heads])
     strides = np.array([math.prod(heads[head + 1 :]) for head in range(len(heads))])
-    parts = np.arange(int(count))[:, None] // strides % heads + bounds[:-1]
+    parts = np.arange(math.prod(heads))[:, None] // strides % heads + bounds[:-1]
     return JointActions(bounds, strides, parts.astype(np.uint32))
 
 

@@ -153,7 +153,7 @@ def _update(
                 expect(solver.joint, game, profile, worth[following])
                 solved[following] = True
             regrets_met[version, world] = regret[following]
-        rate = step_size(rates, row, taken[world])
+        rate = step_size(rates, row, int(taken[world]))
         for player in range(players):
             future = float(outcomes.bootstrap[version, world, player]) * float(worth[following, player])
             target = float(outcomes.reward[version, world, player]) + rates.gamma * future

@@ -36,17 +36,17 @@ class NeuralNashQ(NashQLearner, NeuralLearner):
 
     def loss(self, sample: Sample) -> Tensor:
         outcomes, shape = sample.outcomes, sample.outcomes.counted.shape
-        counted = outcomes.counted.any(axis=-1, keepdims=True)
+        team = outcomes.of_team(1)
         actions = self.tensor(sample.steps["action"]).long().expand(shape[0], -1, -1, -1, -1)
         taken = self.payoffs(sample.outputs.flatten(0, -2), actions.flatten(0, -2)).view(shape)
 
         # Only a game that some target needs is solved.
-        needed = counted & outcomes.bootstrap.any(axis=-1, keepdims=True)
+        needed = team.counted & (team.bootstrap > 0)
         future, where = torch.zeros_like(taken), self.tensor(needed)
         legal = np.broadcast_to(sample.after["mask"], (*needed.shape, sum(self.heads)))[needed]
         future[where[..., 0]], regrets = self.solutions(sample.choosing[where], sample.valuing[where], legal)
         self.log_regrets(regrets, self.reward_scale)
-        return self.td_loss(outcomes._replace(counted=counted.repeat(shape[-1], axis=-1)), taken, future)
+        return self.td_loss(outcomes._replace(counted=team.counted.repeat(shape[-1], axis=-1)), taken, future)
 
 
 class FullNashQ(NeuralNashQ):

@@ -65,7 +65,6 @@ class Sample(NamedTuple):
 class NeuralLearner(QLearner):
     """A subclass's constructor calls `make_network`. A `central` one reads the global state."""
 
-    Settings = ReplaySettings
     settings: ReplaySettings
 
     def __init__(self, task: Task, settings: ReplaySettings) -> None:
@@ -139,7 +138,7 @@ class NeuralLearner(QLearner):
         network = (self.online if seat.training else self._played)["network"]
         outputs, memory = network(vectors, memory, self.tensor(starts[None]))
         seat.memory = None if memory is None else memory.cpu().numpy()
-        return outputs[0]  # type: ignore[no-any-return]
+        return outputs[0]
 
     def mean_over(self, counted: Array, values: Tensor) -> Tensor:
         return (values * self.tensor(counted)).sum() / max(int(counted.sum()), 1)
@@ -153,7 +152,7 @@ class NeuralLearner(QLearner):
 
     def learn_step(self, step: Fields, after: Fields) -> None:
         settings = self.settings
-        self._replay.add(step, after, step["present" if settings.cer else "counted"].any(axis=1))
+        self._replay.add(step, after, step["present" if settings.cer else "counted"].max(axis=1))
         if not self._updates:
             np.maximum(self._scale, np.abs(step["reward"]).max(), out=self._scale)
         if self.steps_done >= self._warm_up:
@@ -247,11 +246,11 @@ class NeuralLearner(QLearner):
     def _run(self, network: nn.Module, vectors: Tensor, starts: Array) -> Tensor:
         """The outputs for vectors (V, T, M, D, size), with `starts` (T, M)."""
         if not self.settings.recurrent:
-            return network(vectors)[0]  # type: ignore[no-any-return]
+            return network(vectors)[0]
         versions, sequences = len(vectors), vectors.transpose(0, 1).flatten(1, 2)
         memory = self.network.blank_memory(sequences.shape[1], self.deciders)
         outputs, _ = network(sequences, memory, self.tensor(np.tile(starts, versions)))
-        return outputs.unflatten(1, (versions, -1)).transpose(0, 1)  # type: ignore[no-any-return]
+        return outputs.unflatten(1, (versions, -1)).transpose(0, 1)
 
     def _frame_bytes(self) -> int:
         """About what one slot of the replay takes."""
@@ -259,7 +258,7 @@ class NeuralLearner(QLearner):
         size = 32 * len(self.task.agents) + self.deciders * sum(self.heads)
         if self._own is not None:
             space: Any = self.task.group.observation_space
-            boxes = space.spaces.values() if isinstance(space, spaces.Dict) else [space]
+            boxes: Any = space.spaces.values() if isinstance(space, spaces.Dict) else [space]
             size += self.deciders * sum(box.low.nbytes for box in boxes)
         return size + (batch.state_space.low.nbytes if self.state else 0)
 

@@ -8,8 +8,8 @@ import numpy as np
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._spec import Group
 from gridfolk.learners._contract import Task
-from gridfolk.learners._q._joint import count_joint
-from gridfolk.learners._q._sizes import PAIRWISE_ABOVE
+from gridfolk.learners._q._joint import count_joint, require_few
+from gridfolk.learners._q._sizes import MOST_TABULAR_ACTIONS, PAIRWISE_ABOVE
 
 _NEAREST = 4
 _MOST_VALUES_WITH_OTHER_GROUPS = 4096
@@ -51,6 +51,7 @@ class Partners:
             self.shape = (len(self._sizes), 1, max(self._sizes))
             self.tilted = np.arange(len(self._sizes)) >= len(self._sizes) - friends
         else:
+            require_few(self._sizes, MOST_TABULAR_ACTIONS, "Use pairwise: true")
             self.shape = (1, math.prod(_heads_of(roles[:-1])), math.prod(roles[-1].heads))
             self.tilted = np.ones(1, bool)
 

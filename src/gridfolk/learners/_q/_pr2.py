@@ -122,7 +122,7 @@ def _update(
     (values, counts, scratch), (rows, actions, answers) = table, played
     errors = 0.0
     for at in np.ndindex(rows.shape):
-        row, seat = rows[at], at[1:]
+        row, seat = int(rows[at]), at[1:]
         if row != UNSEEN and at[0] == 0:
             for action in actions[seat]:
                 for answer in answers[seat]:

@@ -79,8 +79,10 @@ class Reasoning:
 def marginals(values: Array, frequencies: Array, belief: Belief) -> Array:
     """M (...), from values (..., 1 + F * O * S) that start with U, and frequencies (..., F * O * S)."""
     result = np.empty(values.shape[:-1], np.float32)
-    rows = (np.ascontiguousarray(part, np.float32).reshape(result.size, -1) for part in (values, frequencies))
-    write_marginals(*rows, belief, result.reshape(-1))  # type: ignore[call-arg]
+    values, frequencies = (
+        np.ascontiguousarray(part).reshape(result.size, -1) for part in (values, frequencies)
+    )
+    write_marginals(values, frequencies, belief, result.reshape(-1))
     return result
 
 

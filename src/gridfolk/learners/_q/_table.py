@@ -41,6 +41,10 @@ class Table:
     column anew after each `insert`.
     """
 
+    _size: int
+    _index: Array
+    _columns: dict[str, Array]
+
     def __init__(self, columns: Mapping[str, Array], capacity: int | None) -> None:
         """Each of `columns` is an example of one row's entry."""
         self._examples = {"keys": np.zeros((), np.uint64), **columns}

@@ -100,7 +100,7 @@ class TabularLearner(QLearner):
 
     def wanted_rows(self, step: Fields, outcomes: Outcomes) -> Array:
         """bool (versions, B, D): the outcomes to learn from."""
-        return outcomes.counted.any(axis=-1, keepdims=True) if self.central else outcomes.counted
+        return outcomes.of_team(1).counted if self.central else outcomes.counted
 
     def learn_step(self, step: Fields, after: Fields) -> None:
         outcomes, known = self.outcomes(step, after), len(self.table)

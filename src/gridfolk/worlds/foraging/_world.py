@@ -74,7 +74,7 @@ class Foraging(World):
     @classmethod
     def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
         # Only haste makes players agree on a food: at 0.99 they learn several times more slowly.
-        return {"gamma": 0.95, "epochs": 1, "lr": 4e-3} if learner in ("ippo", "mappo") else {}
+        return {"gamma": 0.95} | ({"epochs": 1, "lr": 4e-3} if learner in ("ippo", "mappo") else {})
 
     def allocate(self, count: int) -> dict[str, Array]:
         obs = np.zeros((count, self.options.players, *self._space.shape), np.float32)
