@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import derive_seed
@@ -21,6 +20,7 @@ _SELFISH = {"team_reward": False, "tau": "inf", "cer": False, "init_from": None}
 """Frozen partners lean towards nobody, and must not meet monitors in counterfactual states."""
 _ALONE = {"vdn": "dqn", "qmix": "dqn"}
 """The learner that a team's members are, without their mixer."""
+_MIXER = "mixer."
 
 
 @dataclass(frozen=True)
@@ -54,29 +54,26 @@ class Deviation:
 def train_deviations(plan: Plan, lineup: Lineup, agent: str, seed: int) -> Iterator[Deviation]:
     """One from the agent's present policy, if a lone learner can start from it, and one from scratch."""
     group = next(group for group in plan.spec.groups if agent in group.agents)
-    present = lineup.by_group[group.name]
-    # The agent trains on what the check measures.
-    rewards = plan.config.rewards
-    base = rewards.base.model_copy(update={"enabled": True})
-    config = plan.config.model_copy(update={"rewards": rewards.model_copy(update={"base": base})})
-    plan = replace(plan, config=config)
+    plan, present = _paying_base(plan), lineup.by_group[group.name]
     assignment, inherits = _lone_learner(plan, present, group)
-    with_state = lineup.needs_state or assignment.learner_class.needs_state(assignment.settings)
-    for warm in (True, False) if inherits else (False,):
-        own_seed = derive_seed(seed, "deviation", agent, int(warm))
-        with (
-            plan.threads(),
-            plan.make_batch(config.num_envs or 1, own_seed, shaped=False, with_state=with_state) as batch,
-        ):
-            learner = assignment.build(batch, plan.schedule_steps, own_seed)
-            if warm:
-                wanted = learner.weights()
-                learner.load_weights(
-                    {name: array for name, array in present.weights().items() if name in wanted}
-                )
-            _train(plan, batch, learner, _freeze_others(lineup, batch, agent, own_seed))
-        start = "the present policy" if warm else "scratch"
-        yield Deviation(lineup, agent, group, learner, f"{assignment.name} from {start}")
+    own = {name: array for name, array in present.weights().items() if not name.startswith(_MIXER)}
+    starts = {"the present policy": own} if inherits else {}
+    for start, weights in (starts | {"scratch": {}}).items():
+        learner = _train(plan, assignment, weights, lineup, agent, derive_seed(seed, "reply", agent, start))
+        origin = f"{assignment.name} from {start}"
+        yield Deviation(lineup, agent, group, learner, origin)
+        # Against fixed policies, the likeliest action is often a better reply than a sampled one.
+        if getattr(learner.settings, "greedy_eval", None) is False:
+            greedy = learner.create(learner.task, learner.settings.model_copy(update={"greedy_eval": True}))
+            greedy.load_weights(learner.weights())
+            yield Deviation(lineup, agent, group, greedy, f"{origin}, greedy")
+
+
+def _paying_base(plan: Plan) -> Plan:
+    """The agent must train on what the check measures."""
+    rewards = plan.config.rewards
+    rewards = rewards.model_copy(update={"base": rewards.base.model_copy(update={"enabled": True})})
+    return replace(plan, config=plan.config.model_copy(update={"rewards": rewards}))
 
 
 def _lone_learner(plan: Plan, present: Learner, group: Group) -> tuple[Assignment, bool]:
@@ -92,12 +89,17 @@ def _lone_learner(plan: Plan, present: Learner, group: Group) -> tuple[Assignmen
     return Assignment(name, trained.groups, kept), inherits
 
 
-def _freeze_others(lineup: Lineup, batch: Batch, agent: str, seed: int) -> Frozen:
-    others = [index for index, other in enumerate(batch.spec.agents) if other != agent]
-    return Frozen(lineup.actor(batch.num_envs, seed), others)
-
-
-def _train(plan: Plan, batch: Batch, learner: Learner, others: Frozen) -> None:
-    arena, episodes = Arena(batch, [learner], [others]), 0
-    while arena.steps_done < plan.schedule_steps and episodes < (plan.config.episodes or np.inf):
-        episodes += int(arena.step().ended.sum())
+def _train(
+    plan: Plan, assignment: Assignment, weights: dict[str, Array], lineup: Lineup, agent: str, seed: int
+) -> Learner:
+    with_state = lineup.needs_state or assignment.learner_class.needs_state(assignment.settings)
+    batch = plan.make_batch(plan.config.num_envs or 1, seed, shaped=False, with_state=with_state)
+    with plan.threads(), batch:
+        learner = assignment.build(batch, plan.schedule_steps, seed)
+        if weights:
+            learner.load_weights(weights)
+        others = [index for index, other in enumerate(plan.spec.agents) if other != agent]
+        arena, episodes = Arena(batch, [learner], [Frozen(lineup.actor(batch.num_envs, seed), others)]), 0
+        while arena.steps_done < plan.schedule_steps and episodes < (plan.config.episodes or np.inf):
+            episodes += int(arena.step().ended.sum())
+    return learner

@@ -119,7 +119,8 @@ def _read(record: Record, refusal: str | None) -> tuple[str, str]:
         if refusal:
             return FAILED, refusal
         return MISSING, f"it has no {folder.config.name}" if folder.path.exists() else "it has no folder"
-    record.seed, record.config = as_whole(config["seed"]), config | {"world": str(config["world"])}
+    essentials = {"world": str(config["world"]), "num_envs": as_whole(config["num_envs"])}
+    record.seed, record.config = as_whole(config["seed"]), config | essentials
     if (result := folder.read_result()) is None:
         if failure := refusal or folder.read_failure():
             return FAILED, failure

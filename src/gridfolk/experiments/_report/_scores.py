@@ -97,7 +97,7 @@ def training_curves(task: Task, column: str) -> dict[str, Curve]:
     for method in task.scored:
         end = min(run.columns["step"][-1] for run in method.finished)
         # Worlds reach their step limit together, so a shorter stretch may hold only lucky, short episodes.
-        stretch = method.config.get("num_envs", 1) * method.config.get("evaluation.max_steps", 1)
+        stretch = method.config["num_envs"] * max(_longest_episodes(run) for run in method.finished)
         edges = np.linspace(0, end, 1 + int(np.clip(end // stretch, 5, _TRAINING_POINTS)))
         if curve := _curve(edges[1:], np.stack([_binned(run, column, edges) for run in method.finished], 1)):
             curves[method.name] = curve
@@ -158,6 +158,10 @@ def _evaluation_curve(method: Method, metric: str) -> Curve | None:
     # With a budget of episodes, each run is evaluated at steps of its own.
     steps = min((own for own, _ in points), key=lambda own: own[-1])
     return _curve(steps, np.stack([np.interp(steps, *run) for run in points], 1))
+
+
+def _longest_episodes(run: Record) -> float:
+    return float(np.nanmax(run.columns.get("length", np.ones(1)), initial=1))
 
 
 def _binned(run: Record, column: str, edges: Array) -> Array:
