@@ -37,6 +37,10 @@ class BuiltIn(Part):
             take_options(self, options, kwargs)
         super().__init__(*args, **kwargs)
 
+    def _has_whole_health(self) -> bool:
+        """Whether it only ever puts small whole numbers on the map."""
+        return True
+
     def _observed(self, compact: bool) -> Declared:
         return {}
 

@@ -21,6 +21,7 @@ from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
 from gridfolk.worlds.economy._components._tax_options import SAEZ
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, batch_array, breach, number_for_each
 from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._face import TAX_DAY
 from gridfolk.worlds.economy._instances import Instances, parts_of
 from gridfolk.worlds.economy._learning import learner_defaults
 from gridfolk.worlds.economy._masks import mask_one_world, mask_rows
@@ -77,8 +78,8 @@ class Economy(World):
             Compiled(_note_end, horizon=model.episode_length),
         ]
         if blueprint.options.pool_saez_samples:
-            self.reset.insert(0, self._pool_saez_samples)
             self._saez_tax(model)
+            self.advance.append(self._pool_saez_samples)
 
     @classmethod
     def create(cls, world_id: str, options: Mapping[str, Any]) -> Self:
@@ -123,7 +124,7 @@ class Economy(World):
                     stage(instances, index, "additional_reset_steps"),
                 ]
             else:
-                stages.append(Stage(index, name, lambda own, state, row: own.reset(), batched=False))
+                stages.append(Stage(index, name, lambda own, state, row: own.reset(), False, False, False))
         return [*stages, stage(instances, SCENARIO, "additional_reset_steps"), *self._observing_stages()]
 
     def _step_stages(self) -> list[Stage]:
@@ -160,13 +161,14 @@ class Economy(World):
         raise InputError("needs a PeriodicBracketTax with tax_model saez", ["pool_saez_samples"])
 
     def _pool_saez_samples(self, arrays: Arrays, rows: Rows) -> None:
+        if not arrays.labels[rows, TAX_DAY].any():
+            return
         tax = self._saez_tax(self._instances.model)
         pooled = tax._newest_samples(arrays, -(-_POOLED_SAMPLES // len(arrays.rng)))
-        if len(pooled):
-            tax._own(arrays).saez_counts[:, UNPOOLED] = 0
-            for env in (self._instances.model, *self._instances.each):
-                self._saez_tax(env)._global_buffer = pooled
-            self._instances.review_all()
+        tax._own(arrays).saez_counts[:, UNPOOLED] = 0
+        for env in (self._instances.model, *self._instances.each):
+            self._saez_tax(env)._global_buffer = pooled
+        self._instances.review_all()
 
     def allocate(self, count: int) -> dict[str, Array]:
         own = {"just_ended": np.zeros(count, bool)}

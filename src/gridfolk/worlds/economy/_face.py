@@ -31,7 +31,7 @@ class World:
 
     | array | type and shape after the first axis | holds |
     |---|---|---|
-    | `layers` | float64 (H, W, channels) | health; see `maps.channel` |
+    | `layers` | float64 (H, W, channels) | see `maps.channel`; uint8 in a batch of only built-in parts |
     | `owners` | int16 (private landmarks, H, W) | an agent's index, or -1 |
     | `loc` | int32 (n, 2) | row and column, or -1 and -1 |
     | `inventory`, `escrow` | float64 (n + 1, resources) | in the order of `resources` |

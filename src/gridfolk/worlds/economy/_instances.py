@@ -19,7 +19,7 @@ from gridfolk.worlds.economy._environment import BaseEnvironment
 from gridfolk.worlds.economy._face import ENGINE_ARRAYS, World
 from gridfolk.worlds.economy._maps import Maps
 from gridfolk.worlds.economy._options import option_classes
-from gridfolk.worlds.economy._part import Part
+from gridfolk.worlds.economy._part import Part, is_ours
 
 _NOT_STATE: dict[type, tuple[str, ...]] = {
     Part: BuiltIn._scratch,
@@ -55,6 +55,9 @@ class Instances:
     def allocate(self, count: int) -> dict[str, Array]:
         """Each world's arrays start as its scenario's constructor left them."""
         own = {name: array for name, array in self.model.world._named.items() if name not in ENGINE_ARRAYS}
+        if all(is_ours(type(part)) and part._has_whole_health() for part in parts_of(self.model)):
+            # Stepping is bound by reading the map, and this one takes an eighth of the memory.
+            own["layers"] = own["layers"].astype(np.uint8)
         arrays = {name: array.repeat(count, axis=0) for name, array in own.items()}
         self.each = [self._new() for _ in range(count)] if self.per_world else []
         for row, env in enumerate(self.each):

@@ -47,7 +47,7 @@ class EconomyOptions(Settings):
 
     observation: Literal["standard", "compact"] = Field("standard", description="`standard` or `compact`")
     pool_saez_samples: bool = Field(
-        False, description="at each reset, make all worlds' newest Saez samples the global buffer"
+        False, description="after each tax day, make all worlds' newest Saez samples the global buffer"
     )
 
 

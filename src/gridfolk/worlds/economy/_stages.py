@@ -85,4 +85,6 @@ def _run(own: Stage, env: Any, arrays: Arrays, where: Any) -> None:
     except GridfolkError:
         raise
     except Exception as error:
+        if own.built_in:
+            raise
         raise PluginError.caused_by(own.name, error) from error

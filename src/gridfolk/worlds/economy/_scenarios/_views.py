@@ -4,12 +4,19 @@ Maps of layers are written channel-last, as they are stored. A map of indices ha
 each private landmark and then a plane of agents: 0 for nobody, 1 for oneself, and otherwise idx + 2.
 """
 
+import functools
+
 import numpy as np
 
 from gridfolk.engine import Array, Rows, kernel, on_grid
-from gridfolk.worlds.economy._terrain import COL, ROW
+from gridfolk.worlds.economy._terrain import COL, NOBODY, ROW
 
 _SELF, _FIRST_AGENT = 1, 2
+
+
+@functools.cache
+def on_map_flags(side: int, depth: int) -> Array:
+    return np.tile(np.arange(depth) == depth - 1, side).astype(np.float32)
 
 
 @kernel(inline=True)
@@ -19,9 +26,12 @@ def _zero(flat: Array) -> None:
 
 
 @kernel
-def observe_layers(rows: Rows, layers: Array, loc: Array, windows: Array, side: int, depth: int) -> None:
-    """`layers` is (worlds, H, W * depth) and `windows` (worlds, n, side * side * depth)."""
-    height, width = layers.shape[1], layers.shape[2] // depth
+def observe_layers(rows: Rows, layers: Array, loc: Array, windows: Array, flags: Array, depth: int) -> None:
+    """`layers` is (worlds, H, W * depth) and `windows` (worlds, n, side * side * depth).
+
+    `flags` is one line of a window, with ones in its last channel. That beats a second, strided loop.
+    """
+    height, width, side = layers.shape[1], layers.shape[2] // depth, len(flags) // depth
     for world in rows:
         for agent in range(loc.shape[1]):
             window = windows[world, agent]
@@ -33,9 +43,8 @@ def observe_layers(rows: Rows, layers: Array, loc: Array, windows: Array, side: 
                 source = layers[world, top + line, (left + start) * depth :]
                 target = window[(line * side + start) * depth :]
                 for index in range((stop - start) * depth):
-                    target[index] = source[index]
-                for cell in range(stop - start):
-                    target[np.uint64(cell * depth + depth - 1)] = 1
+                    health = np.float32(source[index])
+                    target[index] = flags[index] if flags[index] else health
 
 
 @kernel
@@ -48,6 +57,11 @@ def observe_whole_map(rows: Rows, layers: Array, maps: Array) -> None:
                     maps[world, observer, cell, channel] = layers[world, cell, channel]
 
 
+@kernel(inline=True)
+def _code(agent: int, observer: int) -> int:
+    return _SELF if agent == observer else agent + _FIRST_AGENT
+
+
 @kernel
 def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed: bool, mobile: bool) -> None:
     """`maps` is (worlds, observers, planes, lines, span): windows around mobile agents, or whole maps."""
@@ -55,7 +69,7 @@ def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed
     height, width = owners.shape[2:]
     for world in rows:
         for observer in range(maps.shape[1]):
-            seen, own = maps[world, observer], np.int16(observer if mobile else -_FIRST_AGENT)
+            seen, own = maps[world, observer], observer if mobile else NOBODY
             top = loc[world, observer, ROW] - lines // 2 if windowed else 0
             left = loc[world, observer, COL] - span // 2 if windowed else 0
             cells = seen.flat
@@ -64,17 +78,14 @@ def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed
             start, stop = max(0, -left), min(span, width - left)
             for plane in range(planes - 1):
                 for line in range(max(0, -top), min(lines, height - top)):
-                    source, target = (
-                        owners[world, plane, top + line, left + start :],
-                        seen[plane, line, start:],
-                    )
+                    source = owners[world, plane, top + line, left + start :]
                     for index in range(stop - start):
-                        owner = source[index]
-                        target[index] = (owner >= 0) * (_SELF if owner == own else owner + _FIRST_AGENT)
+                        if source[index] >= 0:
+                            seen[plane, line, start + index] = _code(source[index], own)
             for agent in range(loc.shape[1]):
                 row, col = loc[world, agent, ROW], loc[world, agent, COL]
                 if row >= 0 and on_grid(row - top, col - left, lines, span):
-                    seen[planes - 1, row - top, col - left] = _SELF if agent == own else agent + _FIRST_AGENT
+                    seen[planes - 1, row - top, col - left] = _code(agent, own)
 
 
 @kernel(inline=True)

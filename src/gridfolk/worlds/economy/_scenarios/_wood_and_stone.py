@@ -9,18 +9,18 @@ from pydantic import Field
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_MAP_SIDE
 from gridfolk._base.settings import Settings, Whole
-from gridfolk.engine import Array, Arrays, Rows, kernel, random_uniform
+from gridfolk.engine import Array, Arrays, Rows, kernel
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy._entities import source_block
 from gridfolk.worlds.economy._options import Amount, Share
 from gridfolk.worlds.economy._part import ONE_ROW, first_world, on_arrays
 from gridfolk.worlds.economy._scenarios import _views
+from gridfolk.worlds.economy._scenarios._regrowth import regrow
 from gridfolk.worlds.economy._scenarios._utility import USES_UTILITIES, Preferences, UtilityScenario
 from gridfolk.worlds.economy._sheet import Declared, Seen, Target
 from gridfolk.worlds.economy._terrain import COL, NO_OWNER, OFF_MAP, ROW, random_open_cell
 
 GOODS = ("Wood", "Stone")
-_WEIGHT, _HALFWIDTH, _MAX_HEALTH = range(3)
 
 
 class WoodAndStoneOptions(Settings):
@@ -58,10 +58,14 @@ class WoodAndStone(UtilityScenario):
         # Each good's source cells, as row * width + col. They are listed anew when `map_edited` is set.
         self.world.declare_array("sources", (len(GOODS), height * width), np.int32)
         self.world.declare_array("source_count", (len(GOODS),), np.int32)
+        self.world.declare_array("highest_health", (len(GOODS),))
 
     @abstractmethod
     def _regrowth(self) -> list[tuple[float, int, float]]:
         """The weight, halfwidth and maximum health of each of `GOODS`."""
+
+    def _has_whole_health(self) -> bool:
+        return all(most in range(np.iinfo(np.uint8).max) for _, _, most in self._regrowth())
 
     def _lay_out(self, state: Arrays, rows: Rows, sources: Array, water: Array | None = None) -> None:
         """Clear the map, and place bool (goods, H, W) sources, which may have a first axis of worlds."""
@@ -84,8 +88,8 @@ class WoodAndStone(UtilityScenario):
         self._require_room(_scatter_agents(rows, *self._terrain(state)))
 
     def scenario_step_batch(self, state: Arrays, rows: Rows) -> None:
-        known = (state.map_edited, state.sources, state.source_count)
-        _regrow(rows, state.rng, state.layers, *known, self._channels, np.array(self._regrowth(), np.float64))
+        known = (state.map_edited, state.sources, state.source_count, state.highest_health)
+        regrow(rows, state.rng, state.layers, *known, self._channels, np.array(self._regrowth(), np.float64))
 
     def _preferences(self) -> Preferences:
         return Preferences(True, float(self.isoelastic_eta), float(self.energy_cost))
@@ -138,7 +142,7 @@ class WoodAndStone(UtilityScenario):
             observers, windowed = maps.shape[1], maps.shape[-1] == depth
             if windowed:
                 flat = (layers.reshape(count, height, -1), state.loc, maps.reshape(count, observers, -1))
-                _views.observe_layers(rows, *flat, maps.shape[2], depth)
+                _views.observe_layers(rows, *flat, _views.on_map_flags(maps.shape[2], depth), depth)
             else:
                 cells = height * width
                 _views.observe_whole_map(
@@ -195,58 +199,3 @@ def _scatter_agents(rows: Rows, rng: Array, layers: Array, owners: Array, loc: A
                 return False
             places[agent, ROW], places[agent, COL] = row, col
     return True
-
-
-@kernel(inline=True)
-def _mean_health(layers: Array, channel: int, block: int, row: int, col: int, halfwidth: int) -> float:
-    total = 0.0
-    for near_row in range(max(0, row - halfwidth), min(layers.shape[0], row + halfwidth + 1)):
-        for near_col in range(max(0, col - halfwidth), min(layers.shape[1], col + halfwidth + 1)):
-            total += max(layers[near_row, near_col, channel], layers[near_row, near_col, block])
-    return total / (2 * halfwidth + 1) ** 2
-
-
-@kernel
-def _regrow(
-    rows: Rows,
-    rng: Array,
-    layers: Array,
-    map_edited: Array,
-    sources: Array,
-    source_count: Array,
-    channels: Array,
-    regrowth: Array,
-) -> None:
-    height, width, depth = layers.shape[1:]
-    for world in rows:
-        health = layers[world].flat
-        for good in range(len(channels)):
-            channel, block, listed = channels[good, 0], channels[good, 1], sources[world, good]
-            weight, halfwidth, most = (
-                regrowth[good, _WEIGHT],
-                int(regrowth[good, _HALFWIDTH]),
-                regrowth[good, _MAX_HEALTH],
-            )
-            if map_edited[world]:
-                source_count[world, good] = 0
-                for cell in range(height * width):
-                    if health[cell * depth + block] > 0:
-                        listed[source_count[world, good]] = cell
-                        source_count[world, good] += 1
-            # All chances come from the map as it was, so cells are marked first and grow afterwards.
-            marked = False
-            for at in range(source_count[world, good]):
-                cell = listed[at]
-                if halfwidth:
-                    mean = _mean_health(layers[world], channel, block, cell // width, cell % width, halfwidth)
-                else:
-                    mean = max(health[cell * depth + channel], health[cell * depth + block])
-                if random_uniform(rng, world) < weight * mean:
-                    listed[at], marked = ~cell, True
-            for at in range(source_count[world, good] if marked else 0):
-                if listed[at] < 0:
-                    listed[at] = ~listed[at]
-                    health[listed[at] * depth + channel] = min(most, health[listed[at] * depth + channel] + 1)
-            for cell in range(height * width if map_edited[world] else 0):
-                health[cell * depth + channel] = min(most, health[cell * depth + channel])
-        map_edited[world] = False
