@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gridfolk.assembly._registry import list_worlds, register_world
     from gridfolk.assembly._step import Step
     from gridfolk.experiments import load_env, load_policy, train
+    from gridfolk.learners import register_learner
+    from gridfolk.objectives import register_atom
     from gridfolk.rewards import RewardFunction, register_reward
 
 _HOMES = {
@@ -55,6 +57,8 @@ __all__ = [
     "make_aec",
     "make_batch",
     "make_gymnasium",
+    "register_atom",
+    "register_learner",
     "register_reward",
     "register_world",
     "train",

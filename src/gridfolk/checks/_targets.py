@@ -40,8 +40,7 @@ def check_target(
     """The breaches of a world, or of the worlds and plug-ins that a `.py` file defines.
 
     A reward, component, observation or action space is tried in `world`: by default the file's own, or else
-    one of its family.
-    `options` go to every world that is played, and `params` to every such plug-in.
+    one of its family. `options` go to every world that is played, and `params` to every such plug-in.
     A target that cannot be checked raises `InputError`.
     """
     name, options = os.fspath(target), dict(options or {})
