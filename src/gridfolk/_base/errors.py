@@ -80,12 +80,12 @@ class PluginError(GridfolkError, RuntimeError):
         return cls(f"{place}{culprit} raised {type(error).__name__}: {error}")
 
 
-def suggest(name: object, choices: Iterable[str]) -> str:
+def suggest(name: object, choices: Iterable[str], most: int = _LISTED_CHOICES) -> str:
     """The end of a message about an unknown name: the nearest valid one, and all of a short list."""
     by_lower = {choice.lower(): choice for choice in choices}
     if not by_lower:
         return "there are none to choose from"
-    short = len(by_lower) <= _LISTED_CHOICES
+    short = len(by_lower) <= most
     nearest = difflib.get_close_matches(str(name)[:200].lower(), by_lower, n=3, cutoff=0.5 if short else 0)
     hint = f"did you mean {by_lower[nearest[0]]!r}? " if nearest else ""
     if short:

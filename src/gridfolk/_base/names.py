@@ -17,6 +17,8 @@ from gridfolk._base.errors import (
 )
 
 T = TypeVar("T")
+_MOST_LISTED = 12
+"""With no more built-in names than this, a message lists every name, however many users have added."""
 PLUGIN_FILES: dict[str, ModuleType] = {}
 """Users' loaded files by stem. In `module:Class` they come before installed modules of the same name."""
 REGISTRATIONS: list[Callable[[], None]] = []
@@ -48,6 +50,7 @@ class NameTable(Generic[T]):
     def __init__(self, kind: str, base: type, built_in: Mapping[str, str] | None = None) -> None:
         self._kind = kind
         self._base = base
+        self._built_ins = len(built_in or ())
         self._entries: dict[str, tuple[str, type[T] | str]] = {
             name.lower(): (name, target) for name, target in (built_in or {}).items()
         }
@@ -56,7 +59,7 @@ class NameTable(Generic[T]):
         """Add a class, or the `module:Class` that names one. It replaces any entry of that name."""
         if not isinstance(name, str) or not name:
             raise InputTypeError(f"a {self._kind} needs a name, not {name!r}")
-        entry = (name, target if isinstance(target, str) else self._checked(target))
+        entry = (name, target if isinstance(target, str) and ":" in target else self._checked(target))
         REGISTRATIONS.append(partial(self._entries.update, {name.lower(): entry}))
         REGISTRATIONS[-1]()
 
@@ -68,7 +71,8 @@ class NameTable(Generic[T]):
         elif isinstance(name, str) and ":" in name:
             target = name
         else:
-            raise UnknownNameError(f"unknown {self._kind} {name!r}; {suggest(name, self.names())}")
+            hint = suggest(name, self.names(), _MOST_LISTED + len(self._entries) - self._built_ins)
+            raise UnknownNameError(f"unknown {self._kind} {name!r}; {hint}")
         return self._checked(import_object(target)) if isinstance(target, str) else target
 
     def spelling(self, name: str) -> str:
