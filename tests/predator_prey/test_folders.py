@@ -9,6 +9,7 @@ import gridfolk
 from gridfolk.cli import main
 from gridfolk.experiments._config_folder import is_config_folder, translate_folder
 from gridfolk.worlds.predator_prey import build_agents, build_environment, load_all_configs
+from gridfolk.worlds.predator_prey._folder import _KNOWN
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "predator_prey" / "meadow"
 PLUGIN = """
@@ -155,6 +156,22 @@ def test_mistakes_are_errors_with_file_line_and_key(folder, file, old, new, mess
     edit(folder / f"{file}.yaml", old, new)
     with pytest.raises(gridfolk.InputError, match=rf"{file}.yaml, line \d+: .*{message}"):
         translate_folder(folder)
+
+
+@pytest.mark.parametrize("junk", [None, -1, 1e30, True, "a:b", "", [[]], [{"name": None}], {"x": {}}])
+def test_any_value_under_any_key_gives_an_env_or_our_own_error(junk, recwarn):
+    clean, refused = load_all_configs(EXAMPLE), 0
+    for key in {known[:depth] for known in _KNOWN for depth in range(1, len(known) + 1)}:
+        configs = copy.deepcopy(clean)
+        section = configs[key[0]]
+        for part in key[:-1]:
+            section = section.setdefault(part, {})
+        section[key[-1]] = junk
+        try:
+            build_environment(configs).reset()
+        except gridfolk.InputError:
+            refused += 1
+    assert refused > 5
 
 
 def test_a_missing_file_is_named(folder, capsys):

@@ -57,6 +57,14 @@ def test_compact_lists_closed_cells_then_the_nearest_rivals_then_teammates():
     assert vector[10:] == pytest.approx([1, 0, 2 / 3, 0, 0.5, 1, 0.8, 0, 1, 0, 0, 0, 0, 0, 0])
 
 
+def test_compact_keeps_only_the_nearest_of_a_crowd():
+    batch = gridfolk.make_batch("PredatorPrey-v0", 20, observation="compact", predators=5, prey=7)
+    slots = batch.reset().obs["predator"][:, 0, 10:].reshape(20, 5, 5)
+    gaps = abs(batch.arrays.position - batch.arrays.position[:, :1]).sum(axis=2)
+    nearest = np.hstack([np.sort(gaps[:, 5:])[:, :3], np.sort(gaps[:, 1:5])[:, :2]])
+    assert abs(slots[..., 3:]).sum(axis=2) * 9 == pytest.approx(nearest)
+
+
 def test_compact_forgets_a_captured_prey():
     env = start("A x y", capture_threshold=2)
     env.observation_builder = get_observation_builder("compact").build

@@ -222,5 +222,13 @@ def test_registries_refuse_strangers(kind):
     getter = {"reward": "reward_function", "observation": "observation_builder"}.get(kind, kind)
     with pytest.raises(KeyError, match="Choices: "):
         getattr(predator_prey, f"get_{getter}")("nothing")
-    with pytest.raises(TypeError, match="must subclass"):
-        getattr(predator_prey, f"register_{kind}")("misfit", list)
+    for misfit in (list, "list"):
+        with pytest.raises(TypeError, match="must subclass"):
+            getattr(predator_prey, f"register_{kind}")("misfit", misfit)
+
+
+def test_an_unknown_name_lists_all_the_known_ones():
+    for number in range(20):
+        predator_prey.register_reward(f"mine_{number}", SurvivalReward)
+    with pytest.raises(KeyError, match="base, predator_distance, survival, .*mine_19"):
+        predator_prey.get_reward_function("nothing")

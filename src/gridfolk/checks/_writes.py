@@ -1,6 +1,7 @@
 """Telling whether a plug-in has changed what it was shown."""
 
 import functools
+from collections import deque
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
@@ -17,12 +18,12 @@ Contents = dict[str, Any]
 
 _PLAIN = (bool, int, float, str, bytes, type(None), np.generic)
 # The engine's side of a view. What matters in it is in the arrays, which are compared directly.
-_BEHIND_THE_VIEW = (Arrays, Simulation, World, WorldSpec, ModuleType, type)
+_BEHIND_THE_VIEW = (Arrays, Simulation, World, WorldSpec, ModuleType)
 
 
 def contents_of(env: object, arrays: Arrays) -> Contents:
     """A copy of all that a plug-in could write to. A class may list working copies under `_scratch`."""
-    contents = dict(_walk(env, "env", set()))
+    contents = dict(_walk(env))
     return contents | {f"the array {name!r}": arrays[name].tobytes() for name in arrays}
 
 
@@ -32,21 +33,25 @@ def first_change(before: Contents, after: Contents) -> str | None:
     return next(path for path in (*before, *after) if before.get(path, before) != after.get(path, after))
 
 
-def _walk(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, _PLAIN):
-        yield path, repr(value)
-    elif isinstance(value, np.ndarray):
-        yield path, value.tobytes()
-    elif isinstance(value, set | frozenset):
-        yield path, frozenset(value)
-    elif callable(value) and not isinstance(value, _BEHIND_THE_VIEW):
-        yield path, id(value)
-    elif id(value) not in seen and not isinstance(value, _BEHIND_THE_VIEW):
-        seen.add(id(value))
-        if isinstance(value, Mapping | list | tuple):
-            yield path, len(value)
-        for step, part in _parts(value):
-            yield from _walk(part, path + step, seen)
+def _walk(env: object) -> Iterator[tuple[str, Any]]:
+    """Breadth first, so that each value gets its shortest name."""
+    waiting, seen = deque([("env", env)]), set()
+    while waiting:
+        path, value = waiting.popleft()
+        if isinstance(value, _PLAIN):
+            yield path, repr(value)
+        elif isinstance(value, np.ndarray):
+            yield path, value.tobytes()
+        elif isinstance(value, set | frozenset):
+            yield path, frozenset(value)
+        elif callable(value):
+            yield path, id(value)
+        elif id(value) not in seen and not isinstance(value, _BEHIND_THE_VIEW):
+            seen.add(id(value))
+            parts = [(path + step, part) for step, part in _parts(value)]
+            waiting += parts
+            if isinstance(value, Mapping | list | tuple):
+                yield path, len(parts)
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:

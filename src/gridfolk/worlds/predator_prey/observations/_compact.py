@@ -51,19 +51,19 @@ def _slots(roles: Sequence[int]) -> tuple[int, int]:
 
 
 @kernel(inline=True)
-def _next_nearest(
-    after: int, wanted: int, observer: int, role: Array, position: Array, captured: Array
-) -> int:
-    """The lowest key above `after` among free agents of a role. A key is the distance, then the index."""
-    nearest = _NOBODY
+def _nearest_three(
+    wanted: int, observer: int, role: Array, position: Array, captured: Array
+) -> tuple[int, int, int]:
+    """The lowest keys among the free agents of a role. A key is the distance, and then the index."""
+    x, y = position[observer, X], position[observer, Y]
+    first = second = third = _NOBODY
     for other in range(len(role)):
         if role[other] == wanted and other != observer and not captured[other]:
-            gap = abs(position[other, X] - position[observer, X]) + abs(
-                position[other, Y] - position[observer, Y]
-            )
-            key = gap << _INDEX_BITS | other
-            nearest = min(nearest, key if key > after else _NOBODY)
-    return nearest
+            key = (abs(position[other, X] - x) + abs(position[other, Y] - y)) << _INDEX_BITS | other
+            first, key = min(first, key), max(first, key)
+            second, key = min(second, key), max(second, key)
+            third = min(third, key)
+    return first, second, third
 
 
 @kernel(inline=True)
@@ -90,11 +90,11 @@ def _encode_compact(
                 x, y = here[X] + _NEIGHBOURS[index, X], here[Y] + _NEIGHBOURS[index, Y]
                 inside = on_grid(x, y, size, size)
                 seen[2 + index] = (not inside) | board[world, np.uint32(inside * x), np.uint32(inside * y)]
-            wanted, key = PREY if role[world, observer] == PREDATOR else PREDATOR, -1
+            own, agents = role[world, observer], (role[world], position[world], captured[world])
+            rival_keys = _nearest_three(PREY if own == PREDATOR else PREDATOR, observer, *agents)
+            mate_keys = _nearest_three(own, observer, *agents)
             for place in range(slots):
-                if place == rivals:
-                    wanted, key = role[world, observer], -1
-                key = _next_nearest(key, wanted, observer, role[world], position[world], captured[world])
+                key = rival_keys[place] if place < rivals else mate_keys[place - rivals]
                 other = observer if key == _NOBODY else key & ((1 << _INDEX_BITS) - 1)
                 slot = seen[_OWN_SIZE + _SLOT_SIZE * place :]
                 slot[0] = key != _NOBODY

@@ -81,23 +81,22 @@ class LocalRadiusObservation(BuiltInObservation):
         names = sorted([agent.agent_name for agent in env.agents])
         indices, first = obstacle_names(len(env._obstacle_location)), _OWN_SIZE + _AGENT_SIZE * len(names)
         vector = np.zeros(first + _OBSTACLE_SIZE * len(indices), np.float32)
-        _put_own(vector, 0, *as_list(observation["local"]), observation["radius"])
+        raw = vector.data
+        _put_own(raw, 0, *as_list(observation["local"]), observation["radius"])
         for name, seen in observation["visible_agents"].items():
             at = _OWN_SIZE + _AGENT_SIZE * names.index(name)
-            _put_agent(
-                vector, at * _BYTES, 1, *seen["rel_pos"], seen["dist"], self._agent_type_id(seen["type"])
-            )
+            _put_agent(raw, at * _BYTES, 1, *seen["rel_pos"], seen["dist"], self._agent_type_id(seen["type"]))
         for name, seen in observation["visible_obstacles"].items():
             if name in indices:
                 at = first + _OBSTACLE_SIZE * indices[name]
-                _put_obstacle(vector, at * _BYTES, 1, *seen["rel_pos"], seen["dist"])
+                _put_obstacle(raw, at * _BYTES, 1, *seen["rel_pos"], seen["dist"])
         return vector
 
     def encode_batch(self, state: Arrays, rows: Rows, out: Array) -> None:
         params = read_params(self)
         agents = state.position, state.traits[0], state.name_order[0]
-        tables = [_sightings(reach, state.board.shape[1]) for reach in params.reaches]
-        _encode_radius(rows, *agents, state.obstacles, params.radius, *tables, out)
+        of_agents, of_obstacles = (_sightings(reach, state.board.shape[1]) for reach in params.reaches)
+        _encode_radius(rows, *agents, state.obstacles, params.radius, of_agents, of_obstacles, out)
 
     def _layout(self, stage: Stage) -> list[tuple[list[Range], int]]:
         radius, edge = read_params(self).radius, stage.size - 1

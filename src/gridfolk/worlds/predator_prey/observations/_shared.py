@@ -46,12 +46,12 @@ def describe_agents(agents: Sequence[Any], count: int) -> dict[str, Array]:
     }
 
 
-def agent_cells(env: Any) -> list[tuple[Any, int, int]]:
+def agent_cells(env: Any) -> list[tuple[Any, ...]]:
     """(agent, x, y). Plain ints are many times quicker to work with than NumPy's."""
     return [(agent, *as_list(agent._agent_location)) for agent in env.agents]
 
 
-def obstacle_cells(env: Any) -> list[tuple[str, int, int]]:
+def obstacle_cells(env: Any) -> list[tuple[Any, ...]]:
     """(name, x, y)."""
     cells = env._obstacle_location
     return [(name, *as_list(cell)) for name, cell in zip(obstacle_names(len(cells)), cells, strict=True)]
