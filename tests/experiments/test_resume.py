@@ -157,12 +157,13 @@ def kill_at_random(context, experiment, run, chance):
     "name", [name if name == "iql" else pytest.param(name, marks=pytest.mark.slow) for name in _BUILT_IN]
 )
 def test_a_run_that_is_killed_again_and_again_ends_like_an_uninterrupted_one(tmp_path, run, name):
-    experiment = {**small(name), "steps": 6000, "checkpoint_seconds": 0.004}
-    whole, chance = uninterrupted(experiment, tmp_path), random.Random(name)
+    experiment = {**small(name), "steps": 640, "checkpoint_seconds": 0}
+    whole, chance = uninterrupted(experiment, tmp_path, checkpoint_seconds=60), random.Random(name)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["gridfolk.experiments._training", LEARNERS.get(name).__module__])
-    # A resumed run's first checkpoint is renamed in calls 4 and 5: the old one, and then the new.
-    for fatal_call in (15, 4, 5):
+    # PyTorch's optimisers import its compiler, which would cost each child seconds.
+    context.set_forkserver_preload(["gridfolk.experiments._training", "torch._dynamo"])
+    # Calls 74 and 75 of a resumed run rename a checkpoint: the old one, and then the new.
+    for fatal_call in (100, 74, 75):
         process = context.Process(target=train_and_die, args=(experiment, run, fatal_call))
         process.start()
         process.join()

@@ -1,0 +1,40 @@
+"""`format_1/` is a run folder as gridfolk 0.1 wrote it, less its pictures. Every later version must open it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from experiments.tiny import rows, train
+
+import gridfolk
+from gridfolk.experiments._evaluation import evaluate_finally
+from gridfolk.experiments._lineup import policy_hash, policy_tree
+from gridfolk.experiments._run import Run, read_evaluations
+
+STORED = Path(__file__).with_name("format_1")
+
+
+@pytest.fixture
+def result(run):
+    shutil.copytree(STORED, run)
+    return json.loads((run / "result.json").read_text())
+
+
+def test_its_policy_loads_unchanged_and_plays(run, result):
+    opened = Run.open(run)
+    lineup = opened.lineup()
+    assert policy_hash(policy_tree(lineup.learners)) == result["policy_sha256"]
+    assert evaluate_finally(opened.plan, lineup).summary().keys() == result["evaluation"].keys()
+    env = gridfolk.load_env(run)
+    assert list(gridfolk.load_policy(run)(*env.reset(seed=0))) == env.agents
+
+
+def test_its_episodes_can_be_read(run, result):
+    assert read_evaluations(Run.open(run).folder).final.summary() == result["evaluation"]
+
+
+def test_it_can_be_extended(run, result):
+    earlier = rows(run)
+    assert train(run, run, steps=2 * result["steps"])["steps"] == 2 * result["steps"]
+    assert [row["length"] for row in rows(run)[: len(earlier)]] == [row["length"] for row in earlier]
