@@ -149,6 +149,16 @@ class TestNumbers:
         expected = [(task, method) for task in tasks for method in ("iql", "random")]
         assert column(tmp_path, "summary", "task", "method") == expected
 
+    def test_an_objective_is_a_method_where_others_do_without(self, tmp_path):
+        sweep(
+            {**SMALL, "variants": {"plain": {}, "goal": {"objective": "F player_i_loaded"}}},
+            tmp_path,
+            quiet=True,
+        )
+        report(tmp_path)
+        expected = [(SMALL["world"], name, "group_return/agents") for name in ("plain", "goal")]
+        assert column(tmp_path, "summary", "task", "method", "metric") == expected
+
     @pytest.mark.parametrize(
         ("asked", "metric"),
         [

@@ -47,6 +47,16 @@ def test_failed_runs_are_listed_with_their_causes_and_tried_again(tmp_path, caps
     assert [outcome.error is None for outcome in sweep(file, "out", quiet=True)] == [False, True, False, True]
 
 
+def test_a_long_wait_shows_how_far_the_runs_are(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("gridfolk.experiments._sweep._progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("gridfolk.experiments._sweep._local._PATIENCE_SECONDS", 0.01)
+    sweep(rig.write_sweep(tmp_path, ""), "out")
+    lines = capsys.readouterr().err.splitlines()
+    assert "Training 1 of 1 runs on 1 process" in lines
+    assert any(line.startswith("Steps so far: seed_0 at ") for line in lines)
+    assert any(line.startswith("[1/1] seed_0: agents return ") for line in lines)
+
+
 def test_runs_with_several_threads_start_in_fresh_processes_and_still_repeat(tmp_path):
     file = rig.write_sweep(tmp_path, "threads: 2")
     (outcome,) = sweep(file, "out", quiet=True)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import pytest
 from sweeps import rig
 
@@ -14,7 +15,7 @@ from gridfolk.experiments._sweep import _ray
 WITHOUT_NETWORK = ["sh", Path(__file__).parents[2] / "examples/trainers/without_network.sh"]
 
 
-def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path):
+def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path, monkeypatch):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("Ray is not installed")
     trial = subprocess.run([*WITHOUT_NETWORK, "true"], capture_output=True, text=True)
@@ -26,6 +27,8 @@ def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path
         rig.write_sweep(tmp_path, "checkpoint_seconds: 0.3\nsweep: {seed: [0, 1, 2]}"),
         tmp_path / "ray",
     )
+    # The cluster gets an empty home folder, in which Matplotlib would search for fonts anew.
+    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())
     command = [*WITHOUT_NETWORK, sys.executable, Path(__file__).with_name("two_nodes.py"), file, out]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
@@ -39,9 +42,10 @@ def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path
     assert rig.numbers(out) == rig.numbers(tmp_path / "local")
 
 
-@pytest.mark.parametrize("address", ["local", "", "head", "head:port", "http://127.0.0.1:8265"])
+@pytest.mark.parametrize("address", ["local", "auto", "", "head", "head:port", "http://127.0.0.1:8265"])
 def test_an_address_that_names_no_running_cluster_is_refused_before_ray_loads(tmp_path, monkeypatch, address):
     monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setenv("RAY_ADDRESS", "local")
     with pytest.raises(InputError, match="must be HOST:PORT"):
         sweep(rig.write_sweep(tmp_path, ""), "out", ray=address)
     assert not (tmp_path / "out").exists()

@@ -64,9 +64,8 @@ def check_lineup(
 
 
 def _with_budget(plan: Plan, steps: int | None) -> Plan:
-    if steps is None:
-        update = {"schedule": plan.config.budget}
-    else:
+    update: dict[str, int | None] = {"schedule": plan.config.budget}
+    if steps is not None:
         steps = whole_in_range("steps", steps, 1)
         update = {"steps": steps, "episodes": None, "schedule": steps}
     return replace(plan, config=plan.config.model_copy(update=update))

@@ -57,8 +57,8 @@ def train_deviations(plan: Plan, lineup: Lineup, agent: str, seed: int) -> Itera
     plan, present = _paying_base(plan), lineup.by_group[group.name]
     assignment, inherits = _lone_learner(plan, present, group)
     own = {name: array for name, array in present.weights().items() if not name.startswith(_MIXER)}
-    starts = {"the present policy": own} if inherits else {}
-    for start, weights in (starts | {"scratch": {}}).items():
+    starts = {"the present policy": own, "scratch": {}} if inherits else {"scratch": {}}
+    for start, weights in starts.items():
         learner = _train(plan, assignment, weights, lineup, agent, derive_seed(seed, "reply", agent, start))
         origin = f"{assignment.name} from {start}"
         yield Deviation(lineup, agent, group, learner, origin)

@@ -11,7 +11,7 @@ from gridfolk.experiments._report._runs import FINISHED, Record
 from gridfolk.experiments._report._scores import Comparison, Estimate
 from gridfolk.experiments._sweep._grid import spell
 
-ALL_TASKS = "all tasks"
+_ALL_TASKS = "all tasks"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 Line = dict[str, Any]
 
@@ -45,7 +45,7 @@ def summary_csv(comparisons: Sequence[Comparison], overall: Mapping[str, Estimat
         for name, own in each.last.items()
     ]
     lines += [
-        {"task": ALL_TASKS, "method": name, "metric": "scaled score", **_statistics(own)}
+        {"task": _ALL_TASKS, "method": name, "metric": "scaled score", **_statistics(own)}
         for name, own in overall.items()
     ]
     return _table(lines)

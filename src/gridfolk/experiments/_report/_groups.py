@@ -9,7 +9,8 @@ from gridfolk.experiments._sweep._grid import SEED, VARIANT, spell
 
 T = TypeVar("T")
 _NO_EFFECT = (SEED, "checkpoint_seconds", "tensorboard")
-_TASK_KEYS = ("world", "options", "objective.name", "objective.formula", "rewards.base")
+_GOAL_KEYS = ("objective.name", "objective.formula")
+_WORLD_KEYS = ("world", "options", "rewards.base")
 _METHOD_KEYS = ("options.observation", "options.flatten", "rewards.base.enabled")
 """Of those, the ones that change what agents see or are paid, and not what is scored."""
 _FOLLOWERS = ("schedule", "num_envs", "evaluation", "plugins")
@@ -39,7 +40,10 @@ class Task:
 
     @property
     def config(self) -> dict[str, Any]:
-        return {key: value for key, value in self.methods[0].config.items() if _is_task_key(key)}
+        """The settings that make it this task."""
+        first, *others = (method.config for method in self.methods)
+        own = {key: value for key, value in first.items() if _is_world_key(key) or key.startswith(_GOAL_KEYS)}
+        return {key: value for key, value in own.items() if all(other.get(key) == value for other in others)}
 
 
 def group_runs(records: Sequence[Record]) -> list[Task]:
@@ -51,9 +55,23 @@ def group_runs(records: Sequence[Record]) -> list[Task]:
     for method in methods:
         method.runs.sort(key=lambda run: run.seed or 0)
         _mark_repeats(method)
-    tasks = [Task("", own) for own in _grouped(methods, lambda method: spell(Task("", [method]).config))]
+    worlds = _grouped(methods, lambda method: _part(method, _is_world_key))
+    tasks = [Task("", own) for world in worlds for own in _by_goal(world)]
     _name_all(tasks)
     return tasks
+
+
+def _by_goal(methods: list[Method]) -> list[list[Method]]:
+    """Where some have no objective, it is one more way to earn the world's reward, and not the task."""
+
+    def goal(method: Method) -> str:
+        return _part(method, lambda key: key.startswith(_GOAL_KEYS))
+
+    return [methods] if spell({}) in map(goal, methods) else _grouped(methods, goal)
+
+
+def _part(method: Method, wanted: Callable[[str], bool]) -> str:
+    return spell({key: value for key, value in method.config.items() if wanted(key)})
 
 
 def _settings(run: Record) -> dict[str, Any]:
@@ -81,8 +99,8 @@ def _mark_repeats(method: Method) -> None:
             run.status, run.cause = REPEATED, f"it has the settings and the seed of {first.name}"
 
 
-def _is_task_key(key: str) -> bool:
-    is_below = any(key == top or key.startswith(f"{top}.") for top in _TASK_KEYS)
+def _is_world_key(key: str) -> bool:
+    is_below = any(key == top or key.startswith(f"{top}.") for top in _WORLD_KEYS)
     return is_below and not key.startswith(_METHOD_KEYS)
 
 
@@ -111,7 +129,7 @@ def _keys_that_name_tasks(tasks: list[Task]) -> set[str]:
     for key in keys:
         values = [{spell(method.runs[0].swept.get(key)) for method in task.methods} for task in tasks]
         follows = all(len(own) == 1 for own in values) and len(set.union(*values)) > 1
-        if follows or _is_task_key(key):
+        if follows or _is_world_key(key):
             naming.add(key)
     return naming
 
@@ -139,7 +157,9 @@ def _tell_apart(items: Sequence[Task] | Sequence[Method]) -> None:
     for namesakes in _grouped(list[Task | Method](items), lambda item: item.name):
         configs = [item.config for item in namesakes]
         keys = dict.fromkeys(key for config in configs for key in config) if len(namesakes) > 1 else {}
-        for key in sorted(keys, key=lambda key: (key.startswith(_FOLLOWERS), not key.endswith(".name"))):
+        for key in sorted(
+            keys, key=lambda key: (key.startswith(_FOLLOWERS), not key.endswith((".name", ".formula")))
+        ):
             pairs = list(zip(namesakes, configs, strict=True))
             distinct = {(item.name, spell(config.get(key))) for item, config in pairs}
             if len(distinct) > len({item.name for item in namesakes}):

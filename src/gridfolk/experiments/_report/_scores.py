@@ -1,6 +1,6 @@
 """The numbers of a report: its metric, and each method's IQM of it, at the end and over time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,22 +47,15 @@ class Comparison:
 
 def compare(task: Task, asked: str | None) -> Comparison:
     metric = _default_metric(task) if asked is None else _find_metric(task, asked)
-    scores = {each.name: finite([run.scores.get(metric) for run in each.finished]) for each in task.scored}
-    best = {each.name: finite([run.best_scores.get(metric) for run in each.finished]) for each in task.scored}
-    evaluations = {each.name: _evaluation_curve(each, metric) for each in task.scored}
+    curves = {method.name: _evaluation_curve(method, metric) for method in task.scored}
     return Comparison(
         task,
         metric,
-        *({name: estimate([own]) for name, own in kind.items() if len(own)} for kind in (scores, best)),
-        {name: curve for name, curve in evaluations.items() if curve},
-        training_curves(task, metric),
+        last=_estimates(task, lambda run: run.scores.get(metric)),
+        best=_estimates(task, lambda run: run.best_scores.get(metric)),
+        evaluation={name: curve for name, curve in curves.items() if curve},
+        training=training_curves(task, metric),
     )
-
-
-def estimate(tasks: Sequence[Array]) -> Estimate:
-    scores = np.concatenate(tasks)
-    low, high = iqm_interval(tasks) if len(scores) > len(tasks) else (np.nan, np.nan)
-    return Estimate(scores, float(interquartile_mean(scores)), float(low), float(high))
 
 
 def across_tasks(comparisons: Sequence[Comparison]) -> dict[str, Estimate]:
@@ -70,11 +63,7 @@ def across_tasks(comparisons: Sequence[Comparison]) -> dict[str, Estimate]:
     if len(comparisons) < 2:
         return {}
     shared = [name for name in comparisons[0].last if all(name in each.last for each in comparisons)]
-    return {name: estimate([_scaled(each, name) for each in comparisons]) for name in shared}
-
-
-def is_probability(metric: str) -> bool:
-    return metric.startswith("satisfaction")
+    return {name: _estimate([_scaled(each, name) for each in comparisons]) for name in shared}
 
 
 def metric_names(task: Task, prefix: str = "") -> list[str]:
@@ -110,13 +99,24 @@ def finite(values: Sequence[float | None] | Array) -> Array:
     return kept
 
 
+def _estimates(task: Task, score: Callable[[Record], float | None]) -> dict[str, Estimate]:
+    scores = {method.name: finite([score(run) for run in method.finished]) for method in task.scored}
+    return {name: _estimate([own]) for name, own in scores.items() if len(own)}
+
+
+def _estimate(tasks: Sequence[Array]) -> Estimate:
+    scores = np.concatenate(tasks)
+    low, high = iqm_interval(tasks) if len(scores) > len(tasks) else (np.nan, np.nan)
+    return Estimate(scores, float(interquartile_mean(scores)), float(low), float(high))
+
+
 def _iqm_of(values: Sequence[float | None]) -> float:
     return float(interquartile_mean(scores)) if len(scores := finite(values)) else np.nan
 
 
 def _default_metric(task: Task) -> str:
-    """Satisfaction where there is an objective, or else the return of the first group that learns."""
-    if "satisfaction" in metric_names(task):
+    """Satisfaction where all have an objective, or else the return of the first group that learns."""
+    if all("satisfaction" in method.finished[0].scores for method in task.scored):
         return "satisfaction"
     players = [method.finished[0].result["learners"] for method in task.scored]
     learns = (group for group in players[0] if any(not own[group].startswith("random ") for own in players))
@@ -140,7 +140,7 @@ def _find_metric(task: Task, asked: str) -> str:
 
 def _scaled(comparison: Comparison, method: str) -> Array:
     scores = comparison.last[method].scores
-    if is_probability(comparison.metric):
+    if comparison.metric.startswith("satisfaction"):
         return scores
     everyone = np.concatenate([own.scores for own in comparison.last.values()])
     scaled: Array = (scores - everyone.min()) / (np.ptp(everyone) or 1)

@@ -6,14 +6,15 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from gridfolk._base.errors import StateError
 from gridfolk.experiments._signals import Stopped, StopRequest
-from gridfolk.experiments._sweep._work import News, Order, fail, train_folder
+from gridfolk.experiments._sweep._progress import SweepProgress
+from gridfolk.experiments._sweep._work import Order, fail, train_folder
 
 _PATIENCE_SECONDS = 0.25
 
@@ -33,7 +34,7 @@ class LocalPool:
     def __str__(self) -> str:
         return f"{self._size} process{'es' * (self._size > 1)}"
 
-    def run(self, stop: StopRequest) -> Generator[News, None, None]:
+    def run(self, stop: StopRequest, progress: SweepProgress) -> None:
         workers: list[_Worker] = []
         try:
             workers += (_Worker(self._context) for _ in range(self._size))
@@ -41,7 +42,8 @@ class LocalPool:
                 ready = wait([worker.pipe for worker in busy], _PATIENCE_SECONDS)
                 for worker in busy:
                     if worker.pipe in ready or not worker.process.is_alive():
-                        yield from worker.collect(stop)
+                        worker.collect(stop, progress)
+                progress.wait_for(worker.order for worker in busy if worker.order)
         finally:
             for worker in workers:
                 worker.end()
@@ -74,17 +76,19 @@ class _Worker:
         with suppress(OSError):
             self.pipe.send(order.folder)
 
-    def collect(self, stop: StopRequest) -> Iterator[News]:
+    def collect(self, stop: StopRequest, progress: SweepProgress) -> None:
         order, self.order = self.order, None
         assert order is not None
-        with suppress(EOFError, OSError):
-            if self.pipe.poll():
-                error = self.pipe.recv()
-                yield News(order, error)
+        try:
+            if not self.pipe.poll():
+                raise EOFError
+            error = self.pipe.recv()
+        except (EOFError, OSError):
+            self.process.join()
+            if stop.signal_number:
                 return
-        self.process.join()
-        if not stop.signal_number:
-            yield News(order, fail(order.folder, StateError(_obituary(self.process.exitcode))))
+            error = fail(order.folder, StateError(_obituary(self.process.exitcode)))
+        progress.end(order, error)
 
     def end(self) -> None:
         self.process.kill()

@@ -5,11 +5,12 @@ a mailbox, from which this process copies it into the real folder. So a task tha
 again with the folder as it then stands.
 """
 
+import os
 import socket
 import tempfile
 import time
 from collections import Counter, deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from gridfolk._base.files import write_whole
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._signals import StopRequest
 from gridfolk.experiments._sweep._manifest import stays_inside
-from gridfolk.experiments._sweep._work import News, Order, describe, fail, train_folder
+from gridfolk.experiments._sweep._progress import SweepProgress
+from gridfolk.experiments._sweep._work import Order, describe, fail, train_folder
 
 Files = dict[str, bytes]
 """A folder's contents, by their paths in it."""
@@ -35,6 +37,9 @@ _SAVING_SECONDS = 60.0
 @contextmanager
 def connection(address: str) -> Iterator[None]:
     """Join the cluster. Never start one: Ray would then contact addresses that the user has not named."""
+    if address == "auto":
+        # Ray would look there itself, and take `local` as leave to start a cluster.
+        address = os.environ.get("RAY_ADDRESS") or address
     host_and_port = None if address == "auto" else _split_address(address)
     try:
         import ray
@@ -48,7 +53,7 @@ def connection(address: str) -> Iterator[None]:
         if host_and_port is not None:
             socket.create_connection(host_and_port, _CONNECT_SECONDS).close()
         ray.init(address, logging_level="error")
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError, ImportError) as error:
         raise InputError(f"cannot join a cluster at {address}: {error}", ["ray"]) from None
     try:
         yield
@@ -80,17 +85,18 @@ class RayPool:
     def __str__(self) -> str:
         return f"a Ray cluster with {self._cores()} cores"
 
-    def run(self, stop: StopRequest) -> Generator[News, None, None]:
+    def run(self, stop: StopRequest, progress: SweepProgress) -> None:
         try:
             while (self._waiting or self._running) and not stop.signal_number:
                 self._dispatch()
-                yield from self._collect(stop)
+                self._collect(stop, progress)
+                progress.wait_for(self._running.values())
             # A cancelled task is interrupted as by Ctrl-C, so it saves first.
             for task in self._running:
                 self._ray.cancel(task, recursive=False)
             deadline = time.monotonic() + _SAVING_SECONDS
             while self._running and time.monotonic() < deadline:
-                yield from self._collect(stop)
+                self._collect(stop, progress)
         except (self._ray.exceptions.RayError, ConnectionError) as error:
             raise StateError(f"the Ray cluster has failed; sweep again to resume. {error}") from None
         finally:
@@ -110,7 +116,7 @@ class RayPool:
             files, name = _pack(order.folder), str(order.folder.path)
             self._running[task.remote(name, files, self._mailbox, gridfolk.__version__)] = order
 
-    def _collect(self, stop: StopRequest) -> Iterator[News]:
+    def _collect(self, stop: StopRequest, progress: SweepProgress) -> None:
         ended, _ = self._ray.wait(list(self._running), timeout=_PATIENCE_SECONDS)
         mail = self._ray.get(self._mailbox.take.remote())
         for order in self._running.values():
@@ -123,19 +129,19 @@ class RayPool:
                 files, error = self._ray.get(task)
             except self._ray.exceptions.RayError as loss:
                 if not stop.signal_number:
-                    yield from self._after_loss(order, loss)
+                    self._after_loss(order, loss, progress)
             else:
                 _unpack(files, order.folder)
-                yield News(order, error)
+                progress.end(order, error)
 
-    def _after_loss(self, order: Order, loss: Exception) -> Iterator[News]:
+    def _after_loss(self, order: Order, loss: Exception, progress: SweepProgress) -> None:
         self._losses[order] += 1
         if self._losses[order] < _MOST_LOSSES:
             self._waiting.appendleft(order)
         else:
             cause = describe(getattr(loss, "cause", loss)).strip().splitlines()
             lost = StateError(f"its worker was lost {_MOST_LOSSES} times in a row ({cause[0]})")
-            yield News(order, fail(order.folder, lost))
+            progress.end(order, fail(order.folder, lost))
 
 
 class _Mailbox:

@@ -1,9 +1,8 @@
 """A sweep from start to end: check every run, write every folder, and then train."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from gridfolk.experiments._source import ExperimentLike, read_source
 from gridfolk.experiments._sweep._grid import SEED, Job, expand
 from gridfolk.experiments._sweep._local import LocalPool
 from gridfolk.experiments._sweep._manifest import Entry, read_manifest, update_manifest
+from gridfolk.experiments._sweep._progress import SweepProgress
 from gridfolk.experiments._sweep._ray import RayPool, connection
 from gridfolk.experiments._sweep._work import Order, describe
 from gridfolk.experiments._training import default_folder, plan_for
@@ -68,20 +68,17 @@ def run_jobs(
     workers = None if workers is None else whole_in_range("workers", workers, 1, MAX_WORKERS)
     _require_sweep_folder(out)
     plans = _plan_all(jobs, out, trust_plugins)
+    refusals = {job.name: plan for job, plan in zip(jobs, plans, strict=True) if isinstance(plan, str)}
+    # Seed by seed, so that a sweep that is stopped early has some runs of everything.
+    queue = sorted(zip(jobs, plans, strict=True), key=lambda pair: pair[0].settings[SEED])
     with nullcontext() if ray is None else connection(ray), RunFolder(out).locked():
-        errors = {
-            out / job.name: plan for job, plan in zip(jobs, plans, strict=True) if isinstance(plan, str)
-        }
-        update_manifest(out, [Entry(job.name, job.settings, errors.get(out / job.name)) for job in jobs])
-        # Seed by seed, so that a sweep that is stopped early has some runs of everything.
-        orders = [
-            order
-            for job, plan in sorted(zip(jobs, plans, strict=True), key=lambda pair: pair[0].settings[SEED])
-            if isinstance(plan, Plan) and (order := _set_up(plan, RunFolder(out / job.name)))
-        ]
+        update_manifest(out, [Entry(job.name, job.settings, refusals.get(job.name)) for job in jobs])
+        set_up = (_set_up(plan, RunFolder(out / job.name)) for job, plan in queue if isinstance(plan, Plan))
+        orders = [order for order in set_up if order is not None]
+        progress = SweepProgress(out, len(jobs), len(orders), quiet)
         if orders:
-            pool = (LocalPool if ray is None else RayPool)(orders, workers)
-            errors |= _train(pool, out, len(jobs) - len(orders), len(jobs), quiet)
+            _train((LocalPool if ray is None else RayPool)(orders, workers), progress)
+    errors = {out / name: refusal for name, refusal in refusals.items()} | progress.errors
     return [_outcome(job, out / job.name, errors.get(out / job.name)) for job in jobs]
 
 
@@ -123,35 +120,12 @@ def _set_up(plan: Plan, folder: RunFolder) -> Order | None:
     return Order(folder, plan.config.threads, any(device != "cpu" for device in devices))
 
 
-def _train(pool: LocalPool | RayPool, out: Path, ended: int, total: int, quiet: bool) -> dict[Path, str]:
-    """Gives the cause of each failure."""
-
-    def say(message: str) -> None:
-        if not quiet:
-            print(message, file=sys.stderr, flush=True)
-
-    errors = {}
-    say(f"Training {total - ended:,} of {total:,} runs on {pool}")
-    with StopRequest() as stop, closing(pool.run(stop)) as news:
-        for order, error in news:
-            ended += 1
-            if error is not None:
-                errors[order.folder.path] = error
-            verdict = _headline(order.folder) if error is None else f"failed: {error}"
-            say(f"[{ended:,}/{total:,}] {order.folder.path.relative_to(out).as_posix()}: {verdict}")
+def _train(pool: LocalPool | RayPool, progress: SweepProgress) -> None:
+    progress.begin(pool)
+    with StopRequest() as stop:
+        pool.run(stop, progress)
     if stop.signal_number:
-        message = f"stopped and saved with {ended:,} of {total:,} runs ended; sweep again to resume"
-        raise Stopped(message, stop.signal_number)
-    return errors
-
-
-def _headline(folder: RunFolder) -> str:
-    result = folder.read_result()
-    assert result is not None
-    scores = {f"{group} return": value for group, value in result["evaluation"]["group_return"].items()}
-    scores["joint satisfaction"] = result["evaluation"].get("satisfaction", {}).get("joint")
-    shown = [f"{name} {value:.4g}" for name, value in scores.items() if value is not None]
-    return f"{', '.join(shown)} ({result['wall_seconds']:,.0f} s)"
+        raise Stopped(f"stopped and saved after {progress}; sweep again to resume", stop.signal_number)
 
 
 def _outcome(job: Job, path: Path, error: str | None) -> Outcome:

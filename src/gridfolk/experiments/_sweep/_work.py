@@ -16,13 +16,6 @@ class Order(NamedTuple):
     needs_gpu: bool
 
 
-class News(NamedTuple):
-    """A run has ended: finished, or failed for the reason in `error`."""
-
-    order: Order
-    error: str | None
-
-
 def train_folder(folder: RunFolder, on_checkpoint: Callable[[], None] | None = None) -> str | None:
     """Train from the folder's own copies, which later edits cannot reach. Gives the cause of a failure."""
     try:
