@@ -1,0 +1,1 @@
+"""What every benchmark needs: the peers, processes to time them in, and tables."""

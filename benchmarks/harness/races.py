@@ -1,0 +1,57 @@
+"""A piece of our work beside its target: a multiple of a peer's speed, or a speed of its own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.bench import Bench, Side
+from harness.page import ABSENT, count, table, times, verdict
+
+
+class Entry(NamedTuple):
+    title: str
+    side: Side
+    sizes: Sequence[int] = ()
+    """The batch sizes to try, if it has any."""
+
+
+class Race(NamedTuple):
+    ours: Entry
+    target: float
+    """A ratio to the rival, or without one, steps per CPU second."""
+    rival: Entry | None = None
+
+
+class Result(NamedTuple):
+    race: Race
+    sides: list[Side]
+    rates: list[float]
+    """Ours, and then the rival's if it ran."""
+
+
+def run_race(bench: Bench, race: Race) -> Result:
+    entries = [entry for entry in (race.ours, race.rival) if entry and bench.can_run(entry.side)]
+    sides = [bench.best_size(entry.side, entry.sizes) if entry.sizes else entry.side for entry in entries]
+    rates = [speed.per_cpu_second for speed in bench.compare(sides)]
+    bench.forget()
+    return Result(race, sides, rates)
+
+
+def race_table(results: Sequence[Result]) -> str:
+    header = ("Work", "Steps per CPU second", "Beside", "Its steps", "Ratio", "Target", "Result")
+    return table(header, map(_row, results))
+
+
+def _row(result: Result) -> list[str]:
+    race, sides, rates = result
+    ours = [_title(race.ours, sides[0]), count(rates[0])]
+    if race.rival is None:
+        return [*ours, ABSENT, ABSENT, ABSENT, count(race.target), verdict(rates[0] >= race.target)]
+    target = f"{race.target:g}x"
+    if len(rates) == 1:
+        return [*ours, race.rival.title, ABSENT, ABSENT, target, "peer not run"]
+    rival, ratio = [_title(race.rival, sides[1]), count(rates[1])], rates[0] / rates[1]
+    return [*ours, *rival, times(ratio), target, verdict(ratio >= race.target)]
+
+
+def _title(entry: Entry, side: Side) -> str:
+    return f"{entry.title}, {side.arguments['num_envs']:,} worlds" if entry.sizes else entry.title

@@ -1,0 +1,57 @@
+"""Each world's batch beside its peer, and beside the time that its outputs take to write."""
+
+from harness.bench import Bench, Side
+from harness.page import figure, table, times
+from harness.races import Entry, Race, Result, race_table, run_race
+from sections.setups import (
+    CHEMISTRY,
+    ECONOMIST,
+    ECONOMY,
+    FORAGING,
+    MONITORED_CHEMISTRY,
+    PPAGE,
+    PREDATOR_PREY,
+    Setup,
+)
+
+_JUMANJI = Entry("Jumanji", Side("jumanji.foraging", {}, "jumanji"), FORAGING.sizes)
+_COMMONS = Setup("Commons harvest (the example)", "CommonsHarvest-v0", {}, "max_steps", (64, 256, 1024))
+_PLUGGED = PREDATOR_PREY.but(
+    "Predator-prey with a plain `compute(env)` plug-in",
+    rewards={"shaping": [{"name": "predator_distance"}, {"name": "plain_team_proximity"}]},
+)._replace(sizes=(64,))
+
+_FAMILY_RACES = (
+    Race(FORAGING.batch(), 8, _JUMANJI),
+    Race(PREDATOR_PREY.batch(), 800, PPAGE),
+    Race(ECONOMY.batch(), 500, ECONOMIST),
+    Race(CHEMISTRY.batch(), 400_000),
+)
+_OTHER_RACES = (
+    Race(MONITORED_CHEMISTRY.batch(), 200_000),
+    Race(_COMMONS.batch(), 500_000),
+    Race(_PLUGGED.batch(), 5, PPAGE),
+)
+
+
+def measure(bench: Bench) -> list[str]:
+    results, limits = [], []
+    for race in _FAMILY_RACES:
+        results.append(run_race(bench, race))
+        limits.append(_distance_from_limit(bench, results[-1]))
+    results += [run_race(bench, race) for race in _OTHER_RACES]
+    header = ("World", "Output bytes a step", "Nanoseconds to write them", "A step takes")
+    return [race_table(results), table(header, limits)]
+
+
+def _distance_from_limit(bench: Bench, result: Result) -> list[str]:
+    ours = result.sides[0]
+    size = bench.call(ours._replace(workload="batch.footprint"))["outputs"]
+    writing = Side("machine.write", {"bytes_each": size, "num_envs": ours.arguments["num_envs"]})
+    limit = bench.compare([writing], repeats=3)[0].per_cpu_second
+    return [
+        result.race.ours.title,
+        f"{size:,}",
+        figure(1e9 / limit),
+        times(limit / result.rates[0]) + " that",
+    ]

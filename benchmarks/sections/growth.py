@@ -1,0 +1,89 @@
+"""What ten times the worlds, the cells or the agents cost, in time and in memory."""
+
+from typing import Any, NamedTuple
+
+from gridfolk.worlds.chemistry import SUBSTRATES
+from harness.bench import Bench, Side
+from harness.page import count, figure, table, times, verdict
+from sections.setups import CHEMISTRY, ECONOMY, FAMILIES, FORAGING, PREDATOR_PREY, Setup
+
+_WORLDS, _LARGE_WORLDS = 100, 16
+_ALLOWED_PER_TENFOLD = 12
+
+
+class Case(NamedTuple):
+    setup: Setup
+    change: str
+    options: dict[str, Any]
+    factor: float = 10
+
+
+_WIDE_DISH = {**SUBSTRATES[CHEMISTRY.world].model_dump(mode="json"), "size": [44, 80]}
+_CASES = (
+    Case(FORAGING, "cells: 8x8 to 20x32", {"field_size": [20, 32], "sight": 32}),
+    Case(
+        FORAGING.but("Foraging", field_size=[16, 16], sight=16),
+        "agents: 2 to 20",
+        {"players": 20},
+    ),
+    Case(PREDATOR_PREY, "cells and obstacles: 10x10 to 32x32", {"size": 32}, 10.24),
+    Case(PREDATOR_PREY, "agents: 4 to 40", {"predators": 20, "prey": 20}),
+    Case(ECONOMY, "cells: 25x25 to 79x79", {"world_size": [79, 79]}, 9.99),
+    Case(ECONOMY, "agents: 4 to 40", {"n_agents": 40}),
+    Case(CHEMISTRY, "cells: 14x25 to 44x80", {"substrate": _WIDE_DISH}, 10.06),
+    Case(CHEMISTRY, "agents: 4 to 40", {"num_players": 40}),
+)
+_LARGE = (
+    PREDATOR_PREY.but("Predator-prey, 100x100, 25 agents, 1,000 obstacles", size=100, predators=15, prey=10),
+    ECONOMY.but(
+        "Economy, 40x40, 40 agents",
+        world_size=[40, 40],
+        n_agents=40,
+        env_layout_file="quadrant_40x40_50each.txt",
+    ),
+)
+
+
+def measure(bench: Bench) -> list[str]:
+    worlds, few = (1, 1) if bench.quick else (_WORLDS, _LARGE_WORLDS)
+    rows = []
+    for setup in FAMILIES:
+        sides = [_side(setup, worlds), _side(setup, 10 * worlds)]
+        rows.append([setup.title, f"worlds: {worlds:,} to {10 * worlds:,}", *_growth(bench, sides, 10)])
+        for case in (case for case in _CASES if case.setup.world == setup.world):
+            sides = [
+                _side(each, worlds) for each in (case.setup, case.setup.but(case.change, **case.options))
+            ]
+            rows.append([setup.title, case.change, *_growth(bench, sides, case.factor)])
+    growth = ("World", "Ten times the", "Time", "Memory", "Observations", "Allowed", "Result")
+    large = ("World", "Steps per CPU second", "Kilobytes a world", "Of which observations")
+    return [table(growth, rows), table(large, [_large_row(bench, setup, few) for setup in _LARGE])]
+
+
+def _side(setup: Setup, worlds: int) -> Side:
+    return setup.shortened().side().but(num_envs=worlds)
+
+
+def _costs(bench: Bench, side: Side, steps_per_second: float) -> tuple[float, float, float]:
+    """The seconds for a step of the whole batch, its bytes, and the bytes of its observations."""
+    worlds, sizes = side.arguments["num_envs"], bench.call(side._replace(workload="batch.footprint"))
+    return worlds / steps_per_second, worlds * sizes["memory"], worlds * sizes["observations"]
+
+
+def _growth(bench: Bench, sides: list[Side], factor: float) -> list[str]:
+    speeds = bench.compare(sides, repeats=5)
+    bench.forget()
+    small, large = (
+        _costs(bench, side, speed.per_cpu_second) for side, speed in zip(sides, speeds, strict=True)
+    )
+    time, memory, observations = (after / before for before, after in zip(small, large, strict=True))
+    allowed = max(_ALLOWED_PER_TENFOLD * factor / 10, observations)
+    return [*map(times, (time, memory, observations, allowed)), verdict(max(time, memory) <= allowed)]
+
+
+def _large_row(bench: Bench, setup: Setup, worlds: int) -> list[str]:
+    side = _side(setup, worlds)
+    rate = bench.compare([side], repeats=3)[0].per_cpu_second
+    _, memory, observations = _costs(bench, side, rate)
+    kilobytes = (figure(size / worlds / 1000) for size in (memory, observations))
+    return [f"{setup.title}, {worlds} worlds", count(rate), *kilobytes]

@@ -1,0 +1,41 @@
+"""`--help`, and a new process's first step with and without compiled kernels."""
+
+import statistics
+import tempfile
+
+from harness.bench import Bench
+from harness.commands import python_seconds
+from harness.page import figure, table, verdict
+from sections.setups import FAMILIES, Setup
+
+_HELP_LIMIT, _WARM_LIMIT, _COLD_LIMIT = 0.5, 1.5, 20
+_FIRST_STEP = """
+import gridfolk
+env = gridfolk.make({world!r}, **{options!r})
+env.reset(seed=0)
+env.step({{agent: env.action_space(agent).sample() for agent in env.agents}})
+"""
+
+
+def measure(bench: Bench) -> list[str]:
+    repeats = 1 if bench.quick else 5
+    helping = [python_seconds("-m", "gridfolk", "--help") for _ in range(repeats)]
+    rows = [_row("`gridfolk --help`", helping, _HELP_LIMIT)]
+    for setup in FAMILIES[:1] if bench.quick else FAMILIES:
+        rows += _first_steps(setup, repeats)
+    return [table(("Work", "Seconds", "At most", "Result"), rows)]
+
+
+def _first_steps(setup: Setup, repeats: int) -> list[list[str]]:
+    program = _FIRST_STEP.format(world=setup.world, options=setup.options)
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (python_seconds("-c", program, GRIDFOLK_CACHE_DIR=cache) for _ in range(1 + repeats))
+    return [
+        _row(f"{setup.title}: first step, kernels in the cache", warm, _WARM_LIMIT),
+        _row(f"{setup.title}: first step, compiling", [cold], _COLD_LIMIT),
+    ]
+
+
+def _row(title: str, seconds: list[float], limit: float) -> list[str]:
+    median = statistics.median(seconds)
+    return [title, figure(median), f"{limit:g}", verdict(median <= limit)]

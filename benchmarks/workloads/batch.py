@@ -1,0 +1,79 @@
+"""gridfolk's batches."""
+
+import time
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gridfolk
+from gridfolk.rewards import get_reward_function
+from worker import Stopwatch
+
+_EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+# A short recording, replayed, would teach the processor its branches.
+_RECORDED_STEPS, _RECORDING_SECONDS = 200_000, 0.1
+
+gridfolk.load_plugin(_EXAMPLES / "commons_harvest.py")
+gridfolk.load_plugin(_EXAMPLES / "team_proximity.py")
+_TeamProximity = type(get_reward_function("team_proximity"))
+
+
+class PlainTeamProximity(_TeamProximity):
+    """The example's reward. Overriding `compute` sets its batch method aside."""
+
+    compute = _TeamProximity.compute
+
+
+gridfolk.register_reward("plain_team_proximity", PlainTeamProximity)
+
+
+def replay(
+    watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int, threads: int = 1
+) -> Iterator[int]:
+    """Play recorded legal actions again. They last whole horizons, so that every world pays for a reset."""
+    with gridfolk.make_batch(world, num_envs, threads=threads, **options) as batch:
+        recording = _record(batch)
+        while True:
+            batch.reset(seed=0)
+            with watch:
+                for actions in recording:
+                    batch.step(actions)
+            yield len(recording) * num_envs
+
+
+def _record(batch: gridfolk.Batch) -> list[dict[str, np.ndarray]]:
+    batch.reset(seed=0)
+    recording, deadline = [], time.process_time() + _RECORDING_SECONDS
+    while not recording or (
+        len(recording) * batch.num_envs < _RECORDED_STEPS and time.process_time() < deadline
+    ):
+        for _ in range(batch.spec.horizon):
+            recording.append({name: drawn.astype(np.int32) for name, drawn in batch.sample_actions().items()})
+            batch.step(recording[-1])
+    return recording
+
+
+def footprint(world: str, options: dict[str, Any], num_envs: int) -> dict[str, float]:
+    """Bytes for each world: of its observations, of all that a step gives, and of memory at its peak."""
+    _first_step(world, options, 1)  # Loading kernels is no part of a batch.
+    tracemalloc.start()
+    batch, step = _first_step(world, options, num_envs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    seen = [part for obs in step.obs.values() for part in (obs.values() if isinstance(obs, dict) else [obs])]
+    masks = [step.action_mask[name] for name, group in batch.groups.items() if group.masked]
+    outputs = [*seen, *masks, step.reward.all, step.terminated, step.truncated]
+    return {
+        "observations": sum(part[0].nbytes for part in seen),
+        "outputs": sum(part[0].nbytes for part in outputs),
+        "memory": peak / num_envs,
+    }
+
+
+def _first_step(world: str, options: dict[str, Any], num_envs: int) -> tuple[gridfolk.Batch, gridfolk.Step]:
+    batch = gridfolk.make_batch(world, num_envs, **options)
+    batch.reset()
+    return batch, batch.step(batch.sample_actions())

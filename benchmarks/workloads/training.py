@@ -1,0 +1,49 @@
+"""gridfolk's learners, in the loop that `gridfolk train` runs, less its evaluations and files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gridfolk.experiments._plan import make_plan
+from gridfolk.experiments._source import read_source
+from gridfolk.experiments._trainer import Trainer
+from worker import Stopwatch
+from workloads.returns import TeamReturns
+
+# What TorchRL's PPO does not have is turned off.
+_PLAIN_PPO = {"name": "ippo", "shared_trunk": False, "normalize_returns": False, "lr_decay": 0}
+
+
+def tabular(watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int) -> Iterator[int]:
+    """A horizon of training from empty tables, so that their growth is paid for."""
+    experiment = {"world": world, **options, "learner": "iql", "num_envs": num_envs}
+    while True:
+        trainer = _trainer(experiment)
+        with watch:
+            _train(trainer, trainer.plan.spec.horizon)
+        yield trainer.steps
+
+
+def ippo(
+    watch: Stopwatch, world: str, num_envs: int, goal: float, settings: dict[str, Any], seed: int
+) -> Iterator[int]:
+    """Train until the goal."""
+    experiment = {"world": world, "learner": _PLAIN_PPO | settings, "num_envs": num_envs, "seed": seed}
+    # A first update imports parts of PyTorch, which the other side does before its clock starts.
+    _train(_trainer(experiment), settings["n_steps"])
+    while True:
+        trainer, returns = _trainer(experiment), TeamReturns(num_envs, goal)
+        with watch:
+            while not returns.reached_goal():
+                for _ in range(settings["n_steps"]):
+                    trainer.step()
+                    returns.add(trainer.arena.batch.latest.reward.all, trainer.arena.batch.latest.done)
+        yield returns.steps
+
+
+def _train(trainer: Trainer, steps: int) -> None:
+    for _ in range(steps):
+        trainer.step()
+
+
+def _trainer(experiment: dict[str, Any]) -> Trainer:
+    return Trainer(make_plan(read_source({**experiment, "evaluation": {"checkpoints": 0}})))
