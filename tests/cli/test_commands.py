@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from experiments.tiny import CHASE, COUNTING_REWARD, FORAGING, write
+from experiments.tiny import CHASE, COUNTING_REWARD, FORAGING, forget_plugins_afterwards, write
 from PIL import Image
 
 from gridfolk._base.yaml import dump_yaml
@@ -19,6 +19,7 @@ TINY = ["steps=200", "evaluation={episodes: 2, checkpoints: 0, max_steps: 5}"]
 def gridfolk(capsys, monkeypatch, tmp_path):
     """Runs a command in a scratch folder, checks its exit status, and gives all that it printed."""
     monkeypatch.chdir(tmp_path)
+    forget_plugins_afterwards(monkeypatch)
 
     def command(*arguments, status=0):
         returned = main(list(map(str, arguments)))

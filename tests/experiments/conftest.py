@@ -6,6 +6,7 @@ from experiments import tiny
 def quick_runs_in_a_scratch_folder(monkeypatch, tmp_path):
     """Pictures take longer than a tiny run does; the tests of the command line draw them."""
     tiny.skip_pictures(monkeypatch)
+    tiny.forget_plugins_afterwards(monkeypatch)
     monkeypatch.chdir(tmp_path)
 
 

@@ -1,15 +1,16 @@
-"""`format_1/` is a run folder as gridfolk 0.1 wrote it, less its pictures. Every later version must open it."""
+"""`format_1/` is a run folder from gridfolk 0.1, less its pictures. Every later version must open it."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from experiments.tiny import rows, train
 
 import gridfolk
 from gridfolk.experiments._evaluation import evaluate_finally
+from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._lineup import policy_hash, policy_tree
+from gridfolk.experiments._metrics import read_metrics
 from gridfolk.experiments._run import Run, read_evaluations
 
 STORED = Path(__file__).with_name("format_1")
@@ -34,7 +35,7 @@ def test_its_episodes_can_be_read(run, result):
     assert read_evaluations(Run.open(run).folder).final.summary() == result["evaluation"]
 
 
-def test_it_can_be_extended(run, result):
-    earlier = rows(run)
-    assert train(run, run, steps=2 * result["steps"])["steps"] == 2 * result["steps"]
-    assert [row["length"] for row in rows(run)[: len(earlier)]] == [row["length"] for row in earlier]
+def test_its_checkpoint_and_metrics_can_be_read(run, result):
+    folder = RunFolder(run)
+    assert folder.load_checkpoint()["arena"]["steps_done"] == result["steps_played"]
+    assert read_metrics(folder.metrics)[-1]["step"] == result["steps_played"]

@@ -8,7 +8,9 @@ import textwrap
 import pytest
 
 import gridfolk
+from gridfolk.assembly._registry import _WORLDS
 from gridfolk.experiments._trainer import Trainer
+from gridfolk.rewards._function import REWARDS
 
 FORAGING = {
     "world": "Foraging-5x5-2p-1f-v3",
@@ -82,6 +84,11 @@ def train_until(step, experiment, out, number=signal.SIGINT, **keys):
         patch.setattr(Trainer, "step", signalling)
         train(experiment, out, **keys)
     return stop.value
+
+
+def forget_plugins_afterwards(patch):
+    for table in (_WORLDS, REWARDS):
+        patch.setattr(table, "_entries", dict(table._entries))
 
 
 def skip_pictures(patch):
