@@ -37,6 +37,10 @@ def test_a_caption_of_any_length_keeps_the_size():
     assert len({draw(Scene(3, 3, caption=text)).shape for text in ("step 1", "step 1000 " * 30)}) == 1
 
 
+def test_a_tiny_map_leaves_room_for_its_caption():
+    assert draw(Scene(1, 1, caption="step 1")).shape[1] > 2 * draw(Scene(1, 1)).shape[1]
+
+
 def test_the_largest_map_stays_a_moderate_picture_and_shows_its_sprites():
     picture = draw(Scene(1024, 1024, [Sprite(5, 7, "star", RED)]))
     assert picture.shape == (1024, 1024, 3) and (picture[5, 7] != picture[9, 9]).any()

@@ -18,6 +18,7 @@ _USUAL_SIDE = 800
 _LARGEST_USUAL_CELL = 56
 _LARGEST_SIDE = 8192
 _SMALLEST_RULED_CELL = 8
+_NARROWEST_CAPTION = 160
 _RULE_SHADE = 0.9
 
 
@@ -45,7 +46,11 @@ def draw(scene: Scene, cell: int | None = None) -> Array:
     if cell >= _SMALLEST_RULED_CELL:
         ImageDraw.Draw(image).rectangle((0, 0, image.width - 1, image.height - 1), outline=_FRAME)
     picture = np.array(image)
-    return np.concatenate([picture, _caption(scene.caption, image.width)]) if scene.caption else picture
+    if not scene.caption:
+        return picture
+    width = max(image.width, _NARROWEST_CAPTION)
+    picture = np.pad(picture, ((0, 0), (0, width - image.width), (0, 0)), constant_values=255)
+    return np.concatenate([picture, _caption(scene.caption, width)])
 
 
 def _ground(scene: Scene, cell: int) -> Array:
