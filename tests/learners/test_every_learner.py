@@ -1,7 +1,5 @@
 """What holds for every registered learner: it runs or is refused, resumes exactly, and beats random play."""
 
-import time
-
 import numpy as np
 import pytest
 import torch
@@ -151,6 +149,14 @@ SMALL_CHASE = {"size": 5, "predators": 2, "prey": 1, "obstacle_percentage": 0, "
 BUDGETS = {"iql": 400_000, "cql": 1_000_000, "mixed": 1_000_000, "dqn": 30_000, "vdn": 30_000, "qmix": 30_000}
 
 
+def predators_returns(learner, steps, worlds):
+    options = SMALL_CHASE | {"observation": "relative"}
+    arena = train(
+        "PredatorPrey-v0", {"predator": learner, "prey": "random"}, steps, num_envs=worlds, **options
+    )
+    return play(arena.learners, "PredatorPrey-v0", 2000, **options)[1][:, :2].sum(axis=1)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "tabular"),
@@ -161,18 +167,7 @@ BUDGETS = {"iql": 400_000, "cql": 1_000_000, "mixed": 1_000_000, "dqn": 30_000, 
     ],
 )
 def test_its_defaults_beat_random_predators(name, tabular):
-    def predators_return(learner, steps, worlds):
-        sides = {"predator": learner, "prey": "random"}
-        arena = train("PredatorPrey-v0", sides, steps, num_envs=worlds, **options)
-        returns = play(arena.learners, "PredatorPrey-v0", 2000, **options)[1][:, :2].sum(axis=1)
-        return returns.mean(), returns.std() / np.sqrt(len(returns))
-
-    options = SMALL_CHASE | {"observation": "relative"}
     learner = {"name": name} | ({} if tabular is None else {"tabular": tabular})
     steps = BUDGETS.get(name) or {None: 150_000, True: 1_000_000, False: 30_000}[tabular]
-    (learned, _), (chance, error) = (
-        predators_return(learner, steps, steps // 1000),
-        predators_return("random", 1, 1),
-    )
-    print(name, tabular, learned, chance, error, time.process_time())
-    assert learned > chance + 10 * error
+    learned, chance = predators_returns(learner, steps, steps // 1000), predators_returns("random", 1, 1)
+    assert learned.mean() > chance.mean() + 10 * chance.std() / np.sqrt(len(chance))

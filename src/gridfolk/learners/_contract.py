@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gridfolk._base.errors import InputError
 from gridfolk._base.trees import Tree, capture_attributes, restore_attributes
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Percept
@@ -144,3 +145,16 @@ class Learner(ABC):
 
 
 _KEPT_ELSEWHERE = ("task", "settings", "log", "notes", "steps_done")
+
+
+def require_fit(own: Mapping[str, Any], given: Mapping[str, Array], skip_axes: int = 0) -> None:
+    """Refuse stored weights whose names or shapes, past `skip_axes` leading axes, are not a learner's own."""
+    for name in (*own, *given):
+        here, there = (
+            tuple(held[name].shape[skip_axes:]) if name in held else "missing" for held in (own, given)
+        )
+        if here != there:
+            raise InputError(
+                f"the stored policy does not fit: its {name} is {there}, not {here}. It needs the same "
+                "learner, network settings, observations and actions"
+            )

@@ -13,6 +13,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.limits import require_memory
 from gridfolk._base.trees import Tree
 from gridfolk.engine._arrays import Array
+from gridfolk.learners._contract import require_fit
 from gridfolk.learners._inputs import Layout, Map
 from gridfolk.learners._settings import NeuralSettings
 
@@ -181,14 +182,7 @@ def weights_of(module: nn.Module) -> dict[str, Array]:
 
 
 def load_weights_into(module: nn.Module, weights: Mapping[str, Array]) -> None:
-    own = module.state_dict()
-    for name in (*own, *weights):
-        here, there = (tuple(held[name].shape) if name in held else "missing" for held in (own, weights))
-        if here != there:
-            raise InputError(
-                f"the stored policy does not fit: its {name} is {there}, not {here}. It needs the same "
-                "learner, network settings, observations and actions"
-            )
+    require_fit(module.state_dict(), weights)
     module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
 

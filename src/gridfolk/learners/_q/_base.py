@@ -9,12 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gridfolk._base.errors import InputError
 from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import new_streams
-from gridfolk.learners._contract import Actions, Actor, Learner, Task
+from gridfolk.learners._contract import Actions, Actor, Learner, Task, require_fit
 from gridfolk.learners._inputs import Fields
 from gridfolk.learners._q._counterfactual import Counterfactuals, Outcomes
 from gridfolk.learners._q._settings import QSettings
@@ -186,14 +185,3 @@ class QLearner(Learner):
         first = earlier == np.repeat(earlier[:, self.bounds[:-1]], self.heads, axis=1)
         kept: Array = mask & (first | active[:, np.repeat(self.owners, self.heads)])
         return kept
-
-
-def require_fit(own: Mapping[str, Array], given: Mapping[str, Array], skip_axes: int = 0) -> None:
-    """Refuse stored arrays whose names or shapes are not a learner's own."""
-    for name in (*own, *given):
-        here, there = (held[name].shape[skip_axes:] if name in held else "missing" for held in (own, given))
-        if here != there:
-            raise InputError(
-                f"the stored policy does not fit: its {name} is {there}, not {here}. It needs the same "
-                "learner, settings, observations and actions"
-            )

@@ -17,9 +17,9 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array, leaves
 from gridfolk.engine._kernels import kernel
-from gridfolk.learners._contract import Task
+from gridfolk.learners._contract import Task, require_fit
 from gridfolk.learners._inputs import Fields
-from gridfolk.learners._q._base import QLearner, Seat, require_fit
+from gridfolk.learners._q._base import QLearner, Seat
 from gridfolk.learners._q._counterfactual import Outcomes
 from gridfolk.learners._q._settings import TabularSettings
 from gridfolk.learners._q._table import UNSEEN, Table, digest
