@@ -42,7 +42,12 @@ class Actions:
                 raise InputError(f"actions of {name!r} must have shape {slot.shape}, not {given.shape}")
             if given.dtype.kind not in "iu":
                 raise InputError(f"actions of {name!r} must be integers, not {given.dtype}")
-            slot[...] = given
+            if len(slot) >= 256 and slot.ndim == 2 and slot.shape[1] <= 4 and not slot.flags.c_contiguous:
+                # NumPy copies many short rows several times more slowly than a few long columns.
+                for agent in range(slot.shape[1]):
+                    slot[:, agent] = given[:, agent]
+            else:
+                slot[...] = given
         if not self._load(*self._loading):
             raise self._out_of_range()
 
