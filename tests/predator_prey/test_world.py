@@ -240,3 +240,13 @@ def test_a_large_board_is_consistent():
         step = batch.step(batch.sample_actions())
     assert step.obs["prey"].shape == (2, 12, 3 + 5 * 25 + 4 * 1000)
     assert np.argwhere(batch.arrays.board[1]).tolist() == sorted(batch.arrays.obstacles[1].tolist())
+
+
+def test_a_world_plays_the_same_in_a_large_batch_on_two_threads():
+    small, large = make(3, rewards=ALL_TERMS, size=4), make(300, rewards=ALL_TERMS, size=4, threads=2)
+    small.reset(), large.reset()
+    for _ in range(20):
+        few, many = small.step(small.sample_actions()), large.step(large.sample_actions())
+        assert (few.reward.all == many.reward.all[:3]).all()
+        assert (few.obs["prey"] == many.obs["prey"][:3]).all()
+    assert large.threads == 2

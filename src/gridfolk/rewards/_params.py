@@ -35,11 +35,12 @@ def screen_params(plugin: Any) -> None:
 
 def read_params(plugin: Any) -> Any:
     """The declared parameters as they are now, since users may change `params` at any time."""
-    declared = plugin._Params
+    # A subclass's constructor need not call ours.
+    declared, params = plugin._Params, getattr(plugin, "params", {})
     try:
-        return _parsed(declared, *plugin.params.items())
+        return _parsed(declared, *params.items())
     except TypeError:  # a value that cannot be hashed
-        return _parsed.__wrapped__(declared, *plugin.params.items())
+        return _parsed.__wrapped__(declared, *params.items())
 
 
 @functools.lru_cache(maxsize=256)

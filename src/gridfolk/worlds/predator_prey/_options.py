@@ -35,11 +35,11 @@ class Roster(Settings):
     predator_speed: Speed = Field(1, description="cells a step")
     prey_speed: Speed = Field(1, description="cells a step")
     predator_stamina: Stamina | None = Field(None, description="moves an episode, if any speed is above 1")
-    prey_stamina: Stamina | None = Field(None, description="likewise; null means no limit")
+    prey_stamina: Stamina | None = Field(None, description="the same for prey; null means no limit")
     predator_prefix: Name = Field("predator", description="names are this, `_` and a number from 1")
-    prey_prefix: Name = Field("prey", description="likewise")
+    prey_prefix: Name = Field("prey", description="the same for prey")
     predator_type: AgentType = Field("predator", description="the `agent_type` that plug-ins see")
-    prey_type: AgentType = Field("prey", description="likewise")
+    prey_type: AgentType = Field("prey", description="the same for prey")
 
     def side(self, side: str) -> list[Agent]:
         """New agents for one of `SIDES`."""

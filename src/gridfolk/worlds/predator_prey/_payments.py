@@ -1,11 +1,13 @@
 """The three built-in rewards, as kernels that add to `reward` (B, N)."""
 
-import numpy as np
 from pydantic import Field
 
 from gridfolk.engine import Array, Real, Rows, Settings, kernel
 from gridfolk.worlds.predator_prey._rules import cell_of
-from gridfolk.worlds.predator_prey._state import PREDATOR, PREY, X, Y
+from gridfolk.worlds.predator_prey._state import PREDATOR, X, Y
+
+_NO_PREY = 2.0**20
+"""Farther than any two cells are apart."""
 
 
 class BaseAmounts(Settings):
@@ -51,7 +53,8 @@ def pay_base(
 @kernel
 def pay_distance(
     rows: Rows,
-    role: Array,
+    predators: Array,
+    prey: Array,
     position: Array,
     captured: Array,
     just_captured: Array,
@@ -59,24 +62,24 @@ def pay_distance(
     reward: Array,
 ) -> None:
     for world in rows:
-        for agent in range(role.shape[1]):
-            if role[world, agent] != PREDATOR:
-                continue
-            # Floats, because the compiler turns a minimum of integers into branches that mispredict.
-            x, y, nearest = float(position[world, agent, X]), float(position[world, agent, Y]), np.inf
-            for other in range(role.shape[1]):
-                if role[world, other] == PREY and _in_play(captured, just_captured, world, other):
-                    gap = abs(position[world, other, X] - x) + abs(position[world, other, Y] - y)
-                    nearest = gap if gap < nearest else nearest
-            if nearest < np.inf:
-                reward[world, agent] -= weight * nearest
+        for hunter in predators:
+            x, y, nearest = position[world, hunter, X], position[world, hunter, Y], _NO_PREY
+            for hunted in prey:
+                if _in_play(captured, just_captured, world, hunted):
+                    gap = abs(float(position[world, hunted, X] - x)) + abs(
+                        float(position[world, hunted, Y] - y)
+                    )
+                    # The minimum. Written plainly, it compiles to a branch that mispredicts half the time.
+                    nearest = 0.5 * (nearest + gap - abs(nearest - gap))
+            if nearest < _NO_PREY:
+                reward[world, hunter] -= weight * nearest
 
 
 @kernel
 def pay_survival(
-    rows: Rows, role: Array, captured: Array, just_captured: Array, weight: float, reward: Array
+    rows: Rows, prey: Array, captured: Array, just_captured: Array, weight: float, reward: Array
 ) -> None:
     for world in rows:
-        for agent in range(role.shape[1]):
-            if role[world, agent] == PREY and _in_play(captured, just_captured, world, agent):
+        for agent in prey:
+            if _in_play(captured, just_captured, world, agent):
                 reward[world, agent] += weight

@@ -126,34 +126,31 @@ def move_and_capture(
 ) -> None:
     edge, agents = board.shape[1] - 1, position.shape[1]
     for world in rows:
+        sides_met = False
         for agent in range(agents):
-            x = min(max(position[world, agent, X] + move[world, agent, X], 0), edge)
-            y = min(max(position[world, agent, Y] + move[world, agent, Y], 0), edge)
-            stays = captured[world, agent] | (blocking & (board[world, np.uint32(x), np.uint32(y)] != 0))
+            old_x, old_y, free = (
+                position[world, agent, X],
+                position[world, agent, Y],
+                not captured[world, agent],
+            )
+            x = np.uint32(min(max(old_x + move[world, agent, X], 0), edge))
+            y = np.uint32(min(max(old_y + move[world, agent, Y], 0), edge))
+            moves = free & (board[world, x, y] & (OBSTACLE * blocking) == 0)
             if not sharing:
-                stays |= _ally_stands_at(position[world], role[world], captured[world], agent, x, y)
+                moves &= not _ally_stands_at(position[world], role[world], captured[world], agent, x, y)
             # Arithmetic in place of a branch, which random play would often mispredict.
-            position[world, agent, X] = x + stays * (position[world, agent, X] - x)
-            position[world, agent, Y] = y + stays * (position[world, agent, Y] - y)
+            x, y = np.uint32(old_x + moves * (x - old_x)), np.uint32(old_y + moves * (y - old_y))
+            position[world, agent, X], position[world, agent, Y] = x, y
+            # Each agent moves once, so its mark is final.
+            marks = board[world, x, y] | (free * _ROLE_MARKS[np.uint8(role[world, agent])])
+            board[world, x, y] = marks
+            sides_met |= marks & _BOTH_SIDES == _BOTH_SIDES
             just_captured[world, agent] = capturing[world, agent] = False
-        if _sides_meet(world, role, board, position, captured):
+        if sides_met:
             _capture(world, role, board, position, captured, just_captured, capturing, capture_rank, captures)
         for agent in range(agents):
             board[cell_of(position, world, agent)] &= OBSTACLE
         terminated[world] = captures[world] >= threshold
-
-
-@kernel(inline=True)
-def _sides_meet(world: int, role: Array, board: Array, position: Array, captured: Array) -> bool:
-    """Mark the cells of predators and of free prey. Returns whether any cell got both marks."""
-    met = False
-    for agent in range(role.shape[1]):
-        cell = cell_of(position, world, agent)
-        mark = _ROLE_MARKS[np.uint8(role[world, agent])] * (not captured[world, agent])
-        marks = board[cell] | mark
-        board[cell] = marks
-        met |= marks & _BOTH_SIDES == _BOTH_SIDES
-    return met
 
 
 @kernel

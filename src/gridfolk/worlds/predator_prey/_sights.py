@@ -18,7 +18,8 @@ from gridfolk.worlds.predator_prey.core.gridworld import GridWorldEnv
 from gridfolk.worlds.predator_prey.observations._shared import BuiltInObservation, Stage
 from gridfolk.worlds.predator_prey.observations.base import ObservationBuilder
 
-_ENCODING = ("build", "encode")
+_ENCODING = ("build", "encode", "_vector", "_agent_type_id", "_team_features")
+"""A class that overrides any of these cannot use a batch method that it has inherited."""
 
 
 class Sight:

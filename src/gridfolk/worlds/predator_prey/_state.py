@@ -39,6 +39,9 @@ def allocate_state(count: int, size: int, roles: Sequence[int], obstacles: int) 
     agents = len(roles)
     return {
         "role": np.tile(np.array(roles, np.int8), (count, 1)),
+        # The indices of the agents of two of those roles.
+        "predators": np.tile(np.flatnonzero(np.equal(roles, PREDATOR)).astype(np.uint32), (count, 1)),
+        "prey": np.tile(np.flatnonzero(np.equal(roles, PREY)).astype(np.uint32), (count, 1)),
         "position": np.zeros((count, agents, 2), np.int32),
         "start": np.zeros((count, agents, 2), np.int32),
         "obstacles": np.zeros((count, obstacles, 2), np.int32),

@@ -93,10 +93,14 @@ class LocalRadiusObservation(BuiltInObservation):
         return vector
 
     def encode_batch(self, state: Arrays, rows: Rows, out: Array) -> None:
-        params = read_params(self)
-        agents = state.position, state.traits[0], state.name_order[0]
-        of_agents, of_obstacles = (_sightings(reach, state.board.shape[1]) for reach in params.reaches)
-        _encode_radius(rows, *agents, state.obstacles, params.radius, of_agents, of_obstacles, out)
+        params, order, size = read_params(self), state.name_order[0], state.board.shape[1]
+        agent_reach, obstacle_reach = params.reaches
+        tables = _sightings(agent_reach, size), _sightings(obstacle_reach, size)
+        scratch = np.empty(len(order), np.int64), np.empty(state.obstacles.shape[1], np.int64)
+        type_ids = state.traits[0, :, TYPE_ID].take(order)
+        _encode_radius(
+            rows, state.position, state.obstacles, order, type_ids, params.radius, tables, scratch, out
+        )
 
     def _layout(self, stage: Stage) -> list[tuple[list[Range], int]]:
         radius, edge = read_params(self).radius, stage.size - 1
@@ -122,9 +126,15 @@ def _sightings(reach: int, size: int) -> Array:
 
 
 @kernel(inline=True)
-def _copy_slot(sightings: Array, origin: int, cell: Array, seen: Array, at: int) -> np.float32:
-    """`origin` is the observer's part of the index into the table. Returns 1 if the cell is seen."""
-    table, first = sightings.flat, _OBSTACLE_SIZE * (origin + cell[X] * len(sightings) + cell[Y])
+def _table_index(sightings: Array, x: int, y: int) -> int:
+    """It is linear, so the index of an offset is the difference between those of two cells."""
+    return _OBSTACLE_SIZE * (x * len(sightings) + y)
+
+
+@kernel(inline=True)
+def _copy_slot(sightings: Array, first: int, seen: Array, at: int) -> np.float32:
+    """Returns 1 if the slot shows something."""
+    table = sightings.flat
     # All four are read before any is written, so that the compiler may move them as one.
     visible, dx = table[np.uint64(first)], table[np.uint64(first + 1)]
     dy, gap = table[np.uint64(first + 2)], table[np.uint64(first + 3)]
@@ -137,26 +147,33 @@ def _copy_slot(sightings: Array, origin: int, cell: Array, seen: Array, at: int)
 def _encode_radius(
     rows: Rows,
     position: Array,
-    traits: Array,
-    name_order: Array,
     obstacles: Array,
+    name_order: Array,
+    type_ids: Array,
     radius: int,
-    agent_sightings: Array,
-    obstacle_sightings: Array,
+    sightings: tuple[Array, Array],
+    scratch: tuple[Array, Array],
     out: Array,
 ) -> None:
-    agents, side = position.shape[1], len(agent_sightings)
+    (of_agents, of_obstacles), (agents, rocks) = sightings, scratch
+    middle = _table_index(of_agents, len(of_agents) // 2, len(of_agents) // 2)
     for world in rows:
-        for own_place, observer in enumerate(name_order):
-            x, y, seen = position[world, observer, X], position[world, observer, Y], out[world, observer]
-            seen[0], seen[1], seen[2] = x, y, radius
-            origin = (side // 2 - x) * side + side // 2 - y
-            for place in range(agents):
-                other, at = name_order[place], _OWN_SIZE + _AGENT_SIZE * place
-                visible = _copy_slot(agent_sightings, origin, position[world, other], seen, at)
-                seen[np.uint64(at + _OBSTACLE_SIZE)] = visible * traits[other, TYPE_ID]
+        for place, agent in enumerate(name_order):
+            agents[np.uint64(place)] = _table_index(
+                of_agents, position[world, agent, X], position[world, agent, Y]
+            )
+        for index in range(len(rocks)):
+            rocks[index] = _table_index(of_agents, obstacles[world, index, X], obstacles[world, index, Y])
+        for own_place in range(len(agents)):
+            observer = name_order[own_place]
+            seen, origin = out[world, observer], middle - agents[own_place]
+            seen[0], seen[1], seen[2] = position[world, observer, X], position[world, observer, Y], radius
+            for place in range(len(agents)):
+                at = _OWN_SIZE + _AGENT_SIZE * place
+                visible = _copy_slot(of_agents, origin + agents[place], seen, at)
+                seen[np.uint64(at + _OBSTACLE_SIZE)] = visible * type_ids[place]
             for entry in range(_AGENT_SIZE):
                 seen[np.uint64(_OWN_SIZE + _AGENT_SIZE * own_place + entry)] = 0
-            for index in range(obstacles.shape[1]):
-                at = _OWN_SIZE + _AGENT_SIZE * agents + _OBSTACLE_SIZE * index
-                _copy_slot(obstacle_sightings, origin, obstacles[world, index], seen, at)
+            for index in range(len(rocks)):
+                at = _OWN_SIZE + _AGENT_SIZE * len(agents) + _OBSTACLE_SIZE * index
+                _copy_slot(of_obstacles, origin + rocks[index], seen, at)

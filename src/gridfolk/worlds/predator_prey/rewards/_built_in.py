@@ -49,7 +49,9 @@ class PredatorDistanceReward(_KernelReward):
 
     def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None:
         records = state.captured, state.just_captured
-        pay_distance(rows, state.role, state.position, *records, float(self.weight), reward)
+        pay_distance(
+            rows, state.predators[0], state.prey[0], state.position, *records, float(self.weight), reward
+        )
 
 
 class SurvivalReward(_KernelReward):
@@ -58,4 +60,4 @@ class SurvivalReward(_KernelReward):
     _Params = Settings
 
     def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None:
-        pay_survival(rows, state.role, state.captured, state.just_captured, float(self.weight), reward)
+        pay_survival(rows, state.prey[0], state.captured, state.just_captured, float(self.weight), reward)
