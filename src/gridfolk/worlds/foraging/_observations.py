@@ -70,14 +70,17 @@ def _observe_everything(rows: Rows, players: Array, foods: Array, obs: Array) ->
     """The vector under full sight, where nothing is hidden or shifted and so entries are plain copies."""
     count, slots = players.shape[1], foods.shape[1]
     for world in rows:
-        for observer in range(count):
-            seen, at = obs[world, observer], 0
-            for slot in range(slots):
-                food = foods[world, slot]
-                at = _put(seen, at, food[ROW], food[COL], food[LEVEL], True)
-            for place in range(count):
-                player = players[world, np.uint32(observer if place == 0 else place - (place <= observer))]
-                at = _put(seen, at, player[ROW], player[COL], player[LEVEL], True)
+        for slot in range(slots):
+            row, col, level = foods[world, slot, ROW], foods[world, slot, COL], foods[world, slot, LEVEL]
+            for observer in range(count):
+                _put(obs[world, observer], 3 * slot, row, col, level, True)
+        for index in range(count):
+            player = players[world, index]
+            row, col, level = player[ROW], player[COL], player[LEVEL]
+            for observer in range(count):
+                # Observers come first in their own lists.
+                place = (index != observer) * (index + (index < observer))
+                _put(obs[world, observer], 3 * (slots + place), row, col, level, True)
 
 
 @kernel
