@@ -10,10 +10,11 @@ from sections.setups import FAMILIES, Setup
 
 _HELP_LIMIT, _WARM_LIMIT, _COLD_LIMIT = 0.5, 1.5, 20
 _FIRST_STEP = """
-import gridfolk
+import os, gridfolk
 env = gridfolk.make({world!r}, **{options!r})
 env.reset(seed=0)
 env.step({{agent: env.action_space(agent).sample() for agent in env.agents}})
+os._exit(0)  # Python's own shutdown is no part of a first step.
 """
 
 

@@ -138,3 +138,16 @@ def test_a_kernel_that_allocates_is_told_to_say_so():
     with pytest.raises(PluginError, match="allocates=True"):
         kernel(ones)(3)
     assert kernel(allocates=True)(ones)(3) == 3
+
+
+def test_cached_kernels_load_without_the_rest_of_the_compiler():
+    program = """
+import sys, gridfolk
+batch = gridfolk.make_batch("Foraging-8x8-2p-3f-v3")
+batch.reset()
+batch.step(batch.sample_actions())
+print("numba.np.arraymath" in sys.modules)
+"""
+    command = [sys.executable, "-c", program]
+    subprocess.run(command, check=True, capture_output=True)
+    assert subprocess.check_output(command, text=True).strip() == "False"

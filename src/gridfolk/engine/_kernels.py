@@ -21,6 +21,7 @@ import numba
 import numpy as np
 from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 from gridfolk._base.errors import PluginError
 
@@ -127,6 +128,19 @@ def _enable_caching(dispatcher: Any, folder: Path) -> None:
         dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = usual
+    if str(dispatcher.py_func.__module__).startswith("gridfolk.") and hasattr(
+        dispatcher._cache, "_load_overload"
+    ):
+        dispatcher._cache.load_overload = functools.partial(_load_lightly, dispatcher._cache)
+
+
+def _load_lightly(cache: Any, signature: Any, context: Any) -> Any:
+    """Load machine code without first importing all that Numba compiles with, which is half of start-up.
+
+    Our own kernels link only against its runtime. A plug-in's might need more, and gets the usual way.
+    """
+    rtsys.initialize(context)
+    return cache._load_overload(signature, context)
 
 
 @contextmanager
