@@ -218,6 +218,12 @@ def test_each_of_ppages_algorithms_is_translated(folder, name):
     assert translate_folder(folder)["learner"]["name"] == name
 
 
+def test_another_algorithm_gets_the_params_that_it_knows(folder):
+    with pytest.warns(UserWarning, match="epsilon.*is not a key of a2c"):
+        learner = translate_folder(folder, "a2c")["learner"]
+    assert (learner["name"], learner["gamma"], "epsilon" in learner) == ("a2c", 0.9, False)
+
+
 def test_the_example_learns_to_catch_a_random_prey(tmp_path, capsys):
     gridfolk.train(
         EXAMPLE, tmp_path, overrides={"evaluation.checkpoints": 0, "evaluation.episodes": 10}, quiet=True

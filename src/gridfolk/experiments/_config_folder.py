@@ -29,10 +29,11 @@ def is_config_folder(path: str | os.PathLike[str]) -> bool:
     return isinstance(data, dict) and "experiment" in map(str.lower, data)
 
 
-def translate_folder(path: str | os.PathLike[str]) -> dict[str, Any]:
+def translate_folder(path: str | os.PathLike[str], algorithm: str | None = None) -> dict[str, Any]:
     """The experiment that a config folder describes. Its `plugins` are relative to the folder.
 
-    Mistakes are raised, and ignored keys warned of, with their own file and line.
+    Mistakes are raised, and ignored keys warned of, with their own file and line. An `algorithm` takes
+    the place of the folder's, and gets those of its params that it knows.
     """
     # Only now, so that an ordinary experiment does not load this world.
     from gridfolk.worlds.predator_prey._building import EnvExtras, hooked_env
@@ -56,16 +57,18 @@ def translate_folder(path: str | os.PathLike[str]) -> dict[str, Any]:
         "plugins": plugins,
         "rewards": rewards,
         **({} if seed is None else {"seed": seed}),
-        **_training(folder, len(env.agents), env.action_space_plugin.n_actions),
+        **_training(folder, algorithm, len(env.agents), env.action_space_plugin.n_actions),
     }
 
 
-def _training(folder: "Folder", agents: int, actions: int) -> dict[str, Any]:
+def _training(folder: "Folder", algorithm: str | None, agents: int, actions: int) -> dict[str, Any]:
     """`learner`, and the top-level keys that PPAGE keeps among an algorithm's params."""
     from gridfolk.learners import _peer_keys as peer_keys
     from gridfolk.learners._registry import LEARNERS
 
-    name, params = folder.value(*_ALGORITHM, "name"), folder.value(*_ALGORITHM, "params")
+    if algorithm is not None:
+        LEARNERS.get(algorithm)
+    name, params = algorithm or folder.value(*_ALGORITHM, "name"), folder.value(*_ALGORITHM, "params")
     with folder.under(*_ALGORITHM, "name"):
         if name is None:
             raise InputError("is required")
