@@ -22,20 +22,24 @@ from gridfolk.learners._q._settings import Pr2Settings
 
 # Errors in Q are small beside a cross-entropy, which would otherwise take over the trunk.
 _SURPRISE_WEIGHT = 0.01
+# Each W is seldom trained, and optimism would take its noise for value. This slows it against U.
+_ANSWER_GAIN = 0.25
 _SMALLEST_CHANCE = 1e-20
 
 
 class NeuralPr2(Pr2Learner, NeuralLearner):
-    """For each action the network gives U, every W, and the logits of p."""
+    """The network gives a part of U that all actions share, and for each: U, every W, and p's logits."""
 
     def __init__(self, task: Task, settings: Pr2Settings) -> None:
         super().__init__(task, settings)
         partners = self.reasoning.partners
         self._actions, self._answers, self._factors = sum(self.heads), partners.size, partners.shape[0]
         remedy = "Use dqn" if partners.pairwise else "Use pairwise: true"
-        self.make_network(self._actions * (1 + 2 * self._answers), remedy)
+        self.make_network(1 + self._actions * (1 + 2 * self._answers), remedy)
         self._padding = self.tensor(np.where(partners.prior() > 0, 0, MASKED).astype(np.float32))
         self._floor = partners.prior() * _SMALLEST_CHANCE
+        weights = np.array([[1, _ANSWER_GAIN, 1], [1 / len(self.heads), 0, 0]], np.float32)
+        self._gain, self._shared = self.tensor(weights.repeat([1, self._answers, self._answers], axis=1))
 
     def scores(self, frame: Fields, seat: Seat, starts: Array) -> Array:
         return self._marginals(self._by_action(self.predict(frame, seat, starts))[None])[0]
@@ -59,7 +63,8 @@ class NeuralPr2(Pr2Learner, NeuralLearner):
         return self.td_loss(sample.outcomes, taken, self.tensor(future)) + _SURPRISE_WEIGHT * surprise
 
     def _by_action(self, outputs: Tensor) -> Tensor:
-        return outputs.unflatten(-1, (self._actions, -1))
+        own = outputs[..., 1:].unflatten(-1, (self._actions, -1))
+        return torch.addcmul(outputs[..., :1, None] * self._shared, own, self._gain)
 
     def _log_p(self, logits: Tensor) -> Tensor:
         return (logits + self._padding).unflatten(-1, (self._factors, -1)).log_softmax(-1).flatten(-2)
