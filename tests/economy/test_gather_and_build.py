@@ -107,10 +107,16 @@ def test_two_kinds_of_building_keep_separate_counts():
     ]
 
 
-@pytest.mark.parametrize(("name", "draw"), [
-    ("pareto", lambda stream, count: (stream.pareto(4, count), stream.pareto(3, count))),
-    ("lognormal", lambda stream, count: (stream.lognormal(-1, 0.5, count), stream.lognormal(-2.022, 0.938, count))),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("name", "draw"),
+    [
+        ("pareto", lambda stream, count: (stream.pareto(4, count), stream.pareto(3, count))),
+        (
+            "lognormal",
+            lambda stream, count: (stream.lognormal(-1, 0.5, count), stream.lognormal(-2.022, 0.938, count)),
+        ),
+    ],
+)
 def test_skills_follow_their_distributions(name, draw):
     skilled = [
         ("Build", {"skill_dist": name, "payment_max_skill_multiplier": 3}),

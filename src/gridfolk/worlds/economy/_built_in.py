@@ -114,6 +114,11 @@ class BuiltInComponent(BuiltIn, BaseComponent):
             return columns, None
         return columns, np.array([table.mask_spans[name].start for name in sizes], np.int64)
 
+    @property
+    def _column(self) -> int:
+        """For a component with one subspace."""
+        return self._columns[0].item()
+
     def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
         """Write the masks of its subspaces, from `starts`, into bool (worlds, n + 1, actions)."""
 

@@ -35,9 +35,10 @@ _POOLED_SAMPLES = 2000
 
 
 class Economy(World):
-    """The groups are `agents` ("0", "1", ...) and, if it has any actions, `planner` ("p").
+    """An economy, in which a scenario and its components make the rules.
 
-    Observing is part of `reset` and `advance`, because rewards are computed after observations.
+    The groups are `agents` ("0", "1", ...) and, if it has any actions, `planner` ("p"). Observing is
+    part of `reset` and `advance`, because rewards are computed after observations.
     """
 
     Options = EconomyOptions

@@ -72,7 +72,7 @@ class BaseEnvironment(Part):
         self.inv_scale = 0.01 if self.allow_observation_scaling else 1
 
         listed = _component_classes(components)
-        parts = (self, *listed)
+        parts: list[Any] = [self, *listed]
         for agent_class in (name for part in parts for name in part.agent_subclasses):
             agent_registry.get(agent_class)
         required = [name for part in parts for name in part.required_entities]

@@ -131,7 +131,7 @@ def _names_read(cls: type) -> Sequence[str]:
 
 
 def _settings_of(env: BaseEnvironment) -> list[Any]:
-    values = [getattr(part, name) for part in parts_of(env) for name in _names_read(type(part))]
+    values = [getattr(part, name) for part in parts_of(env) for name in _names_read(part.__class__)]
     return [value.tobytes() if isinstance(value, np.ndarray) else value for value in values]
 
 

@@ -80,7 +80,7 @@ def component_list(components: Any) -> list[tuple[str, dict[str, Any]]]:
     if not isinstance(components, list | tuple) or len(components) > MAX_COMPONENTS:
         wanted = f"a list of up to {MAX_COMPONENTS} components"
         raise InputError(f"must be {wanted}, not {reprlib.repr(components)}", ["components"])
-    found = []
+    found: list[tuple[str, dict[str, Any]]] = []
     for index, entry in enumerate(components):
         pair = entry
         if isinstance(entry, str):

@@ -101,7 +101,7 @@ class Percepts:
         return Stage(SCENARIO, "Economy.observe", run)
 
     def _target(self, state: Arrays, prefix: str) -> Target:
-        if prefix not in self._targets or self._targets[prefix].agents is not state.agent_vector:
+        if prefix not in self._targets:
             self._targets[prefix] = self.sheet.target(state, prefix)
         return self._targets[prefix]
 
@@ -175,7 +175,7 @@ class Percepts:
 
 def _trial(blueprint: Blueprint) -> dict[str, dict[str, Any]]:
     """What users' methods observe at the reset of a spare instance, by prefix."""
-    spare = blueprint.build()
+    spare: Any = blueprint.build()
     spare.collate_agent_step_and_reset_data = False
     try:
         spare._driver.reset(None, False)

@@ -106,7 +106,8 @@ class Sheet:
         return columns.reshape(*columns.shape[:2], *seen.shape)
 
     def target(self, buffers: Buffers, prefix: str) -> Target:
-        columns, images = {}, {}
+        columns: dict[str, Array] = {}
+        images: dict[tuple[str, str], Array] = {}
         for receiver in RECEIVERS:
             starts, keys = self.starts[receiver], self.declared[prefix].get(receiver, {})
             columns[receiver] = np.array([starts[prefix + k] for k in keys if prefix + k in starts], np.int64)

@@ -125,7 +125,7 @@ class ContinuousDoubleAuction(BuiltInComponent):
         means = np.divide(
             sales[..., rules.TURNOVER], counts, out=np.full(counts.shape, np.nan), where=counts > 0
         )
-        metrics = {}
+        metrics: dict[str, Array] = {}
         for agent, market, side in np.ndindex(self.n_agents, len(self.commodities), 2):
             name = f"{agent}/{_SIDES[side]}{self.commodities[market]}"
             metrics |= {f"{name}/{key}": means[:, market, side, agent] for key in ("price", "cost", "income")}

@@ -95,7 +95,7 @@ class Build(BuiltInComponent):
 
     def _build(self, state: Arrays, rows: Rows, builder: int) -> None:
         world, own, layers = self.world, self._own(state), self.world._layers
-        turns = (state.rng, state.turn_order, state.choice, self._columns[0][0])
+        turns = (state.rng, state.turn_order, state.choice, self._column)
         site = (state.layers, state.owners, state.loc, layers.channel[HOUSE], layers.private[HOUSE])
         pay = (state.inventory, self._cost(), world._coin, state.build_payment)
         work = (state.endogenous, world._labor, float(self.build_labor))

@@ -53,7 +53,7 @@ class Gather(BuiltInComponent):
     def component_step_batch(self, state: Arrays, rows: Rows) -> None:
         world, gathered, labor = self.world, self._own(state).gathered, self.world._labor
         terrain = (state.layers, state.owners, state.loc, world._layers.solid)
-        moves = (state.choice, self._columns[0][0], state.endogenous, labor, float(self.move_labor))
+        moves = (state.choice, self._column, state.endogenous, labor, float(self.move_labor))
         finds = (
             state.inventory,
             state.bonus_gather_prob,

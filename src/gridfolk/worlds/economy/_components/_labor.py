@@ -41,7 +41,7 @@ class SimpleLabor(BuiltInComponent):
 
     def component_step_batch(self, state: Arrays, rows: Rows) -> None:
         pay = (state.skill, state.production, state.inventory, self.world._coin)
-        _work(rows, state.choice, self._columns[0][0], *pay, state.endogenous, self.world._labor)
+        _work(rows, state.choice, self._column, *pay, state.endogenous, self.world._labor)
 
     def _observed(self, compact: bool) -> Declared:
         return {AGENTS: {"skill": Seen()}}

@@ -23,7 +23,7 @@ from gridfolk.worlds.economy._components._tax_options import (
 )
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy._entities import COIN
-from gridfolk.worlds.economy._part import ONE_ROW, on_arrays
+from gridfolk.worlds.economy._part import ONE_ROW, observations_by_idx, on_arrays
 from gridfolk.worlds.economy._sheet import Declared, Seen, Target
 
 _SCHEDULE = ("curr_marginal_rates", "marginal_rate")
@@ -109,7 +109,7 @@ class PeriodicBracketTax(BuiltInComponent):
     def _coin_held(self, state: Arrays) -> tuple[Array, Array, Array, int]:
         return self._own(state).tax_baseline, state.inventory, state.escrow, self.world._coin
 
-    def _ledger(self, state: Arrays) -> tuple[Array, ...]:
+    def _ledger(self, state: Arrays) -> tuple[Array, Array, Array, Array, Array]:
         own = self._own(state)
         return own.collections, own.tax_bill, own.tax_totals, own.sorted_incomes, own.bracket_totals
 
@@ -220,7 +220,7 @@ class PeriodicBracketTax(BuiltInComponent):
         )
 
     def generate_observations(self) -> Any:
-        seen: Any = super().generate_observations()
+        seen = observations_by_idx(self, on_arrays(self.world, self.generate_observations_batch))
         seen[PLANNER_IDX]["curr_rates"] = self._rates().copy()
         for idx, income in enumerate(self._incomes()):
             rate = self.marginal_rate(income)

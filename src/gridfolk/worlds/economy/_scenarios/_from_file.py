@@ -1,7 +1,7 @@
 """Wood-and-stone worlds with a fixed map."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -48,7 +48,7 @@ class LayoutFromFile(WoodAndStone):
 
     name = "layout_from_file/simple_wood_and_stone"
     required_entities = [*GOODS, "Water"]
-    _arguments = LayoutOptions
+    _arguments: ClassVar[type[Settings]] = LayoutOptions
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -149,7 +149,7 @@ def _deal_ranks(
             places[agent, ROW] = places[agent, COL] = OFF_MAP
         random_order(rng, world, order[world])
         for rank in range(len(places)):
-            agent, first, second = np.int64(order[world, rank]), starts[rank, 0], starts[rank, 1]
+            agent, first, second = int(order[world, rank]), starts[rank, 0], starts[rank, 1]
             if not at_random:
                 row, col = nearest_open_cell(
                     layers[world], owners[world], places, solid, agent, first, second

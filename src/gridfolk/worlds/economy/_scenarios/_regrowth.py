@@ -19,7 +19,7 @@ def regrow(
     channels: Array,
     rules: Array,
 ) -> None:
-    """For each good, `channels` holds its own and its source block's, and `rules` (weight, halfwidth, most)."""
+    """For each good: its own and its source block's `channels`; and `rules`, (weight, halfwidth, most)."""
     width = layers.shape[2]
     for world in rows:
         health = layers[world]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -59,7 +59,7 @@ class Uniform(WoodAndStone):
     """Stone lies towards the top, and wood towards the bottom."""
 
     name = "uniform/simple_wood_and_stone"
-    _arguments = UniformOptions
+    _arguments: ClassVar[type[Settings]] = UniformOptions
     _relies_on = {**WoodAndStone._relies_on, "reset_starting_layout": ("make_source_prob_maps",)}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -33,7 +33,7 @@ SOCIAL_METRICS = (
     "social_welfare/inv_income_weighted_coin_endow",
     "social_welfare/inv_income_weighted_utility",
 )
-USES_UTILITIES = dict.fromkeys(
+USES_UTILITIES: dict[str, tuple[str, ...]] = dict.fromkeys(
     ("compute_reward", "additional_reset_steps"), ("get_current_optimization_metrics",)
 )
 

@@ -1,7 +1,7 @@
 """What the five wood-and-stone scenarios share: regrowth, starts, observations, rewards and metrics."""
 
 from abc import abstractmethod
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -42,7 +42,7 @@ class WoodAndStoneOptions(Settings):
 
 class WoodAndStone(UtilityScenario):
     required_entities = list(GOODS)
-    _arguments = WoodAndStoneOptions
+    _arguments: ClassVar[type[Settings]] = WoodAndStoneOptions
     _compact_omits = ("map", "idx_map")
     _relies_on = {
         **{method: (*helpers, "energy_weight") for method, helpers in USES_UTILITIES.items()},
@@ -76,7 +76,7 @@ class WoodAndStone(UtilityScenario):
         if water is not None:
             state.layers[rows, :, :, self.world.maps.channel("Water")] = water
 
-    def _terrain(self, state: Arrays) -> tuple[Array, ...]:
+    def _terrain(self, state: Arrays) -> tuple[Array, Array, Array, Array, Array]:
         return state.rng, state.layers, state.owners, state.loc, self.world._layers.solid
 
     def _require_room(self, placed: bool) -> None:
