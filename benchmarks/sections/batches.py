@@ -14,7 +14,7 @@ from sections.setups import (
     Setup,
 )
 
-_JUMANJI = Entry("Jumanji", Side("jumanji.foraging", {}, "jumanji"), FORAGING.sizes)
+_JUMANJI = Entry("Jumanji", Side("jumanji.foraging", {}, "jumanji"), (4096, 16384))
 _COMMONS = Setup("Commons harvest (the example)", "CommonsHarvest-v0", {}, "max_steps", (64, 256, 1024))
 _PLUGGED = PREDATOR_PREY.but(
     "Predator-prey with a plain `compute(env)` plug-in",

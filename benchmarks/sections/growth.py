@@ -71,7 +71,7 @@ def _costs(bench: Bench, side: Side, steps_per_second: float) -> tuple[float, fl
 
 
 def _growth(bench: Bench, sides: list[Side], factor: float) -> list[str]:
-    speeds = bench.compare(sides, repeats=5)
+    speeds = bench.compare(sides, repeats=3)
     bench.forget()
     small, large = (
         _costs(bench, side, speed.per_cpu_second) for side, speed in zip(sides, speeds, strict=True)

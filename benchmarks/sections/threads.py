@@ -26,7 +26,7 @@ def _row(bench: Bench, setup: Setup) -> list[str]:
         Side("machine.write", {"bytes_each": size, "num_envs": worlds}),
         Side("machine.compute", {}),
     )
-    speeds = bench.compare([side.but(threads=threads) for side in work for threads in (1, 2)], repeats=5)
+    speeds = bench.compare([side.but(threads=threads) for side in work for threads in (1, 2)])
     bench.forget()
     one, two = ([speed.per_second for speed in speeds[first::2]] for first in (0, 1))
     gain, *plain_gains = (fast / slow for slow, fast in zip(one, two, strict=True))

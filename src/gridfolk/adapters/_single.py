@@ -102,9 +102,10 @@ class SingleWorld:
         if self.batch.objective is None:
             return seen
         added = _percepts.objective_parts(self.batch, step, _percepts.EVERY_WORLD, slice(None))
+        monitor, time_left = added["monitor"], added["time_left"]
         return [
-            {"observation": own, "monitor": monitor, "time_left": time_left}
-            for own, monitor, time_left in zip(seen, added["monitor"][0], added["time_left"][0], strict=True)
+            {"observation": own, "monitor": monitor[0, agent], "time_left": time_left[0, agent]}
+            for agent, own in enumerate(seen)
         ]
 
     def masks(self, step: Step) -> list[Any]:
@@ -142,7 +143,9 @@ def _by_agent(seen: Any, count: int) -> list[Any]:
     """Copy (1, agents, ...) arrays, or a dict of them, into one value for each agent."""
     if not isinstance(seen, dict):
         return [seen[0, agent, ...].copy() for agent in range(count)]
-    return [{key: part[0, agent, ...].copy() for key, part in seen.items()} for agent in range(count)]
+    # One copy of each part, cut into views, is much quicker than a copy for each agent.
+    parts = [(key, part[0].copy()) for key, part in seen.items()]
+    return [{key: whole[agent, ...] for key, whole in parts} for agent in range(count)]
 
 
 def _parsed(group: Group, actions: Sequence[Any]) -> list[Any]:
