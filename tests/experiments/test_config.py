@@ -60,7 +60,7 @@ def test_a_messy_file_resolves_like_the_clean_one(tmp_path):
     """
     messy = """
         World: predatorprey-V0
-        options: {Size: "8", observation: Compact}
+        options: {Size: "8", observation: compact}
         plugins:
         objective:
         evaluation:
@@ -194,3 +194,19 @@ def test_a_sweep_and_its_variants_are_read_and_left_out_of_the_run():
         {"plain": {}},
     )
     assert plan.stored_config().keys().isdisjoint({"sweep", "variants"})
+
+
+def test_a_config_folder_takes_another_learner_and_keeps_earlier_overrides(tmp_path):
+    files = {
+        "env": "{size: 5, obstacle_percentage: 0, termination: {max_steps: 9}}",
+        "agents": "{predators: {count: 1, speed: 1, stamina: 9}, preys: {count: 1, speed: 1, stamina: 9}}",
+        "observations": "{type: local_radius}",
+        "rewards": "{base: {enabled: true}}",
+        "experiment": "{algorithm: {name: iql, params: {episodes: 7, epsilon: 0.5, gamma: 0.8}}}",
+    }
+    for name, keys in files.items():
+        write(tmp_path / f"{name}.yaml", f"{name}: {keys}")
+    with pytest.warns(UserWarning, match="epsilon"):
+        source = read_source(tmp_path).with_overrides({"steps": 50}).with_overrides({"learner.name": "a2c"})
+    config = make_plan(source).stored_config()
+    assert (config["learner"]["name"], config["learner"]["gamma"], config["steps"]) == ("a2c", 0.8, 50)

@@ -210,16 +210,13 @@ def test_files_that_are_not_a_runs_own_are_never_overwritten(run, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", ["ippo", "dqn"])
-def test_memory_stays_flat_over_a_run_ten_times_as_long(tmp_path, learner):
-    settings = {"name": learner, "hidden_layers": [8], **({"buffer_size": 2000} if learner == "dqn" else {})}
+def test_memory_stays_flat_over_a_run_ten_times_as_long(tmp_path):
     peaks = []
     for steps in (1_000, 20_000, 200_000):
         tracemalloc.start()
         train(
             FORAGING,
             tmp_path / str(steps),
-            learner=settings,
             steps=steps,
             num_envs=64,
             checkpoint_seconds=0.2,

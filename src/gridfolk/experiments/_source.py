@@ -14,6 +14,7 @@ import numpy as np
 from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.settings import section
 from gridfolk._base.yaml import MAX_YAML_DEPTH, Document, load_yaml
+from gridfolk.experiments._config_folder import is_config_folder, translate_folder
 from gridfolk.experiments._overrides import Key, apply_override, find_key
 
 CONFIG_NAME = "config.yaml"
@@ -22,7 +23,7 @@ ExperimentLike = str | os.PathLike[str] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Source:
-    """Reading one runs none of the code that it names."""
+    """Reading a file or a run folder runs none of the code that it names."""
 
     data: dict[str, Any]
     folder: Path
@@ -32,7 +33,12 @@ class Source:
     document: Document | None = None
     is_run: bool = False
     """Whether the user named a run folder, whose code runs only if trusted."""
+    config_folder: Path | None = None
+    """The predator-prey config folder, or the file in one, that it was translated from."""
     overridden: tuple[tuple[Key, str], ...] = ()
+    """The path of each override so far, and where it came from."""
+    applied: tuple[tuple[str, Any], ...] = ()
+    """Their dotted keys and values."""
 
     def get(self, key: str) -> Any:
         """A top-level value in any letter case, or None."""
@@ -40,14 +46,16 @@ class Source:
 
     def with_overrides(self, overrides: Mapping[str, Any] | None, origin: str = "command line") -> Self:
         """A copy with dotted keys set. A mistake in one of them is reported as lying in `origin`."""
-        data, overridden = copy.deepcopy(self.data), list(self.overridden)
         # The more exact key wins, whatever the order.
-        for dotted, value in sorted((overrides or {}).items(), key=lambda pair: str(pair[0]).count(".")):
-            try:
-                overridden.append((apply_override(data, dotted, _plain(value)), origin))
-            except InputError as error:
-                raise type(error)(f"{origin}: {error}") from None
-        return replace(self, data=data, overridden=tuple(overridden))
+        pairs = sorted((overrides or {}).items(), key=lambda pair: str(pair[0]).count("."))
+        data = self._data_for(dict(pairs).get("learner.name"))
+        try:
+            paths = [(apply_override(data, dotted, _plain(value)), origin) for dotted, value in pairs]
+        except InputError as error:
+            raise type(error)(f"{origin}: {error}") from None
+        return replace(
+            self, data=data, overridden=(*self.overridden, *paths), applied=(*self.applied, *pairs)
+        )
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -59,6 +67,15 @@ class Source:
                 raise type(error)(f"{place}: {error}") from None
             raise
 
+    def _data_for(self, learner: Any) -> dict[str, Any]:
+        """A copy of the data. A config folder's params mean other settings for another learner."""
+        if self.config_folder is None or not isinstance(learner, str):
+            return copy.deepcopy(self.data)
+        data: dict[str, Any] = _plain(translate_folder(self.config_folder, learner))
+        for dotted, value in self.applied:
+            apply_override(data, dotted, _plain(value))
+        return data
+
     def _place(self, key: Key) -> str:
         for path, origin in reversed(self.overridden):
             shared = min(len(path), len(key))
@@ -69,8 +86,6 @@ class Source:
 
 def read_source(experiment: ExperimentLike) -> Source:
     """From an experiment file, a run folder, a predator-prey config folder or a file in one, or a dict."""
-    from gridfolk.experiments._config_folder import is_config_folder, translate_folder
-
     if isinstance(experiment, Mapping):
         return Source(_plain(experiment), Path.cwd())
     if not isinstance(experiment, str | os.PathLike):
@@ -80,7 +95,7 @@ def read_source(experiment: ExperimentLike) -> Source:
         return replace(read_file(path / CONFIG_NAME), is_run=True)
     if is_config_folder(path):
         folder = path if path.is_dir() else path.parent
-        return Source(_plain(translate_folder(path)), folder.resolve(), str(path))
+        return Source(_plain(translate_folder(path)), folder.resolve(), str(path), config_folder=path)
     if not os.path.isdir(path):
         return read_file(path)
     files = sorted(file.name for file in path.glob("*.y*ml"))
