@@ -1,5 +1,6 @@
 """What a single environment does in `reset` and `step`: the order of calls, actions, and logs."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -130,6 +131,8 @@ class Driver:
         returned = call(env, "compute_reward")
         if is_batched(env, "compute_reward"):
             returned = rewards_by_idx(env, returned)
+            if all(map(math.isfinite, returned.values())):
+                return dict(zip(names, map(float, returned.values()), strict=True))
         return dict(zip(names, number_for_each(env, "compute_reward", returned, names), strict=True))
 
     def _clear_actions(self) -> None:

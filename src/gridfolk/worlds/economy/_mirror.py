@@ -35,12 +35,11 @@ class _Table:
         return world.arrays[self.array].reshape(len(self.holders), -1)[:, : len(self.keys)]
 
     def store(self, world: "World") -> None:
-        keys, attribute = self.keys, self.attribute
+        keys, attribute, zeros = self.keys, self.attribute, [0] * len(self.keys)
         try:
-            tables = [getattr(holder, attribute) for holder in self.holders]
-            values = [[table.get(key, 0) for key in keys] for table in tables]
+            values = [[*map(getattr(holder, attribute).get, keys, zeros)] for holder in self.holders]
             if values != self.agreed:
-                self._cells(world)[...] = [[float(value) for value in line] for line in values]
+                self._cells(world)[...] = [[*map(float, line)] for line in values]
                 self.agreed = values
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as error:
             raise ContractError(
@@ -108,7 +107,7 @@ class Mirror:
 
     def store_places(self) -> None:
         places = [agent.state.get("loc") for agent in self._world.agents]
-        if any(type(place) is not list for place in places) or places != self._places:
+        if {*map(type, places)} != {list} or places != self._places:
             self._places = [self._checked(index, place) for index, place in enumerate(places)]
             self._world.arrays.loc[0] = self._places
 
