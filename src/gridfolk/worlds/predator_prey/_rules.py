@@ -176,7 +176,9 @@ def _capture(
 
 
 @kernel(inline=True)
-def _ally_stands_at(position: Array, role: Array, captured: Array, agent: int, x: int, y: int) -> bool:
+def _ally_stands_at(
+    position: Array, role: Array, captured: Array, agent: int, x: np.uint32, y: np.uint32
+) -> bool:
     """The two sides are the predators and everyone else."""
     found = False
     for other in range(len(role)):
