@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gridfolk._base.errors import GridfolkError, InputError, PluginError, StateError, StorageError
+from gridfolk._base.lazy import load_lazily as _load_lazily
 from gridfolk.adapters._presets import register_presets as _register_presets
 
 if TYPE_CHECKING:
@@ -68,9 +69,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return _load_lazily(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -39,3 +39,13 @@ def test_its_checkpoint_and_metrics_can_be_read(run, result):
     folder = RunFolder(run)
     assert folder.load_checkpoint()["arena"]["steps_done"] == result["steps_played"]
     assert read_metrics(folder.metrics)[-1]["step"] == result["steps_played"]
+
+
+def test_it_resumes_from_its_checkpoint(run, result):
+    rows = read_metrics(RunFolder(run).metrics)
+    extended = gridfolk.train(run, out=run, overrides={"steps": 2 * result["steps"]}, quiet=True)
+    assert extended["steps_played"] == 2 * result["steps"]
+    assert [row["step"] for row in read_metrics(RunFolder(run).metrics)[: len(rows)]] == [
+        r["step"] for r in rows
+    ]
+    assert extended["policy_sha256"] != result["policy_sha256"]

@@ -3,8 +3,9 @@
 Names load on first use, so that a mistake in a file is reported before Numba has loaded.
 """
 
-import importlib
 from typing import TYPE_CHECKING, Any
+
+from gridfolk._base.lazy import load_lazily as _load_lazily
 
 if TYPE_CHECKING:
     from gridfolk.experiments._chemistry_suite import run_chemistry_experiments
@@ -40,9 +41,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return _load_lazily(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -1,8 +1,8 @@
 """Learners, and the contract for writing one. PyTorch loads only with a neural learner."""
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
+from gridfolk._base.lazy import load_lazily as _load_lazily
 from gridfolk._base.settings import Real, Whole
 from gridfolk.assembly._step import Percept
 from gridfolk.learners._contract import Actor, Learner, Task
@@ -14,6 +14,8 @@ from gridfolk.learners.registry import get, list_algorithms, register
 
 if TYPE_CHECKING:
     from gridfolk.learners._baselines import A2C, A3C, CQL, DQN, IQL, ActorCritic, MixedTrainer
+
+_HOMES = dict.fromkeys(("A2C", "A3C", "CQL", "DQN", "IQL", "ActorCritic", "MixedTrainer"), "_baselines")
 
 __all__ = [
     "A2C",
@@ -41,7 +43,4 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """PPAGE's algorithms load on first use."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}._baselines"), name)
+    return _load_lazily(__name__, _HOMES, name)
