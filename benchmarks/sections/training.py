@@ -12,7 +12,7 @@ _RACES = (
         Entry("TorchRL's wrapper over lbforaging", Side("torchrl.peer_rollout", _ROLLOUT, "torchrl")),
     ),
     Race(
-        Entry("Tabular `iql` on predator-prey", PREDATOR_PREY.side("training.tabular"), (1024,)),
+        Entry("Tabular `iql` on predator-prey", PREDATOR_PREY.side("training.tabular"), (1024, 4096)),
         200,
         Entry("ppage's IQL", Side("familiar.tabular_training", {}, "ppage")),
     ),

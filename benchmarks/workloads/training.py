@@ -9,17 +9,18 @@ from gridfolk.experiments._trainer import Trainer
 from worker import Stopwatch
 from workloads.returns import TeamReturns
 
+_TABULAR_STEPS = 500_000
 # What TorchRL's PPO does not have is turned off.
 _PLAIN_PPO = {"name": "ippo", "shared_trunk": False, "normalize_returns": False, "lr_decay": 0}
 
 
 def tabular(watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int) -> Iterator[int]:
-    """A horizon of training from empty tables, so that their growth is paid for."""
+    """Training from empty tables, so that their growth is paid for."""
     experiment = {"world": world, **options, "learner": "iql", "num_envs": num_envs}
     while True:
         trainer = _trainer(experiment)
         with watch:
-            _train(trainer, trainer.plan.spec.horizon)
+            _train(trainer, min(_TABULAR_STEPS // num_envs, trainer.plan.spec.horizon))
         yield trainer.steps
 
 

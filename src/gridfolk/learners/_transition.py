@@ -37,15 +37,14 @@ class Transition:
 
         `read` returns an array, or a dict of arrays, whose first axis is the world. `worlds` picks some.
         """
-        worlds = np.arange(len(self.ended)) if worlds is None else worlds
-        finished = np.flatnonzero(self.step.done[worlds])
+        finished = np.flatnonzero(self.step.done if worlds is None else self.step.done[worlds])
         return _patched(read(self.step), read(self.step.final) if len(finished) else None, worlds, finished)
 
 
-def _patched(running: Any, final: Any, worlds: Array, finished: Array) -> Any:
+def _patched(running: Any, final: Any, worlds: Array | None, finished: Array) -> Any:
     if isinstance(running, dict):
         return {key: _patched(part, final and final[key], worlds, finished) for key, part in running.items()}
-    merged = running[worlds]
+    merged = running.copy() if worlds is None else running[worlds]
     if len(finished):
-        merged[finished] = final[worlds[finished]]
+        merged[finished] = final[finished if worlds is None else worlds[finished]]
     return merged

@@ -113,6 +113,11 @@ class QLearner(Learner):
             else percept.monitor.all[:, agents],
         }
 
+    def frame_after(self, transition: Transition) -> Fields:
+        """A copy of the frame that a step led to."""
+        after: Fields = transition.after(self.frame)
+        return after
+
     def record(self, transition: Transition) -> Fields:
         """What a step adds to its first frame. `action` (B, D, H) indexes each decider's A actions."""
         agents = self.task.agents
@@ -140,7 +145,7 @@ class QLearner(Learner):
     def learn(self, transition: Transition) -> None:
         self.log.add("epsilon", self.epsilon)
         self._episodes += int(transition.ended.sum())
-        self.learn_step(self._before | self.record(transition), transition.after(self.frame))
+        self.learn_step(self._before | self.record(transition), self.frame_after(transition))
 
     def actor(self, num_envs: int, seed: int) -> Actor:
         seat = Seat(self.task, num_envs, seed)

@@ -8,7 +8,7 @@ near 0, a table learns nothing. `td_error` is the mean size of the error that an
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from gridfolk.learners._q._base import QLearner, Seat
 from gridfolk.learners._q._counterfactual import Outcomes
 from gridfolk.learners._q._settings import TabularSettings
 from gridfolk.learners._q._table import UNSEEN, Table, digest
+from gridfolk.learners._transition import Transition
 
 _INDEX_BYTES = 24
 """A key, and its share of the index."""
@@ -84,12 +85,22 @@ class TabularLearner(QLearner):
         return [part for group in self.task.groups for part in leaves(percept.obs[group.name])]
 
     def frame(self, percept: Percept) -> Fields:
+        return self._keyed(**self._before_hashing(percept))
+
+    def frame_after(self, transition: Transition) -> Fields:
+        # Merged first, so that the final percepts of all the running worlds are not hashed too.
+        return self._keyed(**transition.after(self._before_hashing))
+
+    def _before_hashing(self, percept: Percept) -> dict[str, Any]:
         frame = super().frame(percept)
         seen, objective = self.sees(percept, frame), self.task.batch.objective
         if objective is not None and objective.shown_milestones and percept.milestones is not None:
             shown = sum(1 << bit for bit in objective.shown_milestones)
             seen.append(percept.milestones.all[:, self.task.agents] & shown)
-        return frame | {"key": digest(seen, frame["mask"].shape[:2], "seen") + self._identities}
+        return {"frame": frame, "seen": dict(enumerate(seen))}
+
+    def _keyed(self, frame: Fields, seen: dict[int, Array]) -> Fields:
+        return frame | {"key": digest(seen.values(), frame["mask"].shape[:2], "seen") + self._identities}
 
     def rows(self, frame: Fields) -> Array:
         """int32 (B, D): where the table has a frame's keys."""
