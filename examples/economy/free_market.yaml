@@ -3,5 +3,7 @@ world: GatherTradeBuild-v0
 options:
   observation: compact
   PeriodicBracketTax: {disable_taxes: true}
-steps: 3_000_000
+learner: {name: ippo, precision: auto}
+steps: 2_000_000
+num_envs: 64
 evaluation: {episodes: 128, checkpoints: 0}

@@ -7,5 +7,5 @@ options:
   PeriodicBracketTax:
     tax_model: fixed-bracket-rates
     fixed_bracket_rates: [0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3]
-steps: 200_000
+steps: 120_000
 evaluation: {episodes: 1000, checkpoints: 0}

@@ -4,5 +4,5 @@ options:
   observation: compact
   labor_cost: 0.04
   SimpleLabor: {payment_max_skill_multiplier: 10}
-steps: 400_000
+steps: 200_000
 evaluation: {episodes: 1000, checkpoints: 0}

@@ -292,7 +292,7 @@ def test_a_failing_hook_is_reported_with_its_line():
 
 def test_options_named_after_components_change_add_and_remove_them():
     batch = gridfolk.make_batch(
-        "GatherTradeBuild-v0", trade=False, Build={"payment": 3}, WealthRedistribution={}
+        "GatherTradeBuild-v0", trade="no", Build={"payment": 3}, WealthRedistribution={}
     )
     env = batch.world.view(batch.arrays, 0)
     assert [each.name for each in env.components] == [

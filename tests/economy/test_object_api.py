@@ -1,6 +1,7 @@
 import copy
 import importlib
 import json
+import operator
 import pickle
 import random
 
@@ -31,6 +32,13 @@ def test_the_peers_submodule_paths_import(path):
     module = importlib.import_module(f"gridfolk.worlds.economy.{path}")
     assert all(getattr(module, name) is getattr(economy, name) for name in PATHS[path].split())
     assert economy.components is economy.component_registry
+    assert module.BaseComponent is economy.BaseComponent
+    assert "." not in path or operator.attrgetter(path)(economy) is module
+
+
+def test_users_taxes_can_anneal_as_the_built_in_one_does():
+    assert [economy.annealed_tax_limit(done, 2, 0.25, 0.8) for done in (0, 4, 9)] == [0, 0.4, 0.8]
+    assert economy.annealed_tax_mask(4, 2, 0.25, [-0.5, 0, 0.4, 0.8]).tolist() == [0, 1, 1, 0]
 
 
 def test_a_new_collectible_gets_layers_a_market_and_a_source_block():

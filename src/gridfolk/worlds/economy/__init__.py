@@ -4,6 +4,7 @@ import sys
 
 from gridfolk.worlds.economy import rewards, social_metrics
 from gridfolk.worlds.economy._agents import BaseAgent, BasicMobileAgent, BasicPlanner, agent_registry
+from gridfolk.worlds.economy._annealing import annealed_tax_limit, annealed_tax_mask
 from gridfolk.worlds.economy._component import BaseComponent, component_registry
 from gridfolk.worlds.economy._components._auction import ContinuousDoubleAuction
 from gridfolk.worlds.economy._components._build import Build
@@ -74,6 +75,8 @@ __all__ = [
     "World",
     "agent_registry",
     "agents",
+    "annealed_tax_limit",
+    "annealed_tax_mask",
     "component_registry",
     "components",
     "endogenous",

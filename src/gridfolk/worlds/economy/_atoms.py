@@ -2,13 +2,14 @@
 
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from gridfolk._base.errors import InputError, suggest
 from gridfolk.engine import Arrays, Rows
+from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._contract import batch_array, breach, by_agent
 from gridfolk.worlds.economy._environment import BaseEnvironment
 from gridfolk.worlds.economy._instances import parts_of
@@ -62,18 +63,23 @@ class Atoms:
             )
         return names.index(name)
 
+    def _by_atom(self, part: Any, labels: Any) -> Iterator[tuple[Any, Any]]:
+        """From `{atom: truth}` or the names of the true atoms, either of which may stand under an idx."""
+        for key, value in _entries(part, labels):
+            if str(key) not in (*self._agents, PLANNER_IDX) or key in self.of_world:
+                yield key, value
+                continue
+            for atom, truth in _entries(part, value):
+                own = f"{atom}".removeprefix(OWN_PREFIX)
+                yield (OWN_PREFIX + own, {key: truth}) if own in self.of_agent else (atom, truth)
+
     def label_one_world(self, part: Any, state: Arrays, row: int) -> None:
-        """Takes `{atom: truth}`, or the names of the true atoms."""
-        method, labels = "generate_labels", part.generate_labels() or {}
-        if isinstance(labels, str) or not isinstance(labels, Iterable):
-            raise breach(part, method, f"must return a dict from atoms to bools, not {reprlib.repr(labels)}")
-        for atom, truth in (
-            labels.items() if isinstance(labels, Mapping) else ((name, True) for name in labels)
-        ):
+        method = "generate_labels"
+        for atom, truth in self._by_atom(part, part.generate_labels() or {}):
             column, numbered = self._column(part, method, atom), _NUMBERED.fullmatch(atom)
             if numbered or (atom.startswith(OWN_PREFIX) and isinstance(truth, Mapping)):
                 given = by_agent(
-                    part, method, {numbered[1]: truth} if numbered else truth, [*self._agents, "p"]
+                    part, method, {numbered[1]: truth} if numbered else truth, [*self._agents, PLANNER_IDX]
                 )
                 truth = [bool(given.get(name)) for name in self._agents]
             if numbered or atom.startswith(OWN_PREFIX):
@@ -91,3 +97,10 @@ class Atoms:
                 state.agent_labels[rows, :n, column] |= truths.astype(np.bool_)
             else:
                 state.labels[rows, column] |= truths.astype(np.bool_)
+
+
+def _entries(part: Any, labels: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        found = reprlib.repr(labels)
+        raise breach(part, "generate_labels", f"must return a dict from atoms to bools, not {found}")
+    return labels.items() if isinstance(labels, Mapping) else ((name, True) for name in labels)

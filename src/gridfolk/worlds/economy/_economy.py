@@ -179,6 +179,8 @@ class Economy(World):
         return {group.name: self._percepts.views(arrays, group.name) for group in self.spec.groups}
 
     def view(self, arrays: Arrays, row: int) -> BaseEnvironment:
+        # Its layers are live.
+        arrays.map_edited[row] = True
         return self._instances.face(arrays, row)
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:

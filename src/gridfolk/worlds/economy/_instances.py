@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import InputError
+from gridfolk._base.limits import require_memory
 from gridfolk._base.trees import Tree, capture_attributes, from_tree, restore_attributes, to_tree
 from gridfolk.engine import Array, Arrays, Rows
 from gridfolk.worlds.economy._agents import BaseAgent
@@ -21,6 +22,7 @@ from gridfolk.worlds.economy._maps import Maps
 from gridfolk.worlds.economy._options import option_classes
 from gridfolk.worlds.economy._part import Part, is_ours
 
+_INSTANCE_BYTES = 100_000
 _NOT_STATE: dict[type, tuple[str, ...]] = {
     Part: BuiltIn._scratch,
     BaseEnvironment: ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log"),
@@ -58,6 +60,9 @@ class Instances:
         if all(is_ours(type(part)) and part._has_whole_health() for part in parts_of(self.model)):
             # Stepping is bound by reading the map, and this one takes an eighth of the memory.
             own["layers"] = own["layers"].astype(np.uint8)
+        if self.per_world:
+            each = _INSTANCE_BYTES + 2 * sum(array.nbytes for array in own.values())
+            require_memory(count * each, f"{count:,} scenario objects", "Use a smaller num_envs")
         arrays = {name: array.repeat(count, axis=0) for name, array in own.items()}
         self.each = [self._new() for _ in range(count)] if self.per_world else []
         for row, env in enumerate(self.each):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -22,6 +23,7 @@ PATHS = {
     "components.move": "Gather",
     "components.redistribution": "PeriodicBracketTax WealthRedistribution",
     "components.simple_labor": "SimpleLabor",
+    "components.utils": "annealed_tax_limit annealed_tax_mask",
     "entities": "endogenous_registry landmark_registry resource_registry",
     "entities.endogenous": "Endogenous Labor endogenous_registry",
     "entities.landmarks": "House Landmark Water landmark_registry",
@@ -38,16 +40,22 @@ PATHS = {
 
 
 def add_peer_paths(package: ModuleType) -> None:
-    """They have no files: `agents`, `components` and `scenarios` are registries as well as paths."""
+    """They have no files: `agents`, `components` and `scenarios` are registries as well as paths.
+
+    Each offers all of the package's names, since code also imports those that a module only passes on.
+    """
     names: Mapping[str, Any] = vars(package)
+    offered = {name: names[name] for name in names["__all__"]}
     for path, exported in PATHS.items():
         module = ModuleType(f"{package.__name__}.{path}", f"Names from {package.__name__}.")
-        vars(module).update(
-            {name: names[name] for name in exported.split()}, __path__=[], __all__=exported.split()
-        )
+        vars(module).update(offered, __path__=[], __all__=exported.split())
         sys.modules[module.__name__] = module
         parent, _, name = module.__name__.rpartition(".")
-        vars(sys.modules[parent]).setdefault(name, module)
+        if parent == package.__name__:
+            vars(package).setdefault(name, module)
+        else:
+            for holder in (sys.modules[parent], attrgetter(path.rpartition(".")[0])(package)):
+                setattr(holder, name, module)
         for name in exported.split():
             if isinstance(names[name], ModuleType):
                 sys.modules[f"{module.__name__}.{name}"] = names[name]

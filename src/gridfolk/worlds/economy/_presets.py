@@ -2,11 +2,12 @@
 
 import copy
 import inspect
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
 from gridfolk._base.errors import GridfolkError, InputError, PluginError
 from gridfolk._base.settings import SettingRow, Settings
@@ -72,20 +73,16 @@ class Blueprint:
             lower = str(key).lower()
             if lower in EconomyOptions.model_fields and lower not in known:
                 own[lower] = value
-            elif lower not in known and _component_named(lower):
+            elif lower not in known and _component_called(lower):
                 changes[key] = value
             else:
                 arguments[known.get(lower, key)] = value
-        for name, parameter in inspect.signature(scenario).parameters.items():
-            if name in _FALLBACKS and parameter.default is parameter.empty:
-                arguments.setdefault(
-                    name, (name == "components" and scenario.component_set) or _FALLBACKS[name]
-                )
+        for required, parameter in inspect.signature(scenario).parameters.items():
+            if required in _FALLBACKS and parameter.default is parameter.empty:
+                arguments.setdefault(required, _fallbacks(scenario)[required])
         if changes:
-            listed = arguments.get("components", scenario.component_set)
-            arguments["components"] = _changed(
-                _FALLBACKS["components"] if listed is None else listed, changes
-            )
+            listed = arguments.get("components", _fallbacks(scenario)["components"])
+            arguments["components"] = _changed(listed, changes)
         return cls(scenario, arguments, EconomyOptions.parse(own))
 
     def build(self) -> BaseEnvironment:
@@ -106,46 +103,52 @@ class Blueprint:
         return env
 
     def table(self) -> list[SettingRow]:
-        given = {**_FALLBACKS, **({"components": own} if (own := self.scenario.component_set) else {})}
-        rows = [row for row in argument_table(self.scenario) if row.name != "seed"]
-        rows = [row._replace(default=given.get(row.name)) if row.default is None else row for row in rows]
-        return [
-            *(row._replace(default=self.arguments.get(row.name, row.default)) for row in rows),
-            *EconomyOptions.table(),
-        ]
+        rows = []
+        for row in argument_table(self.scenario):
+            unset = row.default is None or str(row.default) == "required"
+            default = _fallbacks(self.scenario).get(row.name, row.default) if unset else row.default
+            rows.append(row._replace(default=self.arguments.get(row.name, default)))
+        # A batch has a seed of its own.
+        return [*(row for row in rows if row.name != "seed"), *EconomyOptions.table()]
 
 
-def _component_named(name: str) -> str | None:
-    """The registered name that a name or shorthand stands for."""
-    if component_registry.has(name):
-        return component_registry.get(name).name
-    short = (
-        entry
-        for entry in component_registry.entries
-        if str(component_registry.get(entry).component_type).lower() == name.lower()
-    )
-    return next(short, None)
+def _fallbacks(scenario: type[BaseEnvironment]) -> dict[str, Any]:
+    own = scenario.component_set
+    return _FALLBACKS if own is None else {**_FALLBACKS, "components": own}
+
+
+def _names_of(component: str) -> set[str]:
+    """Its name and shorthand, in lower case."""
+    cls = component_registry.get(component)
+    return {cls.name.lower(), (cls.component_type or cls.name).lower()}
+
+
+def _component_called(key: str) -> str | None:
+    if component_registry.has(key):
+        return key
+    return next((name for name in component_registry.entries if key.lower() in _names_of(name)), None)
 
 
 def _changed(components: Any, changes: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Options named after a component update its arguments, or add it at the end. `false` removes it."""
     listed = component_list(components)
     for key, change in changes.items():
-        cls_names = [
-            {name.lower(), str(component_registry.get(name).component_type).lower()} for name, _ in listed
-        ]
-        at = next((index for index, names in enumerate(cls_names) if key.lower() in names), len(listed))
-        if change is False:
-            del listed[at : at + 1]
-        elif change is None or change is True or isinstance(change, Mapping):
-            name, before = listed[at] if at < len(listed) else (str(_component_named(key)), {})
-            after = change if isinstance(change, Mapping) else {}
-            replaced = {str(argument).lower() for argument in after}
-            listed[at : at + 1] = [
-                (name, {k: v for k, v in before.items() if k.lower() not in replaced} | dict(after))
-            ]
+        at = next((at for at, (name, _) in enumerate(listed) if key.lower() in _names_of(name)), len(listed))
+        name, before = listed[at] if at < len(listed) else (str(_component_called(key)), {})
+        if isinstance(change, Mapping):
+            replaced = {str(argument).lower() for argument in change}
+            kept = {argument: value for argument, value in before.items() if argument.lower() not in replaced}
+            listed[at : at + 1] = [(name, {**kept, **change})]
+        elif change is None or _is_wanted(key, change):
+            listed[at : at + 1] = [(name, before)]
         else:
-            raise InputError(
-                f"must be a mapping of the component's arguments, or false, not {change!r}", [key]
-            )
+            del listed[at : at + 1]
     return listed
+
+
+def _is_wanted(key: str, switch: Any) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(switch)
+    except ValidationError:
+        wanted = "a mapping of the component's arguments, or false"
+        raise InputError(f"must be {wanted}, not {reprlib.repr(switch)}", [key]) from None

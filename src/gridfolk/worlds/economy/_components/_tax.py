@@ -97,7 +97,10 @@ class PeriodicBracketTax(BuiltInComponent):
         return array
 
     def _cutoffs(self) -> Array:
-        return self._per_bracket("bracket_cutoffs", self.bracket_cutoffs)
+        cutoffs = self._per_bracket("bracket_cutoffs", self.bracket_cutoffs)
+        if not 0 < cutoffs[-1] < np.inf:
+            raise InputError(f"must end with a positive number, not {cutoffs[-1]}", ["bracket_cutoffs"])
+        return cutoffs
 
     def _rates(self) -> Array:
         return self._per_bracket("curr_marginal_rates", self.curr_marginal_rates)

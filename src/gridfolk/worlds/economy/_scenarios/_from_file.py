@@ -125,7 +125,7 @@ class SplitLayout(LayoutFromFile):
         above, below = (0, self.water_row), (self.water_row + 1, self.world_size[0])
         bands = [above if rank in self.skill_rank_of_top_agents else below for rank in range(self.n_agents)]
         best_first = self._ranked_payments("split_layout")[::-1].copy()
-        self._deal(state, rows, best_first, np.array(bands, np.int64).clip(0, self.world_size[0]), True)
+        self._deal(state, rows, best_first, np.array(bands, np.int64), True)
 
 
 @kernel
@@ -150,17 +150,11 @@ def _deal_ranks(
         random_order(rng, world, order[world])
         for rank in range(len(places)):
             agent, first, second = int(order[world, rank]), starts[rank, 0], starts[rank, 1]
-            if not at_random:
-                row, col = nearest_open_cell(
-                    layers[world], owners[world], places, solid, agent, first, second
-                )
-            elif first < second:
-                stream = rng[world : world + 1]
-                row, col = random_open_cell(
-                    stream, layers[world], owners[world], places, solid, agent, first, second
-                )
+            terrain = (layers[world], owners[world], places, solid, agent, first, second)
+            if at_random:
+                row, col = random_open_cell(rng[world : world + 1], *terrain)
             else:
-                return False
+                row, col = nearest_open_cell(*terrain)
             if row == OFF_MAP:
                 return False
             places[agent, ROW], places[agent, COL], payment[world, agent] = row, col, payments[rank]

@@ -1,0 +1,97 @@
+"""What a scenario, its components and its agents keep in attributes, for snapshots."""
+
+from typing import Any
+
+import numpy as np
+
+from gridfolk._base.trees import Shared, Tree, capture_attributes, from_tree, restore_attributes, to_tree
+from gridfolk.engine import Arrays
+from gridfolk.worlds.economy._agents import BaseAgent
+from gridfolk.worlds.economy._built_in import BuiltIn
+from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._part import Part
+
+_LOGS = ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log")
+_NOT_STATE: dict[type, tuple[str, ...]] = {
+    Part: ("world", *BuiltIn._scratch),
+    BaseEnvironment: ("all_agents", "components", *_LOGS),
+    BaseAgent: ("state", "action", "_table"),
+}
+_HOLDINGS = ("inventory", "escrow", "endogenous")
+
+
+class AgentState:
+    """Lends a dict the form of an object, whose values are stored, or warned of, one by one."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+
+
+def parts_of(env: BaseEnvironment) -> list[Any]:
+    return [env, *env.components]
+
+
+def capture_parts(env: BaseEnvironment) -> Tree:
+    shared = _shared(env, _HOLDINGS)
+    return [_capture(part, shared) for part in parts_of(env)]
+
+
+def restore_parts(env: BaseEnvironment, saved: Tree) -> None:
+    """Call it after `restore_agents`, which makes the dicts that parts may refer to."""
+    shared = _shared(env, _HOLDINGS)
+    for part, values in zip(parts_of(env), saved, strict=True):
+        _restore(part, values, shared)
+
+
+def capture_agents(env: BaseEnvironment) -> Tree:
+    shared = _shared(env)
+    return [[_capture(own, shared) for own in (agent, AgentState(agent.state))] for agent in env.all_agents]
+
+
+def restore_agents(env: BaseEnvironment, saved: Tree) -> None:
+    shared = _shared(env)
+    for agent, (attributes, state) in zip(env.all_agents, saved, strict=True):
+        _restore(agent, attributes, shared)
+        _restore(AgentState(agent.state), state, shared)
+
+
+def move_into_batch(env: BaseEnvironment, arrays: Arrays, row: int) -> None:
+    """Make it the face of one world. A live layer that a constructor kept in an attribute stays live."""
+    before = _shared(env)
+    env.world._attach(arrays, row)
+    after = _shared(env).objects
+    for attributes in map(vars, parts_of(env)):
+        for attribute, value in attributes.items():
+            if isinstance(value, np.ndarray) and (name := before.name_of(value)):
+                attributes[attribute] = after[name]
+
+
+def _shared(env: BaseEnvironment, holdings: tuple[str, ...] = ()) -> Shared:
+    """The economy's own objects, which every instance has."""
+    world, layers = env.world, env.world._layers
+    objects: dict[str, Any] = {"scenario": env, "world": world, "maps": world.maps}
+    objects |= {f"component {component.name}": component for component in env.components}
+    objects |= {f"layer {name}": world.maps.get(name) for name in layers.channel}
+    objects |= {f"owners of {name}": world.maps.get(name, owner=True) for name in layers.private}
+    for agent in env.all_agents:
+        own = {"agent": agent, "state": agent.state, **{name: agent.state[name] for name in holdings}}
+        objects |= {f"{name} {agent.idx}": value for name, value in own.items()}
+    return Shared(objects)
+
+
+def _skipped(owner: object) -> set[str]:
+    return {name for kind, names in _NOT_STATE.items() if isinstance(owner, kind) for name in names}
+
+
+def _capture(owner: Any, shared: Shared) -> Tree:
+    own = getattr(owner, "state_dict", None)
+    if callable(own):
+        return {"own": to_tree(own(), shared)}
+    return capture_attributes(owner, _skipped(owner), shared)
+
+
+def _restore(owner: Any, saved: Tree, shared: Shared) -> None:
+    if "own" in saved:
+        owner.load_state_dict(from_tree(saved["own"], shared))
+    else:
+        restore_attributes(owner, saved, _skipped(owner), shared)
