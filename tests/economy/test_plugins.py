@@ -40,7 +40,9 @@ class ForAll(ByIdx):
 def test_a_reward_may_name_agents_by_idx_and_need_not_know_if_the_planner_acts(term, planners_pay, taxed):
     shaping = [{"name": f"{__name__}:{term.__name__}"}]
     batch = started(PeriodicBracketTax=taxed, rewards={"base": {"enabled": False}, "shaping": shaping})
-    assert batch.step(batch.sample_actions()).reward.all.tolist() == [[0, 1, 2, planners_pay][: 3 + taxed]] * 2
+    assert (
+        batch.step(batch.sample_actions()).reward.all.tolist() == [[0, 1, 2, planners_pay][: 3 + taxed]] * 2
+    )
 
 
 def test_the_check_takes_such_a_reward_too():

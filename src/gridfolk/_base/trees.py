@@ -7,7 +7,8 @@ with string keys. `to_tree` tags the other common Python values so that they com
 import random
 import warnings
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,28 +24,52 @@ class UnstorableError(TypeError):
     """A value that has no tree form."""
 
 
-def to_tree(value: Any) -> Tree:
+class Shared:
+    """Objects that exist wherever a tree is loaded. A tree refers to them by name, and holds no copy."""
+
+    def __init__(self, objects: Mapping[str, Any]) -> None:
+        self.objects = objects
+        self._names = {_identity(value): name for name, value in objects.items()}
+
+    def name_of(self, value: Any) -> str | None:
+        return self._names.get(_identity(value)) if self._names else None
+
+
+def _identity(value: Any) -> Any:
+    """Two views of the same memory are one array."""
+    if isinstance(value, np.ndarray):
+        return value.__array_interface__["data"][0], value.shape, value.strides, value.dtype
+    return id(value)
+
+
+_NOTHING = Shared({})
+
+
+def to_tree(value: Any, shared: Shared = _NOTHING) -> Tree:
     """A deep copy of `value` as a tree."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
+    if (name := shared.name_of(value)) is not None:
+        return {_TAG: "shared", "name": name}
+    inner = partial(to_tree, shared=shared)
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
         array = np.array(value, order="C")
         return array if isinstance(value, np.ndarray) else {_TAG: "scalar", "value": array}
     if isinstance(value, np.str_):
         return str(value)
     if kind is list:
-        return [to_tree(item) for item in value]
+        return [inner(item) for item in value]
     if kind is dict and _TAG not in value and all(type(key) is str for key in value):
-        return {key: to_tree(item) for key, item in value.items()}
+        return {key: inner(item) for key, item in value.items()}
     if kind in _SEQUENCES.values():
-        return {_TAG: kind.__name__, "items": to_tree(list(value))}
+        return {_TAG: kind.__name__, "items": inner(list(value))}
     if kind is deque:
-        return {_TAG: "deque", "items": to_tree(list(value)), "maxlen": value.maxlen}
+        return {_TAG: "deque", "items": inner(list(value)), "maxlen": value.maxlen}
     if kind in _MAPPINGS.values():
-        return {_TAG: kind.__name__, "items": [[to_tree(key), to_tree(item)] for key, item in value.items()]}
+        return {_TAG: kind.__name__, "items": [[inner(key), inner(item)] for key, item in value.items()]}
     if kind is defaultdict and value.default_factory in _FACTORIES.values():
-        return {_TAG: "defaultdict", "factory": value.default_factory.__name__, "items": to_tree(dict(value))}
+        return {_TAG: "defaultdict", "factory": value.default_factory.__name__, "items": inner(dict(value))}
     if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
         return {_TAG: "Generator", "state": to_tree(value.bit_generator.state)}
     if kind is np.random.RandomState:
@@ -54,18 +79,20 @@ def to_tree(value: Any) -> Tree:
     raise UnstorableError(kind.__name__)
 
 
-def from_tree(tree: Tree) -> Any:
+def from_tree(tree: Tree, shared: Shared = _NOTHING) -> Any:
     """The inverse of `to_tree`. The result shares nothing with the tree."""
     if isinstance(tree, np.ndarray):
         return tree.copy()
     if isinstance(tree, list):
-        return [from_tree(item) for item in tree]
+        return [from_tree(item, shared) for item in tree]
     if not isinstance(tree, dict):
         return tree
-    fields = {key: from_tree(item) for key, item in tree.items()}
+    fields = {key: from_tree(item, shared) for key, item in tree.items()}
     match fields.get(_TAG):
         case None:
             return fields
+        case "shared":
+            return shared.objects[fields["name"]]
         case "scalar":
             return fields["value"].reshape(())[()]
         case "deque":
@@ -106,23 +133,25 @@ def restore_plugin(plugin: Any, state: Tree, skip: Collection[str] = ()) -> None
         plugin.load_state_dict(from_tree(state["values"]["state_dict"]))
 
 
-def capture_attributes(owner: object, skip: Collection[str] = ()) -> Tree:
+def capture_attributes(owner: object, skip: Collection[str] = (), shared: Shared = _NOTHING) -> Tree:
     """An object's attributes, with a warning for any that cannot be stored."""
-    return _capture(owner, vars(owner), skip)
+    return _capture(owner, vars(owner), skip, shared)
 
 
-def restore_attributes(owner: object, state: Tree, skip: Collection[str] = ()) -> None:
+def restore_attributes(
+    owner: object, state: Tree, skip: Collection[str] = (), shared: Shared = _NOTHING
+) -> None:
     for newer in vars(owner).keys() - {*state["names"], *skip}:
         delattr(owner, newer)
-    vars(owner).update({name: from_tree(value) for name, value in state["values"].items()})
+    vars(owner).update({name: from_tree(value, shared) for name, value in state["values"].items()})
 
 
-def _capture(owner: object, values: dict[str, Any], skip: Collection[str]) -> Tree:
+def _capture(owner: object, values: dict[str, Any], skip: Collection[str], shared: Shared = _NOTHING) -> Tree:
     state = {}
     for name, value in values.items():
         try:
             if name not in skip:
-                state[name] = to_tree(value)
+                state[name] = to_tree(value, shared)
         except (UnstorableError, RecursionError) as error:
             warnings.warn(
                 f"{type(owner).__name__}.{name} holds a value that snapshots cannot store ({error}), so "

@@ -11,6 +11,7 @@ from gridfolk._base.errors import InputError, PluginError
 from gridfolk.assembly._batch import Batch
 from gridfolk.checks._writes import contents_of, first_change
 from gridfolk.engine._arrays import Array, as_rows
+from gridfolk.engine._roster import agent_name
 from gridfolk.rewards._breaches import Method, breach, checked_payments, failure, not_finite
 from gridfolk.rewards._function import RewardFunction, has_batch_method
 from gridfolk.rewards._terms import batch_payments, build_plugin
@@ -86,10 +87,11 @@ class _Trial:
             with self._reporting("form"):
                 checked_payments(method, given, self._agents)
         else:
+            given = {agent_name(key): value for key, value in given.items()}
             if missing := ", ".join(agent for agent in self._agents if agent not in given):
                 self._report("missing", breach(method, f"left out {missing}; start every agent at 0.0"))
             for name, value in given.items():
-                known = name in self._agents
+                known = name in self._agents + self._batch.spec.spectators
                 with self._reporting("value" if known else "stranger"):
                     paid |= checked_payments(method, {name: value}, [name] if known else self._agents)
         return [paid.get(agent, np.nan) for agent in self._agents]

@@ -84,6 +84,8 @@ class WorldSpec:
     """Shared by worlds whose arrays and plug-ins are interchangeable."""
     remembers_episodes: bool = False
     """Some state outlives `reset` on purpose, as a curriculum's does."""
+    spectators: tuple[str, ...] = ()
+    """Agents that plug-ins see, but that have no actions and no group. What is said of them is dropped."""
 
     def __post_init__(self) -> None:
         placed, first = [], 0

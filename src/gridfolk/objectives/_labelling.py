@@ -10,6 +10,7 @@ import numpy as np
 from gridfolk._base.errors import PluginError, suggest
 from gridfolk.engine._arrays import Array, Arrays, Rows
 from gridfolk.engine._kernels import kernel
+from gridfolk.engine._roster import agent_name, for_all_agents
 from gridfolk.engine._world import World
 from gridfolk.objectives._plugins import PluginAtom
 
@@ -34,7 +35,8 @@ class AtomPass:
     def _of_one(self, env: Any) -> Array:
         given = self._atom.function(env)
         if self._atom.per_agent and isinstance(given, Mapping):
-            for unknown in given.keys() - self._agents:
+            given = {agent_name(key): truth for key, truth in given.items()}
+            for unknown in given.keys() - {*self._agents, *self._world.spec.spectators}:
                 raise self._breach(f"named {unknown!r}, which is no agent; {suggest(unknown, self._agents)}")
             given = [given.get(agent, False) for agent in self._agents]
         return self._checked(given, self._shape)
@@ -44,6 +46,8 @@ class AtomPass:
             truth = np.asarray(given)
         except ValueError:
             truth = np.asarray(None)
+        if self._atom.per_agent:
+            truth = for_all_agents(self._world.spec, truth)
         if truth.shape != shape or truth.dtype.kind not in "biu":
             found = f"{truth.dtype} of shape {truth.shape}" if truth.ndim else reprlib.repr(given)
             raise self._breach(f"gave {found}, not {f'bools of shape {shape}' if shape else 'a bool'}")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import PluginError, suggest
+from gridfolk.engine._roster import agent_name
 
 Method = Callable[..., Any]
 
@@ -60,7 +61,7 @@ def checked_payments(method: Method, paid: object, agents: Collection[str]) -> d
         raise breach(method, f"gave {reprlib.repr(paid)}, not a dict from agents' names to numbers")
     payments = dict.fromkeys(agents, 0.0)
     for name, value in paid.items():
-        if name not in payments:
+        if name not in payments and (name := agent_name(name)) not in payments:
             raise breach(method, f"paid {name!r}, which is no agent; {suggest(name, map(str, agents))}")
         payments[name] = number = value if type(value) is float else _as_float(value)
         if not math.isfinite(number):

@@ -15,6 +15,7 @@ from gridfolk._base.settings import section
 from gridfolk._base.trees import Tree, capture_plugin, restore_plugin
 from gridfolk.engine._arrays import Array, Arrays, Rows
 from gridfolk.engine._kernels import kernel
+from gridfolk.engine._roster import for_all_agents
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.engine._world import World
 from gridfolk.rewards._breaches import breach, checked_payments, failure, method_name, not_finite, running
@@ -61,13 +62,14 @@ class TermPass:
             restore_plugin(instance, saved)
 
     def _compute_each(self, arrays: Arrays, rows: Rows) -> Array:
-        agents, method, view = arrays.spec.agents, self._method, self._world.view
+        spec, method, view = arrays.spec, self._method, self._world.view
+        agents = spec.agents + spec.spectators
         values: list[float] = []
         with running(method, agents):
             for row in rows.tolist():
                 paid = self._instances[row].compute(view(arrays, row))
                 values += checked_payments(method, paid, agents).values()
-        return np.array(values).reshape(len(rows), len(agents))
+        return np.ascontiguousarray(for_all_agents(spec, np.array(values).reshape(len(rows), len(agents))))
 
 
 def term_class(settings: ShapingTerm, family: str) -> type[RewardFunction]:
@@ -121,7 +123,7 @@ def build_plugin(plugin: type, arguments: Mapping[str, Any]) -> Any:
 def batch_payments(term: RewardFunction, arrays: Arrays, rows: Rows) -> Array:
     """float64 (len(rows), agents), from `compute_batch`. The values may not be finite."""
     try:
-        values = np.asarray(term.compute_batch(arrays, rows))
+        values = for_all_agents(arrays.spec, np.asarray(term.compute_batch(arrays, rows)))
     except (Exception, SystemExit) as error:
         raise failure(term.compute_batch, error) from error
     wanted = (len(rows), len(arrays.spec.agents))

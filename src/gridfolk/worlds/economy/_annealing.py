@@ -15,7 +15,7 @@ def annealed_tax_limit(
 
 
 def annealed_tax_mask(completions: int, warmup_period: float, slope: float, tax_values: ArrayLike) -> Array:
-    """float32: 1 for each rate whose size is within that limit, of which the largest size is the final one."""
+    """float32: 1 for each rate whose size is within that limit. The largest size is the final limit."""
     sizes = np.abs(tax_values)
     limit = annealed_tax_limit(completions, warmup_period, slope, sizes.max())
     return np.asarray(sizes <= limit + TOLERANCE, np.float32)

@@ -11,8 +11,7 @@ from gridfolk._base.errors import InputError, suggest
 from gridfolk.engine import Arrays, Rows
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._contract import batch_array, breach, by_agent
-from gridfolk.worlds.economy._environment import BaseEnvironment
-from gridfolk.worlds.economy._instances import parts_of
+from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
 
 OWN_PREFIX = "player_i_"
 _NAME = re.compile(r"[a-z][A-Za-z0-9_]*")

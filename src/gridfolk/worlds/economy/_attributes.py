@@ -8,7 +8,7 @@ from gridfolk._base.trees import Shared, Tree, capture_attributes, from_tree, re
 from gridfolk.engine import Arrays
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import BuiltIn
-from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
 from gridfolk.worlds.economy._part import Part
 
 _LOGS = ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log")
@@ -25,10 +25,6 @@ class AgentState:
 
     def __init__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state
-
-
-def parts_of(env: BaseEnvironment) -> list[Any]:
-    return [env, *env.components]
 
 
 def capture_parts(env: BaseEnvironment) -> Tree:

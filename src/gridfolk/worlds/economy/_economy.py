@@ -20,9 +20,9 @@ from gridfolk.worlds.economy._components._saez import UNPOOLED
 from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
 from gridfolk.worlds.economy._components._tax_options import SAEZ
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, batch_array, breach, number_for_each
-from gridfolk.worlds.economy._environment import BaseEnvironment
+from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
 from gridfolk.worlds.economy._face import TAX_DAY
-from gridfolk.worlds.economy._instances import Instances, parts_of
+from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._learning import learner_defaults
 from gridfolk.worlds.economy._masks import mask_one_world, mask_rows
 from gridfolk.worlds.economy._measures import measure_rows
@@ -65,6 +65,7 @@ class Economy(World):
             agent_atoms=tuple(self._atoms.of_agent),
             family="economy",
             remembers_episodes=True,
+            spectators=() if PLANNER in members else (model.world.planner.agent_name,),
         )
         decoding = [
             Compiled(

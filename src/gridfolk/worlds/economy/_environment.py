@@ -191,6 +191,10 @@ class BaseEnvironment(Part):
         return self._driver.step(actions, seed_state)
 
 
+def parts_of(env: BaseEnvironment) -> list[Any]:
+    return [env, *env.components]
+
+
 def _component_classes(components: Any) -> dict[type[BaseComponent], dict[str, Any]]:
     listed = {}
     for index, (name, kwargs) in enumerate(component_list(components)):

@@ -12,26 +12,22 @@ import numpy as np
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import require_memory
-from gridfolk._base.trees import Tree, capture_attributes, from_tree, restore_attributes, to_tree
+from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.worlds.economy._agents import BaseAgent
+from gridfolk.worlds.economy._attributes import (
+    capture_agents,
+    capture_parts,
+    move_into_batch,
+    restore_agents,
+    restore_parts,
+)
 from gridfolk.worlds.economy._built_in import BuiltIn
-from gridfolk.worlds.economy._environment import BaseEnvironment
-from gridfolk.worlds.economy._face import ENGINE_ARRAYS, World
-from gridfolk.worlds.economy._maps import Maps
+from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
+from gridfolk.worlds.economy._face import ENGINE_ARRAYS
 from gridfolk.worlds.economy._options import option_classes
-from gridfolk.worlds.economy._part import Part, is_ours
+from gridfolk.worlds.economy._part import is_ours
 
 _INSTANCE_BYTES = 100_000
-_NOT_STATE: dict[type, tuple[str, ...]] = {
-    Part: BuiltIn._scratch,
-    BaseEnvironment: ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log"),
-    BaseAgent: ("state", "action", "_table"),
-}
-
-
-def parts_of(env: BaseEnvironment) -> list[Any]:
-    return [env, *env.components]
 
 
 class Instances:
@@ -79,14 +75,17 @@ class Instances:
             self.model.world._attach(arrays, row)
             env = self.model
         else:
-            if self._attached is not arrays:
-                self._attached = arrays
-                for index, each in enumerate(self.each):
-                    each.world._attach(arrays, index)
+            self._attach(arrays)
             env = self.each[row]
         env.world._mirror.in_faces = False
         env.world._mirror.to_faces()
         return env
+
+    def _attach(self, arrays: Arrays) -> None:
+        if self._attached is not arrays:
+            self._attached = arrays
+            for row, env in enumerate(self.each):
+                move_into_batch(env, arrays, row)
 
     def release(self, row: int) -> None:
         """Python code has finished with a world."""
@@ -108,18 +107,17 @@ class Instances:
     def state_dict(self, arrays: Arrays) -> Tree:
         faces = [self.face(arrays, row) for row in range(len(self.each))]
         return {
-            "model": [_capture(part) for part in parts_of(self.model)],
-            "parts": [[_capture(part) for part in parts_of(env)] for env in faces],
-            "agents": [[_capture_agent(agent) for agent in env.all_agents] for env in faces],
+            "model": capture_parts(self.model),
+            "parts": [capture_parts(env) for env in faces],
+            "agents": [capture_agents(env) for env in faces],
         }
 
     def load_state_dict(self, arrays: Arrays, state: Tree) -> None:
-        for env, saved in zip([self.model, *self.each], [state["model"], *state["parts"]], strict=True):
-            for part, values in zip(parts_of(env), saved, strict=True):
-                _restore(part, values)
-        for env, saved in zip(self.each, state["agents"], strict=True):
-            for agent, values in zip(env.all_agents, saved, strict=True):
-                _restore_agent(agent, values)
+        self._attach(arrays)
+        restore_parts(self.model, state["model"])
+        for env, parts, agents in zip(self.each, state["parts"], state["agents"], strict=True):
+            restore_agents(env, agents)
+            restore_parts(env, parts)
             env.world._mirror.forget()
         self.review_all()
 
@@ -138,43 +136,3 @@ def _names_read(cls: type) -> Sequence[str]:
 def _settings_of(env: BaseEnvironment) -> list[Any]:
     values = [getattr(part, name) for part in parts_of(env) for name in _names_read(part.__class__)]
     return [value.tobytes() if isinstance(value, np.ndarray) else value for value in values]
-
-
-def _is_reference(value: Any) -> bool:
-    """Whether it points at the economy's own objects, which every instance has already."""
-    if isinstance(value, list | tuple | dict) and value:
-        return _is_reference(next(iter(value.values() if isinstance(value, dict) else value)))
-    return isinstance(value, Part | World | Maps | BaseAgent)
-
-
-def _skipped(owner: object) -> set[str]:
-    own = (name for kind, names in _NOT_STATE.items() if isinstance(owner, kind) for name in names)
-    return {*own, *(name for name, value in vars(owner).items() if _is_reference(value))}
-
-
-def _capture(part: Any) -> Tree:
-    own = getattr(part, "state_dict", None)
-    return {"own": to_tree(own())} if callable(own) else capture_attributes(part, _skipped(part))
-
-
-def _restore(part: Any, saved: Tree) -> None:
-    if "own" in saved:
-        part.load_state_dict(from_tree(saved["own"]))
-    else:
-        restore_attributes(part, saved, _skipped(part))
-
-
-class AgentState:
-    """Lends a dict the form of an object, whose values are stored, or warned of, one by one."""
-
-    def __init__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
-
-
-def _capture_agent(agent: BaseAgent) -> Tree:
-    return [_capture(agent), _capture(AgentState(agent.state))]
-
-
-def _restore_agent(agent: BaseAgent, saved: Tree) -> None:
-    _restore(agent, saved[0])
-    _restore(AgentState(agent.state), saved[1])

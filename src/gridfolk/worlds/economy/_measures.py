@@ -8,8 +8,8 @@ import numpy as np
 from gridfolk.engine import Array, Arrays, Rows
 from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
 from gridfolk.worlds.economy._contract import batch_array, shape_of
-from gridfolk.worlds.economy._environment import BaseEnvironment
-from gridfolk.worlds.economy._instances import Instances, parts_of
+from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
+from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._part import is_batched
 from gridfolk.worlds.economy._stages import SCENARIO
 

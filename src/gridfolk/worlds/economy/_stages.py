@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from gridfolk._base.errors import GridfolkError, PluginError
 from gridfolk.engine import Arrays, Pass, Rows
-from gridfolk.worlds.economy._instances import Instances, parts_of
+from gridfolk.worlds.economy._environment import parts_of
+from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._part import is_batched, is_ours
 
 SCENARIO = 0
