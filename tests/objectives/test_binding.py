@@ -178,7 +178,9 @@ def handcrafted(*milestones):
         ({"formula": GOAL, "desinger": GOAL}, r"did you mean 'designer'"),
         ({"formula": GOAL, "designer": "F bel"}, r"objective.designer: unknown atom"),
         (handcrafted(), r"objective.milestones: .* there are none"),
-        (handcrafted(["player_i_a", 1]), r"target: true"),
+        (handcrafted(["player_i_b", 1]), r"target: true"),
+        (handcrafted(["player_i_b", 1], ["player_i_a", 1]), r"less than the smallest target"),
+        ({"name": "Food", "milestones": [["terminal", 1]]}, r"objective.milestones: .*target: true"),
         (handcrafted(TARGET, TARGET), r"milestones.1.atom: .* already has"),
         (handcrafted(TARGET | {"amount": -1}), r"milestones.0.amount"),
         (handcrafted(TARGET | {"atom": "bel"}), r"milestones.0.atom: unknown atom"),
@@ -232,3 +234,10 @@ def test_a_single_env_shows_the_monitor_the_time_and_the_verdict():
     assert [info["satisfied"] for info in infos.values()] == [True, False]
     true = {atom for atom, holds in infos["player_1"]["labels"].items() if holds and "_ever" not in atom}
     assert true == {"terminal", "cleared", "player_0_loaded"}
+
+
+def test_without_a_marked_target_the_formulas_own_atoms_are_the_targets():
+    listed = handcrafted(["player_i_b", 0.25], {"atom": "player_i_a", "amount": 1})
+    assert play(stage(listed), "b a", ". .").reward[0] == [0.25, 1]
+    sticky = ObjectiveSettings.parse(listed | {"formula": {"ann": "F player_i_a_ever"}})
+    assert [each.target for each in sticky.marked_milestones()] == [False, True]

@@ -109,4 +109,4 @@ def _milestones(settings: ObjectiveSettings, vocabulary: Vocabulary) -> tuple[Mi
         with section(index, "atom"):
             if (plain := vocabulary.plain(milestone.atom)) != milestone.atom:
                 raise InputError(f"a milestone is paid once and needs no sticky atom; write {plain!r}")
-    return tuple(Milestone(**milestone.model_dump()) for milestone in settings.milestones or ())
+    return tuple(Milestone(**milestone.model_dump()) for milestone in settings.marked_milestones())

@@ -14,6 +14,7 @@ from gridfolk.objectives._limits import MAX_MILESTONES
 from gridfolk.objectives._monitor import Monitor
 from gridfolk.objectives._objective import OBJECTIVES, Milestone, Objective, perhaps_a_name
 from gridfolk.objectives._parser import is_atom, parse
+from gridfolk.objectives._plugins import EVER_SUFFIX
 
 
 class MilestoneSettings(Settings):
@@ -59,10 +60,20 @@ class ObjectiveSettings(Settings):
         """The same settings, with a named objective's formula and milestones in place of its name."""
         if self.name is None:
             return self
+        given = {key: value for key, value in self.resolved().items() if key != "name"}
         with section("name"):
             goal = _fields_of(_instance(OBJECTIVES.get(self.name)))
-            given = {key: value for key, value in self.resolved().items() if key != "name"}
+        with section(*() if self.milestones else ["name"]):
             return ObjectiveSettings.parse(goal | given)
+
+    def marked_milestones(self) -> list[MilestoneSettings]:
+        """Where none is marked as a target, those whose atoms stand in a formula are."""
+        milestones = self.milestones or []
+        if self.formula is None or any(each.target for each in milestones):
+            return milestones
+        formulas = [self.formula] if isinstance(self.formula, str) else self.formula.values()
+        goals = {atom.lower().removesuffix(EVER_SUFFIX) for text in formulas for atom in parse(text).columns}
+        return [each.model_copy(update={"target": each.atom.lower() in goals}) for each in milestones]
 
     @model_validator(mode="before")
     @classmethod
@@ -113,8 +124,9 @@ class ObjectiveSettings(Settings):
         if self.formula is not None and self.name is not None:
             raise InputError("give a name or a formula, not both", ["name"])
         with section("milestones"):
-            if self.milestones:
-                _check_milestones(self.milestones)
+            # A named objective's are checked once it is spelled out, since its formula can tell the targets.
+            if self.milestones and self.name is None:
+                _check_milestones(self.marked_milestones())
             elif self.reward_mode == "handcrafted" and self.name is None:
                 raise InputError("reward_mode handcrafted pays milestones, and there are none")
         return self
