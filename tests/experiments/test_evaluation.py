@@ -125,7 +125,8 @@ def test_a_loaded_policy_acts_by_name_as_it_does_in_a_batch(run, overrides):
         (observations, infos), step, starts = env.reset(seed=seed), batch.reset(seed), np.ones(1, bool)
         policy.reset()
         while env.agents:
-            actions, expected = policy(observations, infos, env.state()), actor(step, starts)
+            given = (observations,) if seed % 2 else (dict(observations), infos, env.state())
+            actions, expected = policy(*given), actor(step, starts)
             for name, group in batch.groups.items():
                 playing = step.active[name][0]
                 chosen = np.array([actions[agent] for agent in group.agents])

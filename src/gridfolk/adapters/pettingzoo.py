@@ -14,6 +14,7 @@ from gridfolk._base.names import import_object
 from gridfolk.adapters import _percepts
 from gridfolk.adapters._single import RENDER_METADATA, SingleWorld
 from gridfolk.assembly._registry import canonical_id, world_class
+from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._spec import Group
 
@@ -21,6 +22,13 @@ __all__ = ["GridfolkParallelEnv", "make", "make_aec"]
 
 ByAgent = dict[str, Any]
 _STEP_LIMIT_OPTIONS = ("max_steps", "max_episode_steps", "episode_length")
+
+
+class _Briefing(dict[str, Any]):
+    """Observations by agent that bring along what else a loaded policy needs."""
+
+    infos: ByAgent | None = None
+    state: Array | None = None
 
 
 class GridfolkParallelEnv(ParallelEnv):
@@ -49,6 +57,8 @@ class GridfolkParallelEnv(ParallelEnv):
         self.action_spaces = {agent: copy.deepcopy(group.action_space) for agent, group in groups.items()}
         self._idle = {agent: _idle_action(group) for agent, group in groups.items()}
         self._must_act = [agent for agent, idle in self._idle.items() if idle is None]
+        self._masked = any(group.masked for group in self.batch.spec.groups)
+        self._briefs_state = False
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[self._known(agent)]
@@ -67,7 +77,7 @@ class GridfolkParallelEnv(ParallelEnv):
         self.agents = self.possible_agents[:]
         if self.render_mode == "human":
             self.render()
-        return self._by_agent(self._single.observations(step)), self._by_agent(self._single.infos(step))
+        return self._seen(step)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if type(actions) is not dict and not isinstance(actions, Mapping):
@@ -83,12 +93,13 @@ class GridfolkParallelEnv(ParallelEnv):
         self.agents = [] if terminated or truncated else self.possible_agents[:]
         if self.render_mode == "human":
             self.render()
+        observations, infos = self._seen(step)
         return (
-            self._by_agent(self._single.observations(step)),
+            observations,
             self._by_agent(step.reward.all[0].tolist()),
             dict.fromkeys(self._idle, terminated),
             dict.fromkeys(self._idle, truncated),
-            self._by_agent(self._single.infos(step)),
+            infos,
         )
 
     def state(self) -> Array:
@@ -100,6 +111,15 @@ class GridfolkParallelEnv(ParallelEnv):
 
     def close(self) -> None:
         self._single.close()
+
+    def _seen(self, step: Step) -> tuple[ByAgent, ByAgent]:
+        observations = self._by_agent(self._single.observations(step))
+        infos = self._by_agent(self._single.infos(step))
+        if not (self._masked or self._briefs_state):
+            return observations, infos
+        briefing = _Briefing(observations)
+        briefing.infos, briefing.state = infos, self.state() if self._briefs_state else None
+        return briefing, infos
 
     def _by_agent(self, values: list[Any]) -> ByAgent:
         return dict(zip(self._idle, values, strict=True))

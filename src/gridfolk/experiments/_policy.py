@@ -10,7 +10,7 @@ import numpy as np
 
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.settings import whole_in_range
-from gridfolk.adapters.pettingzoo import GridfolkParallelEnv, make
+from gridfolk.adapters.pettingzoo import GridfolkParallelEnv, _Briefing, make
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array, leaves
 from gridfolk.engine._spec import Group
@@ -48,8 +48,12 @@ class Policy:
     def __call__(self, observations: Any, infos: Any = None, state: Any = None) -> Any:
         """`observations` and `infos` are a `ParallelEnv`'s. A tuple over all agents gives a tuple of actions.
 
-        `infos` brings the action masks. Only a centralised policy needs `env.state()`.
+        `infos` brings the action masks, and only a centralised policy needs `env.state()`. The dict of
+        observations that `load_env`'s env returns brings both.
         """
+        if isinstance(observations, _Briefing):
+            infos = observations.infos if infos is None else infos
+            state = observations.state if state is None else state
         by_name = self._by_name(observations)
         if not (infos is None or isinstance(infos, Mapping)):
             raise InputError(f"infos must be a dict by agent's name, not {reprlib.repr(infos)}")
@@ -154,6 +158,9 @@ def load_policy(
 
 def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options: Any) -> GridfolkParallelEnv:
     """`make`'s env with a run's options, rewards and objective. `options`, such as `render_mode`, win."""
-    config = Run.open(run, trust_plugins).plan.config
+    plan = Run.open(run, trust_plugins).plan
+    config = plan.config
     own = {**config.options, "rewards": config.rewards, "objective": config.objective}
-    return make(config.world, **own | options)
+    env = make(config.world, **own | options)
+    env._briefs_state = any(each.learner_class.execution == "centralised" for each in plan.assignments)
+    return env
