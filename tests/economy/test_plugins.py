@@ -109,3 +109,14 @@ def test_a_snapshot_keeps_references_to_agents_purses_and_live_layers():
     assert np.sum(play(batch, 4)[-1], axis=1).tolist() == [100 + 10 + 3] * 2
     other.restore(batch.snapshot())
     assert play(other, 20) == play(batch, 20)
+
+
+def test_an_exception_without_a_message_is_reported_with_its_source_line():
+    class Picky(Drizzle):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            if self.chance > 1:
+                raise AssertionError
+
+    with pytest.raises(gridfolk.PluginError, match="raised AssertionError: raise AssertionError"):
+        started(Picky, chance=2)

@@ -71,13 +71,15 @@ class PluginError(GridfolkError, RuntimeError):
         """Name the innermost line of the user's own code that `error` passed through."""
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if not frame.filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))]
-        place = ""
+        place, detail = "", str(error)
         if isinstance(error, SyntaxError):
             place = f"{error.filename}, line {error.lineno}: "
         elif frames:
             frame = (own or frames)[-1]
             place = f"{frame.filename}, line {frame.lineno}: "
-        return cls(f"{place}{culprit} raised {type(error).__name__}: {error}")
+            # A bare `assert` has no message, so its own text must say what went wrong.
+            detail = detail or frame.line or ""
+        return cls(f"{place}{culprit} raised {type(error).__name__}: {detail}")
 
 
 def suggest(name: object, choices: Iterable[str], most: int = _LISTED_CHOICES) -> str:

@@ -56,10 +56,10 @@ def move_into_batch(env: BaseEnvironment, arrays: Arrays, row: int) -> None:
     before = _shared(env)
     env.world._attach(arrays, row)
     after = _shared(env).objects
-    for attributes in map(vars, parts_of(env)):
-        for attribute, value in attributes.items():
+    for part in parts_of(env):
+        for attribute, value in vars(part).items():
             if isinstance(value, np.ndarray) and (name := before.name_of(value)):
-                attributes[attribute] = after[name]
+                setattr(part, attribute, after[name])
 
 
 def _shared(env: BaseEnvironment, holdings: tuple[str, ...] = ()) -> Shared:

@@ -174,7 +174,9 @@ class World:
         index = NOBODY if agent is None else agent.idx
         row, col = random_open_cell(self.arrays.rng, *self._terrain(), index, 0, self.world_size[0])
         if row == OFF_MAP:
-            raise StateError("no cell of the map is free")
+            raise StateError(
+                f"get_random_unoccupied_loc found no free cell on the {self.maps.sz_h} x {self.maps.sz_w} map"
+            )
         return int(row), int(col)
 
     def clear_agent_locs(self) -> None:
