@@ -157,3 +157,8 @@ def test_what_cannot_be_checked_is_an_error(plugin, tmp_path):
             check_target(*arguments)
     with pytest.raises(gridfolk.InputError, match="did you mean 'PredatorPrey-v0'"):
         check_target(plugin(REWARDS), "PredatorPray-v0")
+
+
+def test_a_reward_without_the_base_class_is_a_breach(plugin):
+    (breach,) = check_target(plugin(REWARDS.replace("(RewardFunction)", "")))
+    assert "line 8: compute is in a class that does not subclass RewardFunction" in breach

@@ -136,6 +136,7 @@ def test_init_takes_a_name_and_overwrites_nothing(gridfolk):
     assert [path.read_text() for path in Path().iterdir()] == ["kept"]
     gridfolk("init", "study/pack", "--kind", "reward")
     assert "plugins: [pack.py]" in Path("study/pack.yaml").read_text()
+    assert "gridfolk train 'my study/one.yaml'" in gridfolk("init", "my study/one.yml")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_init_takes_a_name_and_overwrites_nothing(gridfolk):
         (["render", "PredatorPray-v0"], "did you mean 'PredatorPrey-v0'"),
         (["play", "PredatorPrey-v0", "--text", "--agent", "wolf"], "no group or agent is called 'wolf'"),
         (["list", "PredatorPray-v0"], "did you mean 'PredatorPrey-v0'"),
-        (["bench", "--num-envs", "2000000000"], "would take"),
+        (["bench", "--num-envs", "2000000000"], "num_envs: must be less than or equal to 262144"),
         (["check", "absent.py"], "there is no plug-in"),
         (["init", "my-reward", "--kind", "reward"], "cannot name a reward"),
     ],

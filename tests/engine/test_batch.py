@@ -238,3 +238,15 @@ def test_an_error_on_another_thread_reaches_the_caller():
     fail.thread_safe = True
     with started(with_pass(fail), threads=2) as batch, pytest.raises(ArithmeticError, match="second thread"):
         trajectory(batch, 1)
+
+
+def test_a_batch_takes_the_render_mode_that_a_single_env_takes():
+    assert gridfolk.make_batch("PredatorPrey-v0", 2, render_mode="human").reset().terminated.shape == (2,)
+    with pytest.raises(InputError, match="render_mode.*did you mean 'rgb_array'"):
+        gridfolk.make_batch("PredatorPrey-v0", render_mode="rgb")
+
+
+@pytest.mark.parametrize(("given", "meant"), [("num_env", "num_envs"), ("objectve", "objective")])
+def test_a_misspelt_option_of_every_world_gets_the_nearest_one(given, meant):
+    with pytest.raises(InputError, match=f"{given}: unknown key; did you mean '{meant}'"):
+        gridfolk.make_batch("PredatorPrey-v0", **{given: 2})

@@ -3,6 +3,7 @@ import pytest
 from experiments.tiny import CHASE, FORAGING, write
 
 from gridfolk import InputError
+from gridfolk.engine._simulation import Simulation
 from gridfolk.experiments._overrides import parse_overrides
 from gridfolk.experiments._plan import make_plan
 from gridfolk.experiments._source import read_source
@@ -73,6 +74,36 @@ def test_a_messy_file_resolves_like_the_clean_one(tmp_path):
     assert resolved(write(tmp_path / "a b/é.yaml", messy)) == resolved(write(tmp_path / "clean.yaml", clean))
 
 
+@pytest.mark.parametrize("blank", [None, [], {}])
+def test_an_empty_section_means_its_default_however_it_is_written(blank):
+    clean = {"world": "PredatorPrey-v0", "learner": "random"}
+    keys = (
+        "options",
+        "plugins",
+        "rewards",
+        "objective",
+        "seed",
+        "threads",
+        "evaluation",
+        "sweep",
+        "variants",
+    )
+    assert resolved(clean | dict.fromkeys(keys, blank)) == resolved(clean)
+    assert resolved(clean | {"rewards": {"shaping": blank}}) == resolved(clean)
+
+
+def test_planning_builds_one_world_however_many_will_train(monkeypatch):
+    counts, build = [], Simulation.__init__
+
+    def counting(self, world, count, **more):
+        counts.append(count)
+        build(self, world, count, **more)
+
+    monkeypatch.setattr(Simulation, "__init__", counting)
+    assert resolved({**FORAGING, "learner": "random", "num_envs": 5000})["num_envs"] == 5000
+    assert counts == [1]
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
@@ -90,9 +121,11 @@ def test_a_messy_file_resolves_like_the_clean_one(tmp_path):
         ("objective: F player_i_lodaed", "line 2: objective.*player_i_loaded"),
         ("plugins:\n  - absent.py", "line 3: plugins.0: there is no plug-in .*absent.py"),
         ("evaluation: {episodes: 1e9}", "line 2: evaluation.episodes: must be less than"),
-        ("num_envs: 1e9", "line 2: num_envs: .*would take"),
+        ("num_envs: 2e7", "line 2: num_envs: must be less than or equal to 262144"),
+        ("num_envs: 1e5\noptions: {field_size: [900, 900]}", "line 2: num_envs: .*would take"),
+        ("options:\n  reward: {}", "line 3: options.reward: unknown key; did you mean 'rewards'"),
         ("device: gpu", "line 2: device: must be cpu, cuda or cuda:N"),
-        ("sweep: {seed: []}", "line 2: sweep.seed: "),
+        ("sweep: {seed: []}", "line 2: sweep.seed: must have at least 1 item, not 0$"),
         ("format: 2", "line 2: format: is 2, and this gridfolk reads format 1"),
     ],
 )
@@ -107,6 +140,7 @@ def test_a_mistake_names_the_file_the_line_the_key_and_the_cause(tmp_path, lines
         ("", "is empty"),
         ("world:Foraging", "holds only 'world:Foraging'"),
         ("seed: 1", "world: is required"),
+        ("seed: 1\nworld: Foraging-9999x9999-2p-3f-v3", "line 2: options.field_size.0: must be less"),
         ("seed: 1\nworld: PredatorPray-v0", "line 2: world: .*did you mean 'PredatorPrey-v0'"),
         ("seed: 1\nworld: Foraging-8x8-2p-v3\noptions: {sight: 2}", "line 2: world: "),
     ],

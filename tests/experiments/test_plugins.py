@@ -9,6 +9,8 @@ from gridfolk import InputError, PluginError
 from gridfolk._base.yaml import dump_yaml, load_yaml
 from gridfolk.cli import main
 from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._plan import make_plan
+from gridfolk.experiments._source import read_source
 
 COUNTING = {**CHASE, "plugins": ["counting.py"], "rewards": {"shaping": [{"name": "counting"}]}}
 
@@ -148,3 +150,18 @@ def test_state_that_cannot_be_saved_draws_a_warning_before_the_first_step(run, e
     monkeypatch.setenv("FAIL_AT_CALL", "1")
     with pytest.warns(UserWarning, match="Counting.log .*not be exact"), pytest.raises(PluginError):
         train(experiment, run)
+
+
+def test_a_key_that_looks_misspelt_is_pointed_out_once_with_its_line(experiment):
+    text = (
+        "plugins: counting.py\nworld: PredatorPrey-v0\nrewards:\n shaping:\n - name: counting\n   wieght: 2"
+    )
+    experiment.write_text(text)
+    with pytest.warns(UserWarning) as warned:
+        (term,) = make_plan(read_source(experiment)).config.rewards.shaping
+    (warning,) = warned
+    assert "experiment.yaml, line 6: rewards.shaping.0.wieght: " in str(warning.message)
+    assert (term.weight, term.arguments) == (1, {"wieght": 2})
+    experiment.write_text(text.replace("name: counting", "name: survival"))
+    with pytest.raises(InputError, match="line 6: .*wieght: unknown key .*did you mean 'weight'"):
+        make_plan(read_source(experiment))

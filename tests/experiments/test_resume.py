@@ -172,3 +172,19 @@ def test_a_run_that_is_killed_again_and_again_ends_like_an_uninterrupted_one(tmp
         kill_at_random(context, experiment, run, chance)
     assert outcome(train(experiment, run), run) == whole
     assert not list(run.glob(".*.partial"))
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"format": 1}'])
+def test_a_damaged_result_is_named(run, text):
+    run.mkdir(exist_ok=True)
+    (run / "result.json").write_text(text)
+    with pytest.raises(StorageError, match="result.json: is damaged"):
+        RunFolder(run).read_result()
+
+
+def test_a_single_run_does_not_move_into_a_sweeps_folder(run):
+    run.mkdir(exist_ok=True)
+    (run / "sweep.json").write_text('{"format": 1, "runs": []}')
+    with pytest.raises(InputError, match="holds a sweep"):
+        train(FORAGING, run)
+    assert [path.name for path in run.iterdir()] == ["sweep.json"]

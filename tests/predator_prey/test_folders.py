@@ -230,3 +230,15 @@ def test_the_example_learns_to_catch_a_random_prey(tmp_path, capsys):
     )
     assert main(["eval", str(tmp_path), "--policy", "prey=random", "--episodes", "300", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["metrics"]["capture_rate"] > 0.9
+
+
+def test_a_misspelt_weight_is_pointed_out_with_its_line(folder):
+    edit(folder / "rewards.yaml", "weight", "wieght")
+    with pytest.warns(UserWarning, match=r"rewards.yaml, line \d+: .*wieght: .*did you mean 'weight'"):
+        translate_folder(folder)
+
+
+def test_an_empty_list_is_an_empty_section(folder):
+    clean = translate_folder(folder)
+    (folder / "actions.yaml").write_text("actions: {type: discrete_5, params: []}")
+    assert translate_folder(folder) == clean

@@ -95,6 +95,12 @@ def test_each_breach_is_named_once(change, message):
     assert re.search(rf"test_check.py, line \d+: Faulty.compute .*{message}", found)
 
 
+def test_a_fault_on_an_episodes_last_step_is_found():
+    hurried = that(lambda paid, env: 1 / (env.max_steps - env._episode_steps))
+    (found,) = check_reward(hurried, "PredatorPrey-v0", {}, {})
+    assert "ZeroDivisionError" in found
+
+
 def test_several_breaches_are_all_named():
     class Careless(RewardFunction):
         def compute(self, env):

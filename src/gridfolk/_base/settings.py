@@ -37,6 +37,11 @@ def as_whole(value: object) -> int:
     raise InputError(f"must be a whole number, not {reprlib.repr(value)}")
 
 
+def is_blank(value: object) -> bool:
+    """Whether this is one of the ways to write an empty section."""
+    return value is None or (isinstance(value, dict | list) and not value)
+
+
 Real = Annotated[float, BeforeValidator(as_real)]
 Whole = Annotated[int, BeforeValidator(as_whole)]
 
@@ -116,6 +121,8 @@ class Settings(BaseModel):
                     raise InputError(f"unknown key; {suggest(key, cls.model_fields)}", [name])
             elif value is None and field.default_factory is not None:
                 continue
+            elif field.default_factory in (dict, list) and is_blank(value):
+                continue
             elif get_origin(field.annotation) is Literal:
                 value = _match_choice(name, value, get_args(field.annotation))
             matched[name] = value
@@ -141,6 +148,8 @@ def _first_mistake(error: ValidationError) -> InputError:
     if mistake["type"] == "missing":
         return InputError("is required", key)
     wanted = mistake["msg"].replace("Input should", "must")
+    if mistake["type"] in ("too_short", "too_long"):
+        return InputError(f"must {wanted.partition(' should ')[2].replace(' after validation', '')}", key)
     if mistake["type"] in ("model_type", "dict_type"):
         wanted = "must be a mapping of keys to values"
     return InputError(f"{wanted}, not {reprlib.repr(mistake['input'])}", key)

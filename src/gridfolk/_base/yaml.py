@@ -36,7 +36,7 @@ _WHOLE = re.compile(rf"[-+]?{_DIGITS}")
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 100
 _MERGE_KEY = "<<"
-_TAG_REFUSAL = "YAML reads a leading ! as a tag, which is refused; quote the formula"
+_TAG_REFUSAL = "YAML reads a leading ! as a tag, which is refused; remove it, or quote the formula"
 
 
 class _Place(NamedTuple):

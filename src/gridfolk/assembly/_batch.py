@@ -1,5 +1,6 @@
 """`Batch`: many worlds, their rewards and their monitors, stepped together."""
 
+import difflib
 import secrets
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -31,13 +32,16 @@ from gridfolk.rewards._stack import RewardStack
 if TYPE_CHECKING:
     from gridfolk.objectives._binding import BoundObjective
 
+_COMMON_OPTIONS = ("num_envs", "seed", "threads", "rewards", "objective", "render_mode")
+
 
 class Batch:
     """`num_envs` copies of a world. World i's trajectory depends only on the seed, i and its actions.
 
     `reset` and `step` return the same `Step` every time: its arrays are the batch's own buffers, so
     copy what you keep. With `auto_reset=False`, a finished world waits, with its flags set and no
-    reward, until `reset` starts it again. A `seed` of None draws one from the system.
+    reward, until `reset` starts it again. A `seed` of None draws one from the system. `render_mode` is
+    taken so that one set of options serves `make` too; a batch draws nothing.
     """
 
     def __init__(
@@ -49,6 +53,7 @@ class Batch:
         *,
         rewards: Any = None,
         objective: Any = None,
+        render_mode: str | None = None,
         auto_reset: bool = True,
         with_state: bool = False,
         with_metrics: bool = False,
@@ -61,6 +66,10 @@ class Batch:
         for name, flag in flags.items():
             if not isinstance(flag, bool | np.bool_):
                 raise InputTypeError(f"must be True or False, not {flag!r}", [name])
+        if render_mode is not None:
+            from gridfolk.rendering._viewer import checked_mode
+
+            checked_mode(render_mode)
         self._rebuild = partial(
             Batch, world_id, num_envs, seed, threads, rewards=rewards, objective=objective, **flags, **options
         )
@@ -290,7 +299,13 @@ def _build_world(world_id: str | World, options: dict[str, Any], rewards: Reward
     for name in amounts:
         if name not in known:
             raise InputError(f"unknown key; {suggest(name, ('enabled', *known))}", ["rewards", "base", name])
-    return make_world(world_id, {**options, **amounts})
+    try:
+        return make_world(world_id, {**options, **amounts})
+    except InputError as error:
+        if len(error.key) == 1 and error.cause.startswith("unknown key"):
+            for meant in difflib.get_close_matches(str(error.key[0]), _COMMON_OPTIONS, n=1, cutoff=0.85):
+                raise InputError(f"unknown key; did you mean {meant!r}?", error.key) from None
+        raise
 
 
 def _is_empty(settings: Any) -> bool:

@@ -17,6 +17,7 @@ from gridfolk.rewards._function import RewardFunction, has_batch_method
 from gridfolk.rewards._terms import batch_payments, build_plugin
 
 _STEPS = 200
+_LONGEST_WAIT = 2000
 _WORLDS = 5
 # With gaps, so that a batch method which ignores its `rows` is found out.
 _ROWS = as_rows([1, 3, 4])
@@ -66,19 +67,35 @@ class _Trial:
             if "raises" in self._breaches:
                 break
             batch.reset(where=ended)
+        else:
+            self._reach_step_limit()
         return list(self._breaches.values())
+
+    def _reach_step_limit(self) -> None:
+        """Follow one world to the end of a long episode, which agents that repeat a move seldom cut short."""
+        batch, row = self._batch, int(_ROWS[0])
+        term, actions = self._each[row][0], batch.sample_actions()
+        for _ in range(_LONGEST_WAIT if _STEPS < (batch.spec.horizon or 0) <= _LONGEST_WAIT else 0):
+            step = batch.step(actions)
+            self._pay(term, row, for_writes=bool(step.done[row]))
+            if step.truncated[row] or "raises" in self._breaches:
+                return
+            if step.done[row]:
+                batch.reset(where=step.done)
+                actions = batch.sample_actions()
 
     def _report(self, kind: str, error: PluginError) -> None:
         self._breaches.setdefault(kind, str(error))
 
     def _try_compute(self, row: int) -> Array:
         """(weights, agents), with NaN where there is no valid payment to compare."""
-        paid = np.full((len(_WEIGHTS), len(self._agents)), np.nan)
-        for index, term in enumerate(self._each[row]):
-            env = self._batch.world.view(self._batch.arrays, row)
-            with self._watching(term.compute, env, for_writes=index == 0):
-                paid[index] = self._read(term.compute, term.compute(env))
-        return paid
+        return np.array([self._pay(term, row, index == 0) for index, term in enumerate(self._each[row])])
+
+    def _pay(self, term: RewardFunction, row: int, for_writes: bool) -> list[float]:
+        env = self._batch.world.view(self._batch.arrays, row)
+        with self._watching(term.compute, env, for_writes):
+            return self._read(term.compute, term.compute(env))
+        return [np.nan] * len(self._agents)
 
     def _read(self, method: Method, given: Any) -> list[float]:
         """Each agent's payment, or NaN. One bad entry must not hide the breaches in the others."""

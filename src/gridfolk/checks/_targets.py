@@ -16,6 +16,7 @@ from gridfolk.checks._bounds import check_bounds
 from gridfolk.checks._rewards import check_reward
 from gridfolk.checks._worlds import check_world, plain_world
 from gridfolk.engine._world import World
+from gridfolk.rewards._breaches import breach
 from gridfolk.rewards._function import RewardFunction
 from gridfolk.worlds.economy import (
     BaseComponent,
@@ -61,6 +62,11 @@ def _check_file(path: Path, world: str | None, options: Options, params: Options
     components = _registered(classes, BaseComponent, component_registry)
     parts = [cls for cls in classes if issubclass(cls, RewardFunction | ObservationBuilder | ActionSpace)]
     if not (worlds or scenarios or components or parts):
+        if strays := [cls.compute for cls in classes if inspect.isfunction(getattr(cls, "compute", None))]:
+            return [
+                str(breach(method, "is in a class that does not subclass RewardFunction"))
+                for method in strays
+            ]
         raise InputError(f"{path} defines no world, scenario, component, reward, observation or action space")
     if world is not None:
         with section("world"):
@@ -95,7 +101,7 @@ def _check_part(name: str, world_id: str, options: Options, part: Options) -> li
     """Check a world with one of its parts supplied by the user."""
     plain_world(world_id, options)  # a mistake in the options is an error, not the part's breach
     try:
-        return [f"{name} in {breach}" for breach in check_world(world_id, options | part)]
+        return [f"{name} in {found}" for found in check_world(world_id, options | part)]
     except InputError as error:
         return [f"{name} in {world_id}: {error}"]
 

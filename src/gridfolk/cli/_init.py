@@ -1,5 +1,6 @@
 """`gridfolk init`."""
 
+import shlex
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -26,7 +27,7 @@ def init(
     kind = (kind or ("reward" if path.suffix == ".py" else "experiment")).lower()
     if kind not in _USUAL_NAMES:
         raise InputError(f"--kind: there is no starter {kind!r}; {suggest(kind, _USUAL_NAMES)}")
-    stem = path.stem if path.suffix in (".py", ".yaml") else path.name
+    stem = path.stem if path.suffix in (".py", ".yaml", ".yml") else path.name
     if not stem or (kind != "experiment" and not stem.isidentifier()):
         raise InputError(f"{name!r} cannot name a {kind}; use letters, digits and _")
     starters = sorted(_STARTERS.glob(f"{kind}.*.txt"))
@@ -38,4 +39,4 @@ def init(
         write_whole(file, Template(starter.read_text("utf-8")).substitute(name=stem))
         print(f"Wrote {file}")
     for file in files:
-        print(f"Next: gridfolk {'check' if file.suffix == '.py' else 'train'} {file}")
+        print(f"Next: gridfolk {'check' if file.suffix == '.py' else 'train'} {shlex.quote(str(file))}")

@@ -1,6 +1,6 @@
 """A world with its arrays and bound passes: the clock, sub-steps and end flags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -93,11 +93,15 @@ class Simulation:
         return stepped, lane.finished[:ended]
 
 
+def require_room(of_one_world: Iterable[Array], count: int) -> None:
+    each = sum(np.asarray(array).nbytes for array in of_one_world)
+    require_memory(each * count, f"a batch of {count:,} worlds", "Use a smaller num_envs")
+
+
 def _allocate(world: World, count: int, more_arrays: Sequence[Allocator]) -> Arrays:
     allocators = [lambda worlds: _engine_arrays(world.spec, worlds), world.allocate, *more_arrays]
     if count > 1:
-        each = sum(np.asarray(array).nbytes for allocate in allocators for array in allocate(1).values())
-        require_memory(each * count, f"a batch of {count:,} worlds", "Use a smaller num_envs")
+        require_room((array for allocate in allocators for array in allocate(1).values()), count)
     named: dict[str, Array] = {}
     for allocate in allocators:
         for name, array in allocate(count).items():

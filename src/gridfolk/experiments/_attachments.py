@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gridfolk._base.errors import InputError
-from gridfolk._base.settings import section
+from gridfolk._base.settings import is_blank, section
 from gridfolk.assembly._plugins import load_plugin
 from gridfolk.experiments._config import as_list
 from gridfolk.experiments._source import Source
@@ -99,7 +99,7 @@ class Attachments:
 
 def _listed_plugins(source: Source) -> list[Any]:
     plugins = source.get("plugins")
-    return [] if plugins is None else as_list(plugins)
+    return [] if is_blank(plugins) else as_list(plugins)
 
 
 def _class_references(value: Any) -> Iterator[str]:

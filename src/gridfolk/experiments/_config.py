@@ -6,13 +6,15 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_THREADS
-from gridfolk._base.settings import Real, Settings, Whole
+from gridfolk._base.settings import Real, Settings, Whole, is_blank
 from gridfolk.objectives._settings import ObjectiveSettings
 from gridfolk.rewards._settings import RewardSettings
 
 CONFIG_FORMAT = 1
 DEFAULT_STEPS = 2_000_000
 MAX_EVALUATION_EPISODES = 1_000_000
+MAX_TRAINING_ENVS = 2**18
+"""A learner takes several times the memory of its worlds, so the limit on a batch alone is too loose."""
 ENDLESS_EPISODE_STEPS = 10_000
 """What stands in for the step limit of a world that has none."""
 
@@ -77,7 +79,7 @@ class Experiment(Settings):
         None, description="The budget that schedules stretch over: the first that the run was given."
     )
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = Field(0, description="Fixes every random stream.")
-    num_envs: Annotated[Whole, Field(ge=1, le=2**31)] | None = Field(
+    num_envs: Annotated[Whole, Field(ge=1, le=MAX_TRAINING_ENVS)] | None = Field(
         None, description="Worlds stepped together. By default, few enough that each plays many episodes."
     )
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] = Field(
@@ -111,10 +113,13 @@ class Experiment(Settings):
         values["objective"] = self.objective and self.objective.resolved()
         return {key: value for key, value in values.items() if value is not None}
 
-    @field_validator("objective", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _empty_is_none(cls, objective: Any) -> Any:
-        return None if objective == {} else objective
+    def _blank_is_default(cls, values: Any) -> Any:
+        optional = cls.model_fields.keys() - {"world"}
+        return {
+            key: value for key, value in values.items() if not (key.lower() in optional and is_blank(value))
+        }
 
     @field_validator("options")
     @classmethod

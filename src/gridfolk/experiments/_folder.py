@@ -2,6 +2,7 @@
 
 import json
 import os
+import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import filelock
 
-from gridfolk._base.errors import InputError, PluginError, StateError, StorageError
+from gridfolk._base.errors import InputError, InputTypeError, PluginError, StateError, StorageError
 from gridfolk._base.files import PARTIAL_SUFFIX, write_whole
 from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.trees import Tree
@@ -17,13 +18,17 @@ from gridfolk._base.yaml import dump_yaml
 from gridfolk.experiments._config import CONFIG_FORMAT
 from gridfolk.experiments._plan import POLICY_NAME, Plan
 from gridfolk.experiments._source import CONFIG_NAME, read_file
+from gridfolk.experiments._sweep._manifest import MANIFEST_NAME
 
 RESULT_FORMAT = 1
+_RESULT_KINDS = {"world": str, "steps": int, "episodes": int, "wall_seconds": float, "evaluation": dict}
 _ABSENT = "not set"
 
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputTypeError(f"a run folder is a path, not {reprlib.repr(path)}")
         self.path = root = Path(path)
         self.config = root / CONFIG_NAME
         self.metrics = root / "metrics.csv"
@@ -59,7 +64,7 @@ class RunFolder:
         try:
             result = json.loads(self.result.read_bytes())
             if result["format"] == RESULT_FORMAT:
-                return dict(result)
+                return dict(result) | {key: kind(result[key]) for key, kind in _RESULT_KINDS.items()}
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError, KeyError, TypeError):
@@ -104,6 +109,8 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path}: is a file, and a run needs a folder")
         if not self.config.exists():
+            if (self.path / MANIFEST_NAME).exists():
+                raise InputError(f"{self.path}: holds a sweep; give the run a folder of its own")
             own = [path for path in vars(self).values() if path != self.path and path.exists()]
             for path in (*own, *(self.path / name for name in self._changed_files(plan))):
                 raise InputError(f"{path} belongs to no run, and would be overwritten; use another folder")

@@ -1,6 +1,7 @@
 """An experiment that has been checked, with every default worked out."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from gridfolk._base.settings import Settings, section
 from gridfolk._base.yaml import plain_scalar
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._registry import canonical_id, world_class
+from gridfolk.engine._simulation import require_room
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.experiments._attachments import INPUTS, Attachments, require_trust
 from gridfolk.experiments._config import CONFIG_FORMAT, ENDLESS_EPISODE_STEPS, Experiment
@@ -22,6 +24,7 @@ from gridfolk.learners._registry import Assignment, assign_learners, resolved_se
 from gridfolk.learners._settings import NeuralSettings
 from gridfolk.rewards._function import REWARDS
 from gridfolk.rewards._settings import RewardSettings
+from gridfolk.rewards._terms import without_slips
 
 POLICY_NAME = "policy.safetensors"
 _EPISODES_PER_WORLD = 8
@@ -107,19 +110,27 @@ def make_plan(source: Source, trust_plugins: bool = False, schedule: int | None 
             "world": canonical_id(config.world),
             "plugins": plugins,
             "options": options,
-            "rewards": _as_registered(config.rewards),
+            "rewards": _as_registered(config.rewards, source),
             config.unit: config.budget,
             "schedule": config.schedule or schedule or config.budget,
         }
         config = config.model_copy(update=given)
-        with _make_batch(config, config.num_envs or 1, config.seed) as trial:
+        with _make_batch(config, 1, config.seed) as trial:
+            with section("num_envs"):
+                require_room((trial.arrays[name] for name in trial.arrays), config.num_envs or 1)
             assignments = _assign(config, trial, attachments)
     config = config.model_copy(update={"options": _as_understood(options, trial.world.options)})
     return Plan(_filled(config, assignments, trial.spec), assignments, trial.spec, attachments.files, source)
 
 
-def _as_registered(rewards: RewardSettings) -> RewardSettings:
-    terms = [term.model_copy(update={"name": REWARDS.spelling(term.name)}) for term in rewards.shaping]
+def _as_registered(rewards: RewardSettings, source: Source) -> RewardSettings:
+    terms = []
+    for index, given in enumerate(rewards.shaping):
+        with section("rewards", "shaping", index):
+            term, slips = without_slips(given)
+        for slip in slips:
+            warnings.warn(str(source.located(slip.under("rewards", "shaping", index))), stacklevel=1)
+        terms.append(term.model_copy(update={"name": REWARDS.spelling(term.name)}))
     return rewards.model_copy(update={"shaping": terms})
 
 

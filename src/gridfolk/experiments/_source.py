@@ -63,9 +63,11 @@ class Source:
         try:
             yield
         except InputError as error:
-            if place := self._place(error.key):
-                raise type(error)(f"{place}: {error}") from None
-            raise
+            raise self.located(error) from error.__cause__
+
+    def located(self, error: InputError) -> InputError:
+        place = self._place(error.key)
+        return type(error)(f"{place}: {error}") if place else error
 
     def _data_for(self, learner: Any) -> dict[str, Any]:
         """A copy of the data. A config folder's params mean other settings for another learner."""
@@ -77,6 +79,8 @@ class Source:
         return data
 
     def _place(self, key: Key) -> str:
+        if key[:1] == ("options",) and not self.get("options"):
+            key = ("world",)  # An id may imply options.
         for path, origin in reversed(self.overridden):
             shared = min(len(path), len(key))
             if shared and _lowered(path[:shared]) == _lowered(key[:shared]):

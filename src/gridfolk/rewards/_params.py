@@ -6,20 +6,23 @@ reads, as `_Params`, so that a misspelt one can be told. Its subclasses may read
 
 import functools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import Settings
 
 
-def unknown_params(plugin: type, params: Mapping[str, Any]) -> list[InputError]:
-    """An error, not yet raised, for each key that a built-in class would ignore."""
+def unknown_params(plugin: type, params: Mapping[str, Any], beside: Iterable[str] = ()) -> list[InputError]:
+    """An error, not yet raised, for each key that a built-in class would ignore.
+
+    `beside` are the other keys that may have been meant.
+    """
     if "_Params" not in vars(plugin):
         return []
     known = _names(vars(plugin)["_Params"])
     return [
-        InputError(f"unknown key for {plugin.__name__}; {suggest(key, known)}", [key])
+        InputError(f"unknown key for {plugin.__name__}; {suggest(key, [*known, *beside])}", [key])
         for key in params
         if str(key).lower() not in known
     ]

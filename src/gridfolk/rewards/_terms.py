@@ -78,16 +78,30 @@ def term_class(settings: ShapingTerm, family: str) -> type[RewardFunction]:
         term = REWARDS.get(settings.name)
         if term.family not in (None, family):
             raise InputError(f"{settings.name!r} works only in {term.family} worlds")
-    for key in settings.model_extra or ():
-        for meant in difflib.get_close_matches(key.lower(), ShapingTerm.model_fields, n=1, cutoff=0.8):
-            warnings.warn(
-                f"{key!r} goes to {term.__name__} as a parameter; did you mean {meant!r}? "
-                "If not, put it under `params`",
-                stacklevel=1,
-            )
-    for unknown in unknown_params(term, settings.arguments):
+    for unknown in unknown_params(term, settings.arguments, ShapingTerm.model_fields):
         raise _placed(unknown, settings)
+    for slip in without_slips(settings)[1]:
+        warnings.warn(str(slip), stacklevel=1)
     return term
+
+
+def without_slips(settings: ShapingTerm) -> tuple[ShapingTerm, list[InputError]]:
+    """A note on each further key that looks like a misspelt one, and the entry with those under `params`."""
+    with section("name"):
+        term = REWARDS.get(settings.name)
+    extra = settings.model_extra or {}
+    named = inspect.signature(term).parameters
+    # A built-in refuses such a key, and a constructor that names it wants it.
+    doubtful = [key for key in extra if not unknown_params(term, {key: None}) and key not in named]
+    advice = "goes to {} as a parameter; did you mean {!r}? If not, put it under `params`"
+    slips = {
+        key: InputError(advice.format(term.__name__, meant), [key])
+        for key in doubtful
+        for meant in difflib.get_close_matches(key.lower(), ShapingTerm.model_fields, n=1, cutoff=0.8)
+    }
+    params = settings.params | {key: extra[key] for key in slips}
+    kept = {key: value for key, value in settings if key not in slips}
+    return ShapingTerm.parse(kept | {"params": params}), list(slips.values())
 
 
 def paid_agents(settings: ShapingTerm, spec: WorldSpec) -> Array:

@@ -20,6 +20,7 @@ class Rollout:
         """The present step's part of an array, to write into."""
         if name not in self.arrays:
             size = self.steps * np.prod(shape, dtype=float) * dtype.itemsize
+            size += sum(array.nbytes for array in self.arrays.values())
             require_memory(size, "a rollout", "Lower num_envs or n_steps, or use observation: compact")
             self.arrays[name] = np.zeros((self.steps, *shape), dtype)
         return self.arrays[name][self.filled]

@@ -1,17 +1,18 @@
 """What the files of a PPAGE config folder mean, with a file and a line for every mistake in them."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gridfolk._base.errors import InputError, suggest
-from gridfolk._base.settings import Settings
+from gridfolk._base.settings import Settings, is_blank
 from gridfolk.assembly._plugins import load_plugin
 from gridfolk.rewards._function import REWARDS
 from gridfolk.rewards._params import unknown_params
-from gridfolk.rewards._settings import RewardSettings
+from gridfolk.rewards._settings import RewardSettings, ShapingTerm
+from gridfolk.rewards._terms import without_slips
 from gridfolk.worlds.predator_prey._files import Configs
 from gridfolk.worlds.predator_prey._options import SIDES, Roster
 from gridfolk.worlds.predator_prey._payments import BaseAmounts
@@ -87,8 +88,8 @@ class Folder:
         """What stands under a key, in any letter case, or None."""
         found = self._configs.get(file or key[0])
         for depth, part in enumerate(key):
-            if found is None:
-                break
+            if is_blank(found):
+                return None
             if not isinstance(found, Mapping):
                 raise self.located(
                     InputError("must be a mapping of keys to values", key[:depth]), file or key[0]
@@ -166,12 +167,15 @@ class Folder:
         with self.under("rewards"):
             settings = RewardSettings.parse(section)
         shaping = []
-        for index, term in enumerate(settings.shaping):
+        for index, given in enumerate(settings.shaping):
             at = ("rewards", "shaping", index)
-            with self.under(*at, "name"):
-                kind = REWARDS.get(term.name)
+            with self.under(*at):
+                term, slips = without_slips(given)
+            for slip in slips:
+                self.warn(slip.cause, *at, *slip.key)
+            kind = REWARDS.get(term.name)
             entry = term.model_dump(exclude_defaults=True, exclude={"params", *(term.model_extra or ())})
-            entry |= self._known_params(kind, term.model_extra, *at)
+            entry |= self._known_params(kind, term.model_extra, *at, beside=ShapingTerm.model_fields)
             params = self._known_params(kind, term.params, *at, "params")
             shaping.append(entry | {"params": params} if params else entry)
         return {"base": {"enabled": settings.base.enabled}, "shaping": shaping}
@@ -219,10 +223,10 @@ class Folder:
             self.warn(f"takes effect, unlike in PPAGE: this side observes with {shared | own}", *key)
         return own
 
-    def _known_params(self, plugin: type, params: Any, *key: str | int) -> Any:
+    def _known_params(self, plugin: type, params: Any, *key: str | int, beside: Iterable[str] = ()) -> Any:
         if not isinstance(params, Mapping):
-            return {} if params is None else params
-        unknown = {error.key[0]: error for error in unknown_params(plugin, params)}
+            return {} if is_blank(params) else params
+        unknown = {error.key[0]: error for error in unknown_params(plugin, params, beside)}
         for name, error in unknown.items():
             self.warn(f"{error.cause}. It is ignored", *key, name)
         return {name: value for name, value in params.items() if name not in unknown}
