@@ -85,7 +85,7 @@ class NameTable(Generic[T]):
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.lower() in self._entries
 
-    def _checked(self, target: Any) -> type[T]:
+    def _checked(self, target: Any) -> Any:
         if not (isinstance(target, type) and issubclass(target, self._base)):
             raise InputTypeError(f"a {self._kind} must subclass {self._base.__name__}; {target!r} does not")
         return target

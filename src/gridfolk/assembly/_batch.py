@@ -62,7 +62,11 @@ class Batch:
         self.num_envs = whole_in_range("num_envs", num_envs, 1, 2**31)
         threads = whole_in_range("threads", threads, 1, MAX_THREADS)
         seed = secrets.randbits(63) if seed is None else whole_in_range("seed", seed, 0)
-        flags = {"auto_reset": auto_reset, "with_state": with_state, "with_metrics": with_metrics}
+        flags: dict[str, Any] = {
+            "auto_reset": auto_reset,
+            "with_state": with_state,
+            "with_metrics": with_metrics,
+        }
         for name, flag in flags.items():
             if not isinstance(flag, bool | np.bool_):
                 raise InputTypeError(f"must be True or False, not {flag!r}", [name])

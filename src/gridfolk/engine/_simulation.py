@@ -43,7 +43,8 @@ class Simulation:
         self.world = world
         self.arrays = arrays = _allocate(world, count, more_arrays)
         self.lane = Lane(0, count)
-        self._reset = [binder(step, arrays) for step in (Compiled(_open_episode), *world.reset)]
+        opening: list[Pass] = [Compiled(_open_episode), *world.reset]
+        self._reset = [binder(step, arrays) for step in opening]
         self._advance = [binder(step, arrays) for step in world.advance]
         self._observe = [binder(step, arrays) for step in world.observe]
         self._substeps = world.spec.substeps

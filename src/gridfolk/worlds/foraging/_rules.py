@@ -27,7 +27,7 @@ def _at(board: Array, world: int, row: int, col: int) -> int:
 
 
 @kernel(inline=True)
-def is_valid_action(board: Array, world: int, row: int, col: int, action: int) -> bool:
+def is_valid_action(board: Array, world: int, row: int, col: int, action: int | np.uint32) -> bool:
     """False for a move off the board or onto food, and for a load with no food beside the player."""
     if action == LOAD:
         above_or_below = _at(board, world, row - 1, col) | _at(board, world, row + 1, col)
