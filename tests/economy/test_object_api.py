@@ -65,7 +65,7 @@ def test_passability_follows_the_layers_and_locations_however_they_are_written()
     assert world.loc_map.tolist() == [[-1, 1, 0]]
     world.create_landmark("House", 0, 0, agent_idx=1)
     assert world.maps.accessibility[:, 0, 0].tolist() == [False, True]
-    with pytest.raises(RuntimeError, match="no cell"):
+    with pytest.raises(RuntimeError, match="no free cell"):
         world.get_random_unoccupied_loc()
 
 

@@ -95,11 +95,11 @@ class Build(BuiltInComponent):
 
     def _build(self, state: Arrays, rows: Rows, builder: int) -> None:
         world, own, layers = self.world, self._own(state), self.world._layers
-        turns = (state.rng, state.turn_order, state.choice, self._column)
+        turns = (builder, state.rng, state.turn_order, state.choice, self._column)
         site = (state.layers, state.owners, state.loc, layers.channel[HOUSE], layers.private[HOUSE])
         pay = (state.inventory, self._cost(), world._coin, state.build_payment)
         work = (state.endogenous, world._labor, float(self.build_labor))
-        _build_houses(rows, builder, *turns, *site, *pay, *work, own.built, own.n_builds, state.agent_labels)
+        _build_houses(rows, *turns, *site, *pay, *work, own.built, own.n_builds, state.agent_labels)
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         built = self._own(state).built[0].tolist()

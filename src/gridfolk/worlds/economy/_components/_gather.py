@@ -52,7 +52,7 @@ class Gather(BuiltInComponent):
 
     def component_step_batch(self, state: Arrays, rows: Rows) -> None:
         world, gathered, labor = self.world, self._own(state).gathered, self.world._labor
-        terrain = (state.layers, state.owners, state.loc, world._layers.solid)
+        turns = (state.rng, state.turn_order, state.layers, state.owners, state.loc, world._layers.solid)
         moves = (state.choice, self._column, state.endogenous, labor, float(self.move_labor))
         finds = (
             state.inventory,
@@ -61,7 +61,7 @@ class Gather(BuiltInComponent):
             state.agent_labels,
             world._layers.pickups,
         )
-        _gather(rows, state.rng, state.turn_order, *terrain, *moves, *finds, float(self.collect_labor))
+        _gather(rows, *turns, *moves, *finds, float(self.collect_labor))
         self._note_step(state)
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
