@@ -53,7 +53,7 @@ def test_an_address_that_names_no_running_cluster_is_refused_before_ray_loads(tm
 
 def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(ImportError, match=r"pip install .*\[ray\]"):
+    with pytest.raises(ImportError, match=r"-m pip install .gridfolk\[ray\]"):
         sweep(rig.write_sweep(tmp_path, ""), "out", ray="127.0.0.1:9")
 
 

@@ -1,6 +1,8 @@
 """Every error that gridfolk raises on purpose, and the wording they share."""
 
 import difflib
+import shlex
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -60,7 +62,9 @@ class MissingExtraError(GridfolkError, ImportError):
 
     @classmethod
     def naming(cls, extra: str, purpose: str) -> Self:
-        return cls(f'{purpose} needs the {extra} extra: in the gridfolk folder, run pip install ".[{extra}]"')
+        # This interpreter's pip has gridfolk already, from wherever it came, and fetches only the extra.
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"gridfolk[{extra}]"])
+        return cls(f"{purpose} needs the {extra} extra: run {command}")
 
 
 class PluginError(GridfolkError, RuntimeError):
