@@ -127,6 +127,10 @@ class TestNumbers:
         lines = column(tmp_path, "summary", "task", "method", "iqm")
         assert lines[2] == ("Foraging-5x5-2p-1f-v3, F player_i_loaded, max_steps=30", "iql", "300.0")
         assert lines[4:] == [("all tasks", "iql", "1.0"), ("all tasks", "random", "0.0")]
+        # With one more run on one task, that task would count for more.
+        clone(trained / IQL / "seed_1", tmp_path / "extra", length=1)
+        report(tmp_path, metric="length")
+        assert column(tmp_path, "summary", "task", "method")[4:] == [("all tasks", "random")]
 
     def test_runs_outside_a_sweep_are_named_by_the_settings_that_differ(self, trained, tmp_path):
         run = trained / IQL / "seed_0"

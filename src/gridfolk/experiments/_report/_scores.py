@@ -59,11 +59,12 @@ def compare(task: Task, asked: str | None) -> Comparison:
 
 
 def across_tasks(comparisons: Sequence[Comparison]) -> dict[str, Estimate]:
-    """The methods that every task has, with each task's scores scaled from its lowest run to its highest."""
+    """The methods with equally many runs on every task. Otherwise one task would outweigh another."""
     if len(comparisons) < 2:
         return {}
-    shared = [name for name in comparisons[0].last if all(name in each.last for each in comparisons)]
-    return {name: _estimate([_scaled(each, name) for each in comparisons]) for name in shared}
+    counts = [{name: len(own.scores) for name, own in each.last.items()} for each in comparisons]
+    even = [name for name, count in counts[0].items() if all(other.get(name) == count for other in counts)]
+    return {name: _estimate([_scaled(each, name) for each in comparisons]) for name in even}
 
 
 def metric_names(task: Task, prefix: str = "") -> list[str]:
