@@ -1,5 +1,6 @@
 import marimo
 
+__generated_with = "0.26.1"
 app = marimo.App(width="medium", app_title="Chemistry: FoodThenXY")
 
 
