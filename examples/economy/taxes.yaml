@@ -5,6 +5,6 @@ learner:
   name: ippo
   precision: auto
   agents: {lr: 1e-3, entropy_coef: 0.05}
-steps: 900_000
+steps: 1_400_000
 num_envs: 64
 evaluation: {episodes: 128, checkpoints: 0}
