@@ -15,6 +15,7 @@ from gridfolk.experiments._sweep import _ray
 WITHOUT_NETWORK = ["sh", Path(__file__).parents[2] / "examples/trainers/without_network.sh"]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path, monkeypatch):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("Ray is not installed")
