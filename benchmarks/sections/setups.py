@@ -38,7 +38,7 @@ PREDATOR_PREY = Setup(
     "max_steps",
     (256, 1024, 4096),
 )
-ECONOMY = Setup("Economy", "GatherTradeBuild-v0", {}, "episode_length", (32, 64, 256))
+ECONOMY = Setup("Economy", "GatherTradeBuild-v0", {}, "episode_length", (64, 96, 128))
 CHEMISTRY = Setup(
     "Chemistry", "chemistry__two_metabolic_cycles", {"num_players": 4}, "max_episode_steps", (32, 128, 512)
 )

@@ -1,6 +1,7 @@
 """A batch's percepts as other libraries get them: fresh arrays, with the objective's part added."""
 
 import copy
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -103,9 +104,14 @@ def _monitor_size(batch: Batch) -> int:
 def _monitor_features(batch: Batch, percept: Percept, worlds: Any, members: slice) -> Array:
     """The monitor's state, one-hot, then a flag for each paid milestone that the state does not tell."""
     assert batch.objective is not None and percept.monitor is not None and percept.milestones is not None
-    state = percept.monitor.all[worlds, members, None] == np.arange(batch.objective.num_states)
+    state = _one_hots(batch.objective.num_states).take(percept.monitor.all[worlds, members], axis=0)
     if not batch.objective.shown_milestones:
-        return state.astype(np.float32)
+        return state
     bits = np.array(batch.objective.shown_milestones, np.uint32)
     paid = percept.milestones.all[worlds, members, None] >> bits & 1
     return np.concatenate([state, paid], axis=-1, dtype=np.float32)
+
+
+@functools.lru_cache(maxsize=4)
+def _one_hots(size: int) -> Array:
+    return np.eye(size, dtype=np.float32)

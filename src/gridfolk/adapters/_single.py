@@ -102,10 +102,9 @@ class SingleWorld:
         if self.batch.objective is None:
             return seen
         added = _percepts.objective_parts(self.batch, step, _percepts.EVERY_WORLD, slice(None))
-        monitor, time_left = added["monitor"], added["time_left"]
         return [
-            {"observation": own, "monitor": monitor[0, agent], "time_left": time_left[0, agent]}
-            for agent, own in enumerate(seen)
+            {"observation": own, "monitor": monitor, "time_left": time_left}
+            for own, monitor, time_left in zip(seen, added["monitor"][0], added["time_left"][0], strict=True)
         ]
 
     def masks(self, step: Step) -> list[Any]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from gridfolk.engine._arrays import Arrays
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.objectives._plugins import EVER_SUFFIX, OWN_PREFIX
@@ -19,7 +17,8 @@ class LabelHistory:
             for atom in plugin_atoms
         )
         self._names = (*spec.label_names, *by_agent)
-        self._all_false = dict.fromkeys([*self._names, *(name + EVER_SUFFIX for name in self._names)], False)
+        self._sticky_names = tuple(name + EVER_SUFFIX for name in self._names)
+        self._all_false = dict.fromkeys(self._names + self._sticky_names, False)
         self._sticky = self._all_false.copy()
 
     def read(self, arrays: Arrays) -> dict[str, bool]:
@@ -27,9 +26,15 @@ class LabelHistory:
         if not arrays.step_count.item():
             self._sticky = self._all_false.copy()
             return self._sticky.copy()
-        ends = (arrays.truncated, arrays.truncated | arrays.terminated)
-        truth = np.concatenate([*ends, arrays.labels, arrays.agent_labels, arrays.plugin_labels], axis=None)
-        holding = [self._names[column] for column in truth.nonzero()[0].tolist()]
-        for name in holding:
-            self._sticky[name + EVER_SUFFIX] = True
-        return self._sticky | dict.fromkeys(holding, True)
+        # Joining and searching bytes is several times quicker than NumPy at this size.
+        timeout = arrays.truncated.item()
+        ends = bytes((timeout, timeout or arrays.terminated.item()))
+        truth = (
+            ends + arrays.labels.tobytes() + arrays.agent_labels.tobytes() + arrays.plugin_labels.tobytes()
+        )
+        labels, column = self._sticky.copy(), truth.find(1)
+        while column >= 0:
+            name, sticky = self._names[column], self._sticky_names[column]
+            labels[name] = labels[sticky] = self._sticky[sticky] = True
+            column = truth.find(1, column + 1)
+        return labels

@@ -73,7 +73,9 @@ class ActionTable:
 
     def parse(self, action: Any) -> dict[str, int]:
         """The choices by subspace that an action makes."""
-        if isinstance(action, Mapping):
+        if type(action) is int and not self.multi and 0 <= action <= len(self.choices):
+            return dict([self.choices[action - 1]]) if action else {}
+        if type(action) is not list and isinstance(action, Mapping):
             chosen = {name: self.checked(name, k) for name, k in action.items()}
             if not self.multi and sum(map(bool, chosen.values())) > 1:
                 raise InputError(f"single-action mode takes one subspace at a time, not {list(chosen)}")
@@ -83,7 +85,8 @@ class ActionTable:
             if len(numbers) != len(self.heads):
                 wanted = f"{len(self.heads)} integers, one for each subspace"
                 raise InputError(f"multi-action mode takes {wanted}, not {reprlib.repr(action)}")
-            return {name: self.checked(name, k) for name, k in zip(self.sizes, numbers, strict=True)}
+            pairs = zip(self.sizes.items(), numbers, strict=True)
+            return {name: _in_range(k, size, name) for (name, size), k in pairs}
         if len(numbers) > 1 or (self.sizes and not numbers):
             raise InputError(f"must be one integer or {{subspace: choice}}, not {reprlib.repr(action)}")
         index = _in_range(numbers[0], len(self.choices), "an action") if numbers else 0

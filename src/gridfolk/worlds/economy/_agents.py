@@ -104,12 +104,9 @@ class BaseAgent:
 
     def reset_actions(self, component: str | None = None) -> None:
         """Go back to NO-OP, everywhere or in one component's subspaces."""
-        names = (
-            self.action
-            if component is None
-            else [n for n in self.action if component in (n, n.split(".")[0])]
-        )
-        self.action.update(dict.fromkeys(names, 0))
+        for name, choice in self.action.items():
+            if choice and (component is None or component in (name, name.split(".")[0])):
+                self.action[name] = 0
 
     def get_random_action(self) -> dict[str, int]:
         """A uniform subspace and a uniform action of it, from `np.random`. Masks are ignored."""

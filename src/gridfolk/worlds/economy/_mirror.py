@@ -28,26 +28,31 @@ class _Table:
         counted: Collection[Any],
     ) -> None:
         self.array, self.holders, self.attribute = array, holders, attribute
-        self.keys, self.counted = list(keys), counted
+        self.keys, self.counted, self._zeros = list(keys), counted, [0] * len(keys)
         self.agreed: list[list[Any]] = []
+        self._loaded = b""
+        """The array's bytes when `load` last made `agreed`: the quickest way to see that nothing changed."""
 
     def _cells(self, world: "World") -> Array:
         return world.arrays[self.array].reshape(len(self.holders), -1)[:, : len(self.keys)]
 
     def store(self, world: "World") -> None:
-        keys, attribute, zeros = self.keys, self.attribute, [0] * len(self.keys)
+        keys, attribute, zeros = self.keys, self.attribute, self._zeros
         try:
             values = [[*map(getattr(holder, attribute).get, keys, zeros)] for holder in self.holders]
             if values != self.agreed:
                 self._cells(world)[...] = [[*map(float, line)] for line in values]
-                self.agreed = values
+                self.agreed, self._loaded = values, b""
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as error:
             raise ContractError(
                 f"every {attribute} must be a dict with numbers for {keys}: {error}"
             ) from error
 
     def load(self, world: "World") -> None:
-        values = self._cells(world).tolist()
+        stored = world.arrays[self.array].tobytes()
+        if stored == self._loaded and self.agreed:
+            return
+        values, self._loaded = self._cells(world).tolist(), stored
         if values == self.agreed:
             return
         agreed = self.agreed or [[None] * len(self.keys)] * len(values)

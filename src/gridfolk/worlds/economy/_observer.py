@@ -98,12 +98,14 @@ class Observer:
         observe_time(env.world.arrays, ONE_ROW, targets[""], time_unit(env))
 
         seen: Observations = {}
+        time = env.world.timestep / time_unit(env)
         for receiver in (AGENTS, PLANNER):
+            names = self._names[receiver]
             whole = {key: sheet.entry(buffers, receiver, key)[0].copy() for key in sheet.images(receiver)}
-            whole[TIME] = self._time()[None].repeat(len(self._names[receiver]), 0)
+            whole[TIME] = np.array([[time]] * len(names))
             whole["flat"] = sheet.vectors(buffers, receiver)[0].copy()
-            for index, name in enumerate(self._names[receiver]):
-                seen[name] = {key: values[index] for key, values in whole.items()}
+            for name, values in zip(names, zip(*whole.values(), strict=True), strict=True):
+                seen[name] = dict(zip(whole, values, strict=True))
         if sheet.sizes[PLANNER_VIEWS]:
             views = sheet.vectors(buffers, PLANNER_VIEWS)[0].copy()
             seen[PLANNER_IDX].update(zip(self._names[PLANNER_VIEWS], views, strict=True))

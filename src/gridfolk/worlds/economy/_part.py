@@ -73,7 +73,13 @@ def is_batched(part: Part, method: str) -> bool:
 
 def is_built_in(part: Part, method: str) -> bool:
     """Whether no user's code runs for this method."""
-    return is_batched(part, method) and is_ours(getattr(part, f"{method}_batch"))
+    replaced = f"{method}_batch" in vars(part)
+    return not replaced and is_batched(part, method) and _is_our_method(type(part), method)
+
+
+@functools.cache
+def _is_our_method(cls: Any, method: str) -> bool:
+    return is_ours(getattr(cls, f"{method}_batch"))
 
 
 @functools.cache

@@ -66,13 +66,14 @@ class Sheet:
                     self.starts[receiver][key] = size
                     size += math.prod(seen.shape)
             self.sizes[receiver] = size
+        self._images = {r: [key for key in self.keys[r] if key not in self.starts[r]] for r in RECEIVERS}
         floats = sum(
             self._members(r) * math.prod(seen.shape) for r in RECEIVERS for seen in self.keys[r].values()
         )
         require_memory(floats * 4, "one world's observations", "Use a smaller map, view or number of agents")
 
     def images(self, receiver: str) -> list[str]:
-        return [key for key in self.keys[receiver] if key not in self.starts[receiver]]
+        return self._images[receiver]
 
     def allocate(self, count: int) -> dict[str, Array]:
         planner_size = self.sizes[PLANNER] + self.n * self.sizes[PLANNER_VIEWS]

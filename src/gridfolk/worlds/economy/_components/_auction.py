@@ -87,7 +87,9 @@ class ContinuousDoubleAuction(BuiltInComponent):
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         own = self._own(state)
-        lines = own.trades[0, : own.trade_count[0]].tolist()
+        if not (count := own.trade_count.item(0)):
+            return []
+        lines = own.trades[0, :count].tolist()
         trades = [dict(zip(rules.TRADE_COLUMNS, line, strict=True)) for line in lines]
         return [
             {

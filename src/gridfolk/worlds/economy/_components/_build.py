@@ -103,6 +103,8 @@ class Build(BuiltInComponent):
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         built = self._own(state).built[0].tolist()
+        if not any(built):
+            return []
         return [
             {
                 "builder": agent,

@@ -66,6 +66,8 @@ class Gather(BuiltInComponent):
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         gathered, names = self._own(state).gathered[0].tolist(), self.world._layers.on_map
+        if not any(map(any, gathered)):
+            return []
         return [
             {"agent": agent, "resource": names[kind], "n": count, "loc": state.loc[0, agent].tolist()}
             for agent in state.turn_order[0].tolist()
