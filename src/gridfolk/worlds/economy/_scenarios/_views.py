@@ -62,11 +62,24 @@ def _code(agent: int, observer: int) -> int:
     return _SELF if agent == observer else agent + _FIRST_AGENT
 
 
+@kernel(inline=True)
+def _put_owners(seen: Array, owners: Array, top: int, left: int, own: int) -> None:
+    """Most lines of a window hold no house, and a search without branches passes them quickly."""
+    start, stop = np.uint64(max(0, left)), np.uint64(max(0, min(owners.shape[1], left + seen.shape[1])))
+    for row in range(np.uint64(max(0, top)), np.uint64(max(0, min(len(owners), top + len(seen))))):
+        signs = np.int16(-1)
+        for col in range(start, stop):
+            signs &= owners[row, col]
+        if signs >= 0:
+            for col in range(start, stop):
+                if owners[row, col] >= 0:
+                    seen[np.int64(row) - top, np.int64(col) - left] = _code(owners[row, col], own)
+
+
 @kernel
 def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed: bool, mobile: bool) -> None:
     """`maps` is (worlds, observers, planes, lines, span): windows around mobile agents, or whole maps."""
     planes, lines, span = maps.shape[2:]
-    height, width = owners.shape[2:]
     for world in rows:
         for observer in range(maps.shape[1]):
             seen, own = maps[world, observer], observer if mobile else NOBODY
@@ -75,13 +88,8 @@ def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed
             cells = seen.flat
             for index in range(seen.size):
                 cells[index] = 0
-            start, stop = max(0, -left), min(span, width - left)
             for plane in range(planes - 1):
-                for line in range(max(0, -top), min(lines, height - top)):
-                    source = owners[world, plane, top + line, left + start :]
-                    for index in range(stop - start):
-                        if source[index] >= 0:
-                            seen[plane, line, start + index] = _code(source[index], own)
+                _put_owners(seen[plane], owners[world, plane], top, left, own)
             for agent in range(loc.shape[1]):
                 row, col = loc[world, agent, ROW], loc[world, agent, COL]
                 if row >= 0 and on_grid(row - top, col - left, lines, span):
