@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-_LISTED_CHOICES = 12
+LISTED_CHOICES = 12
 _LIBRARY_FOLDERS = (
     str(Path(__file__).parents[1]),
     sysconfig.get_path("stdlib"),
@@ -86,7 +86,7 @@ class PluginError(GridfolkError, RuntimeError):
         return cls(f"{place}{culprit} raised {type(error).__name__}: {detail}")
 
 
-def suggest(name: object, choices: Iterable[str], most: int = _LISTED_CHOICES) -> str:
+def suggest(name: object, choices: Iterable[str], most: int = LISTED_CHOICES) -> str:
     """The end of a message about an unknown name: the nearest valid one, and all of a short list."""
     by_lower = {choice.lower(): choice for choice in choices}
     if not by_lower:

@@ -4,10 +4,11 @@ import importlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from gridfolk._base.entry_points import load_entry_points
 from gridfolk._base.errors import (
+    LISTED_CHOICES,
     GridfolkError,
     InputError,
     InputTypeError,
@@ -17,8 +18,6 @@ from gridfolk._base.errors import (
 )
 
 T = TypeVar("T")
-_MOST_LISTED = 12
-"""With no more built-in names than this, a message lists every name, however many users have added."""
 PLUGIN_FILES: dict[str, ModuleType] = {}
 """Users' loaded files by stem. In `module:Class` they come before installed modules of the same name."""
 REGISTRATIONS: list[Callable[[], None]] = []
@@ -71,7 +70,8 @@ class NameTable(Generic[T]):
         elif isinstance(name, str) and ":" in name:
             target = name
         else:
-            hint = suggest(name, self.names(), _MOST_LISTED + len(self._entries) - self._built_ins)
+            # Names that users have added never make the list too long to show.
+            hint = suggest(name, self.names(), LISTED_CHOICES + len(self._entries) - self._built_ins)
             raise UnknownNameError(f"unknown {self._kind} {name!r}; {hint}")
         return self._checked(import_object(target)) if isinstance(target, str) else target
 
@@ -85,7 +85,7 @@ class NameTable(Generic[T]):
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.lower() in self._entries
 
-    def _checked(self, target: Any) -> Any:
+    def _checked(self, target: Any) -> type[T]:
         if not (isinstance(target, type) and issubclass(target, self._base)):
             raise InputTypeError(f"a {self._kind} must subclass {self._base.__name__}; {target!r} does not")
-        return target
+        return cast(type[T], target)

@@ -98,7 +98,7 @@ class Observer:
         observe_time(env.world.arrays, ONE_ROW, targets[""], time_unit(env))
 
         seen: Observations = {}
-        time = env.world.timestep / time_unit(env)
+        time = self._time().item()
         for receiver in (AGENTS, PLANNER):
             names = self._names[receiver]
             whole = {key: sheet.entry(buffers, receiver, key)[0].copy() for key in sheet.images(receiver)}
