@@ -17,6 +17,7 @@ from gridfolk.engine._kernels import kernel
 from gridfolk.engine._passes import Compiled, Pass
 from gridfolk.engine._random import random_below, random_normal, random_order, random_true, random_uniform
 from gridfolk.engine._scene import AGENT_COLORS, Scene, Sprite
+from gridfolk.engine._simd import simd
 from gridfolk.engine._spec import Group, WorldSpec
 from gridfolk.engine._world import World
 
@@ -50,4 +51,5 @@ __all__ = [
     "random_order",
     "random_true",
     "random_uniform",
+    "simd",
 ]

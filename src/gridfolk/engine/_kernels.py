@@ -24,6 +24,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 from gridfolk._base.errors import PluginError
+from gridfolk.engine._simd import HintingCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 _log = logging.getLogger("gridfolk")
@@ -50,7 +51,7 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = F
         interpreted.py_func = function
         return interpreted
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "forceinline": inline}
-    dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(function)
+    dispatcher = numba.njit(no_cfunc_wrapper=True, pipeline_class=HintingCompiler, **options)(function)
     dispatcher.compile = functools.partial(_compile, dispatcher, dispatcher.compile)
     return dispatcher
 

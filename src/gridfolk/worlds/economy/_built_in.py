@@ -1,7 +1,8 @@
 """What built-in scenarios and components share.
 
-They are plug-ins with batch methods, like any other. Their one shortcut is that they declare their
-observations and masks beforehand, so that their kernels write to the final arrays and nothing is copied.
+They are plug-ins with batch methods, like any other, with two shortcuts. They declare their observations
+and masks beforehand, so that their kernels write to the final arrays. And they yield their kernel calls
+rather than make them, so that a batch can keep the calls instead of working them out at every step.
 """
 
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ import numpy as np
 
 from gridfolk._base.settings import Settings
 from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._actions import ActionTable, subspaces_of
 from gridfolk.worlds.economy._component import BaseComponent
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER
@@ -44,8 +46,11 @@ class BuiltIn(Part):
     def _observed(self, compact: bool) -> Declared:
         return {}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
-        pass
+    def _stepping(self, state: Arrays) -> Calls:
+        yield from ()
+
+    def _observing(self, state: Arrays, target: Target) -> Calls:
+        yield from ()
 
     @cached_property
     def _own_sheet(self) -> Sheet:
@@ -54,7 +59,7 @@ class BuiltIn(Part):
     def generate_observations_batch(self, state: Arrays, rows: Rows) -> dict[str, dict[str, Array]]:
         sheet = self._own_sheet
         buffers = sheet.allocate(len(state.rng))
-        self._observe(state, rows, sheet.target(buffers, ""))
+        run_calls(self._observing(state, sheet.target(buffers, "")), rows)
         chosen: Any = slice(None) if len(rows) == len(state.rng) else rows
         return {
             receiver: {
@@ -112,22 +117,28 @@ class BuiltInComponent(BuiltIn, BaseComponent):
         columns = np.array([table.column(name) for name in sizes], np.int64)
         if sizes != {name: m for name, m in table.sizes.items() if name.partition(".")[0] == self.name}:
             return columns, None
-        return columns, np.array([table.mask_spans[name].start for name in sizes], np.int64)
+        return columns, np.array([table.mask_spans[name].start for name in sizes], np.uint32)
 
     @property
     def _column(self) -> int:
         """For a component with one subspace."""
         return self._columns[0].item()
 
-    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
+    def component_step_batch(self, state: Arrays, rows: Rows) -> None:
+        run_calls(self._stepping(state), rows)
+        self._note_step(state)
+
+    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
         """Write the masks of its subspaces, from `starts`, into bool (worlds, n + 1, actions)."""
+        yield from ()
 
     def generate_masks_batch(self, state: Arrays, rows: Rows) -> dict[str, Any]:
         table = ActionTable(subspaces_of(self.name, self._actions()), multi=False)
         if not table.sizes:
             return {}
         mask = np.ones((len(state.rng), self.n_agents + 1, *table.heads), bool)
-        self._allow(state, rows, mask, np.array([span.start for span in table.mask_spans.values()], np.int64))
+        starts = np.array([span.start for span in table.mask_spans.values()], np.uint32)
+        run_calls(self._allowing(state, mask, starts), rows)
         receiver, own = (
             (AGENTS, mask[rows, :-1]) if self._actor == MOBILE_AGENT else (PLANNER, mask[rows, -1])
         )

@@ -11,6 +11,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import SettingRow
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays, Compiled, Group, Rows, Scene, World, WorldSpec, kernel
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._actions import decode_actions
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._atoms import Atoms
@@ -24,7 +25,7 @@ from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
 from gridfolk.worlds.economy._face import TAX_DAY
 from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._learning import learner_defaults
-from gridfolk.worlds.economy._masks import mask_one_world, mask_rows
+from gridfolk.worlds.economy._masks import mask_one_world, mask_rows, masking
 from gridfolk.worlds.economy._measures import measure_rows
 from gridfolk.worlds.economy._percepts import Percepts
 from gridfolk.worlds.economy._presets import Blueprint, EconomyOptions
@@ -132,10 +133,11 @@ class Economy(World):
     def _step_stages(self) -> list[Stage]:
         instances, atoms, parts = self._instances, self._atoms, parts_of(self._instances.model)
         return [
-            *(stage(instances, index, "component_step") for index in range(1, len(parts))),
-            stage(instances, SCENARIO, "scenario_step"),
+            *(stage(instances, index, "component_step", calls=_stepping) for index in range(1, len(parts))),
+            stage(instances, SCENARIO, "scenario_step", calls=_stepping),
             *self._observing_stages(),
-            stage(instances, SCENARIO, "compute_reward", _pay_one_world, _pay_rows),
+            stage(instances, SCENARIO, "compute_reward", _pay_one_world, _pay_rows, _rewarding),
+            Stage(SCENARIO, "Economy.check_rewards", _require_finite_rewards),
             *(
                 stage(instances, index, "generate_labels", atoms.label_one_world, atoms.label_rows)
                 for index, part in enumerate(parts)
@@ -151,6 +153,7 @@ class Economy(World):
                 "generate_masks",
                 lambda own, state, row: mask_one_world(own),
                 mask_rows,
+                masking,
             )
             for index in range(1, len(self._instances.model.components) + 1)
         ]
@@ -217,6 +220,14 @@ def _fill_fields(component: BaseComponent, state: Arrays, rows: Rows) -> None:
         state[field][rows] = value
 
 
+def _stepping(part: Any, state: Arrays) -> Calls:
+    yield from part._stepping(state)
+
+
+def _rewarding(env: Any, state: Arrays) -> Calls:
+    yield from env._rewarding(state, state.reward)
+
+
 def _pay_one_world(env: BaseEnvironment, state: Arrays, row: int) -> None:
     paid = number_for_each(env, "compute_reward", env.compute_reward(), list(env._driver.agents))
     state.reward[row] += paid[: state.reward.shape[1]]
@@ -225,18 +236,29 @@ def _pay_one_world(env: BaseEnvironment, state: Arrays, row: int) -> None:
 def _pay_rows(env: Any, state: Arrays, rows: Rows) -> None:
     method, shape = "compute_reward_batch", (len(rows), env.num_agents)
     paid = batch_array(env, method, "the rewards", env.compute_reward_batch(state, rows), shape)
-    if (agent := _add_rewards(rows, np.ascontiguousarray(paid, np.float64), state.reward)) >= 0:
-        raise breach(env, method, f"gave agent {env.all_agents[agent].idx} a number that is not finite")
+    _add_rewards(rows, np.ascontiguousarray(paid, np.float64), state.reward)
+
+
+def _require_finite_rewards(env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
+    if (agent := _first_not_finite(rows, state.reward)) >= 0:
+        what = f"gave agent {env.all_agents[agent].idx} a number that is not finite"
+        raise breach(env, "compute_reward_batch", what)
 
 
 @kernel
-def _add_rewards(rows: Rows, paid: Array, reward: Array) -> int:
-    """Returns the first agent whose reward is not finite, or -1."""
+def _add_rewards(rows: Rows, paid: Array, reward: Array) -> None:
     for line in range(len(rows)):
         for agent in range(reward.shape[1]):
-            if not np.isfinite(paid[line, agent]):
-                return agent
             reward[rows[line], agent] += paid[line, agent]
+
+
+@kernel
+def _first_not_finite(rows: Rows, reward: Array) -> int:
+    """An agent's index, or -1."""
+    for world in rows:
+        for agent in range(reward.shape[1]):
+            if not np.isfinite(reward[world, agent]):
+                return agent
     return -1
 
 

@@ -36,6 +36,10 @@ class Instances:
         self.model = self._new()
         self.each: list[BaseEnvironment] = []
         self.per_world = False
+        self.sealed = all(is_ours(type(part)) for part in parts_of(self.model))
+        """Whether the model has been out of reach of users' code, which could change its settings."""
+        self.revision = 0
+        """Rises whenever we may have changed them ourselves."""
         self._usual = _settings_of(self.model)
         self._unusual = np.zeros(0, bool)
         """The worlds in which Python code has changed an attribute that a built-in batch method reads."""
@@ -71,6 +75,7 @@ class Instances:
 
     def face(self, arrays: Arrays, row: int) -> BaseEnvironment:
         """A scenario object that shows this world, as it is now."""
+        self.sealed = False
         if not self.per_world:
             self.model.world._attach(arrays, row)
             env = self.model
@@ -93,6 +98,7 @@ class Instances:
         self._unusual[row] = _settings_of(self.each[row]) != self._usual
 
     def review_all(self) -> None:
+        self.revision += 1
         self._usual = _settings_of(self.model)
         self._unusual = np.array([_settings_of(env) != self._usual for env in self.each], bool)
 

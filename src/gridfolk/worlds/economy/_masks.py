@@ -8,6 +8,7 @@ import numpy as np
 
 from gridfolk._base.errors import suggest
 from gridfolk.engine import Arrays, Rows
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import masks_in_place
 from gridfolk.worlds.economy._component import BaseComponent
@@ -34,12 +35,16 @@ def mask_one_world(component: BaseComponent) -> None:
             world.arrays.mask[0, line, span] = mask.reshape(-1)
 
 
+def masking(component: Any, state: Arrays) -> Calls:
+    """For a component that `masks_in_place`."""
+    if len(starts := component._columns[1]):
+        yield from component._allowing(state, state.mask, starts)
+
+
 def mask_rows(component: Any, state: Arrays, rows: Rows) -> None:
     """Through `generate_masks_batch`. What it leaves out is allowed."""
     if masks_in_place(component):
-        starts = component._columns[1]
-        if len(starts):
-            component._allow(state, rows, state.mask, starts)
+        run_calls(masking(component, state), rows)
         return
     world, method, n = component.world, "generate_masks_batch", component.n_agents
     masks = by_receiver(component, method, component.generate_masks_batch(state, rows))

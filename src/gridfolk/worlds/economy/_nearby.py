@@ -3,13 +3,14 @@
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid
-from gridfolk.worlds.economy._components._gather import COL_MOVE, MOVES, ROW_MOVE
+from gridfolk.engine._calls import Calls
+from gridfolk.worlds.economy._components._gather import MOVES, open_moves
 from gridfolk.worlds.economy._contract import AGENTS
 from gridfolk.worlds.economy._driver import steps_with_user_code
 from gridfolk.worlds.economy._environment import BaseEnvironment
 from gridfolk.worlds.economy._part import is_built_in
 from gridfolk.worlds.economy._sheet import Declared, Seen, Target
-from gridfolk.worlds.economy._terrain import COL, ROW, can_occupy
+from gridfolk.worlds.economy._terrain import COL, ROW
 
 _DEFAULT_RADIUS = 5
 _PER_RESOURCE = 8
@@ -32,10 +33,16 @@ class Nearby:
         size = _PER_RESOURCE * len(self._channels) + len(env.resources) + _PLACE
         self.declared: Declared = {AGENTS: {"view": Seen((size,))}}
 
-    def observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+    def observing(self, state: Arrays, target: Target) -> Calls:
         terrain = (state.layers, state.owners, state.loc, self._layers.solid)
-        _observe(
-            rows, *terrain, state.inventory, self._channels, self._radius, target.agents, target.agent_at[0]
+        yield (
+            _observe,
+            *terrain,
+            state.inventory,
+            self._channels,
+            self._radius,
+            target.agents,
+            target.agent_at[0],
         )
 
 
@@ -91,8 +98,6 @@ def _observe(
             for channel in range(depth):
                 bare = bare and layers[world, row, col, channel] <= 0
             seen[0], seen[1], seen[2] = (2 * row + 1) / height - 1, (2 * col + 1) / width - 1, bare
+            moves = open_moves(layers[world], owners[world], loc[world], solid, agent)
             for move in range(len(MOVES)):
-                target_row, target_col = row + ROW_MOVE[move], col + COL_MOVE[move]
-                seen[3 + move] = can_occupy(
-                    layers[world], owners[world], loc[world], solid, agent, target_row, target_col
-                )
+                seen[3 + move] = moves >> move & 1

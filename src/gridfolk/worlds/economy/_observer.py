@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gridfolk.engine import Array
+from gridfolk.engine._calls import run_calls
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._built_in import observes_in_place
 from gridfolk.worlds.economy._contract import (
@@ -21,7 +22,7 @@ from gridfolk.worlds.economy._contract import (
 )
 from gridfolk.worlds.economy._masks import mask_one_world, mask_rows
 from gridfolk.worlds.economy._part import ONE_ROW, call, is_batched, observations_by_idx
-from gridfolk.worlds.economy._sheet import TIME, Sheet, Target, declare_time, observe_time
+from gridfolk.worlds.economy._sheet import TIME, Sheet, Target, declare_time, observing_time
 
 if TYPE_CHECKING:
     from gridfolk.worlds.economy._environment import BaseEnvironment
@@ -94,8 +95,8 @@ class Observer:
         sheet, buffers, targets = self._in_place
         env.world._mirror.to_arrays()
         for prefix, part in self._parts.items():
-            part._observe(env.world.arrays, ONE_ROW, targets[prefix])
-        observe_time(env.world.arrays, ONE_ROW, targets[""], time_unit(env))
+            run_calls(part._observing(env.world.arrays, targets[prefix]), ONE_ROW)
+        run_calls(observing_time(env.world.arrays, targets[""], time_unit(env)), ONE_ROW)
 
         seen: Observations = {}
         time = self._time().item()

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from gridfolk._base.errors import GridfolkError, PluginError
 from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._built_in import observes_in_place
 from gridfolk.worlds.economy._contract import (
     AGENTS,
@@ -33,7 +34,7 @@ from gridfolk.worlds.economy._observer import (
     time_unit,
 )
 from gridfolk.worlds.economy._presets import Blueprint
-from gridfolk.worlds.economy._sheet import TIME, Declared, Seen, Sheet, Target, declare_time, observe_time
+from gridfolk.worlds.economy._sheet import TIME, Declared, Seen, Sheet, Target, declare_time, observing_time
 from gridfolk.worlds.economy._stages import SCENARIO, Stage, stage
 
 _TIME_PREFIX, _NEARBY_PREFIX = "", "~"
@@ -87,18 +88,24 @@ class Percepts:
         for index, (prefix, part) in enumerate(by_prefix(instances.model).items()):
             fast = self._in_place if observes_in_place(part) else self._from_batch_method
             slow = partial(self._from_method, prefix)
-            stages.append(stage(instances, index, "generate_observations", slow, partial(fast, prefix)))
+            routes = (slow, partial(fast, prefix), partial(self._observing, prefix))
+            stages.append(stage(instances, index, "generate_observations", *routes))
         return stages
 
     def own_stage(self) -> Stage:
         """The keys that come from no scenario or component."""
 
-        def run(env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
-            observe_time(state, rows, self._target(state, _TIME_PREFIX), time_unit(env))
+        def calls(env: BaseEnvironment, state: Arrays) -> Calls:
+            yield from observing_time(state, self._target(state, _TIME_PREFIX), time_unit(env))
             if self._nearby is not None:
-                self._nearby.observe(state, rows, self._target(state, _NEARBY_PREFIX))
+                yield from self._nearby.observing(state, self._target(state, _NEARBY_PREFIX))
 
-        return Stage(SCENARIO, "Economy.observe", run)
+        return Stage(
+            SCENARIO,
+            "Economy.observe",
+            lambda env, state, rows: run_calls(calls(env, state), rows),
+            calls=calls,
+        )
 
     def _target(self, state: Arrays, prefix: str) -> Target:
         if prefix not in self._targets:
@@ -111,7 +118,10 @@ class Percepts:
         return self._entries.get((receiver, key))
 
     def _in_place(self, prefix: str, part: Any, state: Arrays, rows: Rows) -> None:
-        part._observe(state, rows, self._target(state, prefix))
+        run_calls(self._observing(prefix, part, state), rows)
+
+    def _observing(self, prefix: str, part: Any, state: Arrays) -> Calls:
+        yield from part._observing(state, self._target(state, prefix))
 
     def _from_method(self, prefix: str, part: Any, state: Arrays, row: int) -> None:
         seen = observations_of(part, list(self._places))

@@ -8,6 +8,7 @@ import numpy as np
 
 from gridfolk._base.limits import require_memory
 from gridfolk.engine import Array, Arrays, Rows, kernel
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS, RECEIVERS
 
 TIME = "time"
@@ -111,11 +112,13 @@ class Sheet:
         images: dict[tuple[str, str], Array] = {}
         for receiver in RECEIVERS:
             starts, keys = self.starts[receiver], self.declared[prefix].get(receiver, {})
-            columns[receiver] = np.array([starts[prefix + k] for k in keys if prefix + k in starts], np.int64)
+            columns[receiver] = np.array(
+                [starts[prefix + k] for k in keys if prefix + k in starts], np.uint32
+            )
             images |= {
                 (receiver, k): buffers[f"{receiver}.{prefix}{k}"] for k in keys if prefix + k not in starts
             }
-        views = self.sizes[PLANNER] + self.sizes[PLANNER_VIEWS] * np.arange(self.n)
+        views = self.sizes[PLANNER] + self.sizes[PLANNER_VIEWS] * np.arange(self.n, dtype=np.uint32)
         return Target(
             buffers["agent_vector"],
             columns[AGENTS],
@@ -134,8 +137,8 @@ def declare_time(*receivers: str) -> Declared:
     return {receiver: {TIME: Seen((1,))} for receiver in receivers}
 
 
-def observe_time(state: Arrays, rows: Rows, target: Target, unit: int) -> None:
-    _observe_time(rows, state.step_count, unit, *target[:4])
+def observing_time(state: Arrays, target: Target, unit: int) -> Calls:
+    yield (_observe_time, state.step_count, unit, *target[:4])
 
 
 @kernel

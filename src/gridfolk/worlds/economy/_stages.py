@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gridfolk._base.errors import GridfolkError, PluginError
 from gridfolk.engine import Arrays, Pass, Rows
+from gridfolk.engine._calls import Calls, Chain
 from gridfolk.worlds.economy._environment import parts_of
 from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._part import is_batched, is_ours
@@ -13,6 +14,7 @@ from gridfolk.worlds.economy._part import is_batched, is_ours
 SCENARIO = 0
 """The scenario's index in `parts_of`. The components follow."""
 Run = Callable[[Any, Arrays, Any], object]
+Plan = Callable[[Any, Arrays], Calls]
 
 
 class Stage(NamedTuple):
@@ -25,10 +27,17 @@ class Stage(NamedTuple):
     batched: bool = True
     built_in: bool = True
     thread_safe: bool = True
+    calls: Plan | None = None
+    """Takes a built-in part and the arrays, and yields the kernel calls that `run` would make."""
 
 
 def stage(
-    instances: Instances, part: int, method: str, slow: Run | None = None, fast: Run | None = None
+    instances: Instances,
+    part: int,
+    method: str,
+    slow: Run | None = None,
+    fast: Run | None = None,
+    calls: Plan | None = None,
 ) -> Stage:
     """`slow` and `fast` call a method that returns something, and put that in the arrays."""
     owner, twin = parts_of(instances.model)[part], f"{method}_batch"
@@ -39,7 +48,7 @@ def stage(
         )
     built_in = is_ours(getattr(owner, twin))
     run = fast or (lambda own, state, rows: getattr(own, twin)(state, rows))
-    return Stage(part, f"{name}_batch", run, True, built_in, built_in or owner.thread_safe)
+    return Stage(part, f"{name}_batch", run, True, built_in, built_in or owner.thread_safe, calls)
 
 
 def passes_of(stages: Sequence[Stage], instances: Instances) -> list[Pass]:
@@ -47,7 +56,14 @@ def passes_of(stages: Sequence[Stage], instances: Instances) -> list[Pass]:
     passes: list[Pass] = []
     for batched, run in itertools.groupby(stages, key=lambda each: each.batched):
         if batched:
-            passes += [_BatchPass(each, instances) for each in run]
+            for planned, some in itertools.groupby(
+                run, key=lambda each: instances.sealed and bool(each.calls)
+            ):
+                passes += (
+                    [_ChainPass(list(some), instances)]
+                    if planned
+                    else [_BatchPass(each, instances) for each in some]
+                )
         else:
             instances.per_world = True
             passes.append(_PythonPass(list(run), instances))
@@ -65,6 +81,30 @@ class _BatchPass:
             _run(own, env, arrays, chosen)
         if not own.built_in:
             arrays.map_edited[rows] = True
+
+
+class _ChainPass:
+    """Built-in methods as one chain of kernel calls, while nobody can change the settings that they read."""
+
+    thread_safe = True
+
+    def __init__(self, stages: Sequence[Stage], instances: Instances) -> None:
+        self._stages, self._instances = stages, instances
+        self._one_by_one = [_BatchPass(each, instances) for each in stages]
+        self.__name__ = " + ".join(each.name for each in stages)
+        self._chain, self._revision = Chain(()), -1
+
+    def __call__(self, arrays: Arrays, rows: Rows) -> None:
+        instances = self._instances
+        if not instances.sealed:
+            for run in self._one_by_one:
+                run(arrays, rows)
+            return
+        if self._revision != instances.revision:
+            parts = parts_of(instances.model)
+            plans = (each.calls(parts[each.part], arrays) for each in self._stages if each.calls)
+            self._chain, self._revision = Chain(itertools.chain(*plans)), instances.revision
+        self._chain(rows)
 
 
 class _PythonPass:

@@ -1,5 +1,7 @@
 """Where an agent may stand. These kernels take one world's arrays."""
 
+import numpy as np
+
 from gridfolk.engine import Array, kernel, on_grid, random_below
 from gridfolk.worlds.economy._entities import PUBLIC
 
@@ -10,26 +12,48 @@ NOBODY = -2
 _BLIND_DRAWS = 32
 
 
+Cells = tuple[tuple[int, int], ...]
+
+
 @kernel(inline=True)
-def is_accessible(layers: Array, owners: Array, solid: Array, agent: int, row: int, col: int) -> bool:
-    if not on_grid(row, col, layers.shape[0], layers.shape[1]):
-        return False
+def _accessible(layers: Array, owners: Array, solid: Array, agent: int, cells: Cells) -> int:
+    """One bit for each cell. No branch depends on the map, so all the reads wait for memory together."""
+    height, width, depth = layers.shape
+    health, owner, allowed = layers.flat, owners.flat, 0
+    for bit, (row, col) in enumerate(cells):
+        allowed |= on_grid(row, col, height, width) << bit
+    inside = allowed
     for kind in range(len(solid)):
         channel, plane = solid[kind, 0], solid[kind, 1]
-        if layers[row, col, channel] > 0 and (plane == PUBLIC or owners[plane, row, col] != agent):
-            return False
-    return True
+        for bit, (row, col) in enumerate(cells):
+            cell = (inside >> bit & 1) * (row * width + col)
+            owned = plane != PUBLIC and owner[np.uint64(plane * height * width + cell)] == agent
+            allowed &= ~(((health[np.uint64(cell * depth + channel)] > 0) & (not owned)) << bit)
+    return allowed
+
+
+@kernel(inline=True)
+def open_cells(layers: Array, owners: Array, loc: Array, solid: Array, agent: int, cells: Cells) -> int:
+    """One bit for each of the cells that is accessible and has nobody on it."""
+    # No map of occupants is kept, so whoever writes `loc` cannot leave one stale.
+    taken = 0
+    for other in range(len(loc)):
+        place = loc[other, ROW] << 32 | np.uint32(loc[other, COL])
+        for bit, (row, col) in enumerate(cells):
+            taken |= (place == row << 32 | np.uint32(col)) << bit
+    return _accessible(layers, owners, solid, agent, cells) & ~taken
+
+
+@kernel(inline=True)
+def is_accessible(layers: Array, owners: Array, solid: Array, agent: int, row: int, col: int) -> bool:
+    return _accessible(layers, owners, solid, agent, ((row, col),)) != 0
 
 
 @kernel(inline=True)
 def can_occupy(
     layers: Array, owners: Array, loc: Array, solid: Array, agent: int, row: int, col: int
 ) -> bool:
-    # No map of occupants is kept, so whoever writes `loc` cannot leave one stale.
-    taken = False
-    for other in range(len(loc)):
-        taken |= (loc[other, ROW] == row) & (loc[other, COL] == col)
-    return not taken and is_accessible(layers, owners, solid, agent, row, col)
+    return open_cells(layers, owners, loc, solid, agent, ((row, col),)) != 0
 
 
 @kernel

@@ -8,6 +8,7 @@ from pydantic import Field
 from gridfolk._base.limits import MAX_HORIZON
 from gridfolk._base.settings import Settings, Whole
 from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._components import _order_book as rules
@@ -73,17 +74,22 @@ class ContinuousDoubleAuction(BuiltInComponent):
         ):
             array[rows] = 0
 
-    def component_step_batch(self, state: Arrays, rows: Rows) -> None:
+    def _stepping(self, state: Arrays) -> Calls:
         own, world = self._own(state), self.world
         market = (own.orders, own.order_count, own.book, own.open_orders)
-        shared = (rows, *market, state.inventory, state.escrow, world._coin, self._goods)
+        shared = (*market, state.inventory, state.escrow, world._coin, self._goods)
         work = (state.endogenous, world._labor, float(self.order_labor))
-        rules.place_orders(*shared, state.choice, self._columns[0], int(self.max_num_orders), *work)
-        rules.match_orders(
-            *shared, own.price_history, own.trades, own.trade_count, own.sales, state.agent_labels
+        yield (rules.place_orders, *shared, state.choice, self._columns[0], int(self.max_num_orders), *work)
+        yield (
+            rules.match_orders,
+            *shared,
+            own.price_history,
+            own.trades,
+            own.trade_count,
+            own.sales,
+            state.agent_labels,
         )
-        rules.age_orders(*shared, int(self.order_duration))
-        self._note_step(state)
+        yield (rules.age_orders, *shared, int(self.order_duration))
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         own = self._own(state)
@@ -110,16 +116,16 @@ class ContinuousDoubleAuction(BuiltInComponent):
 
         return {AGENTS: by_commodity(rules.AGENT_KEYS), PLANNER: by_commodity(rules.PLANNER_KEYS)}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+    def _observing(self, state: Arrays, target: Target) -> Calls:
         own = self._own(state)
         if target.compact:
-            rules.observe_quotes(rows, own.book, own.price_history, *target[:4])
+            yield (rules.observe_quotes, own.book, own.price_history, *target[:4])
         else:
-            rules.observe_books(rows, own.book, own.price_history, float(self.inv_scale), *target[:4])
+            yield (rules.observe_books, own.book, own.price_history, float(self.inv_scale), *target[:4])
 
-    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
+    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
         holdings = (self._own(state).open_orders, state.inventory, self.world._coin, self._goods)
-        rules.allow_orders(rows, *holdings, int(self.max_num_orders), self._prices, mask, starts)
+        yield (rules.allow_orders, *holdings, int(self.max_num_orders), self._prices, mask, starts)
 
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         sales = self._own(state).sales[rows]

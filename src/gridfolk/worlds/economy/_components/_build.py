@@ -1,5 +1,6 @@
 """Turning resources into houses, for pay."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import Field
 from gridfolk._base.errors import UnknownNameError, suggest
 from gridfolk._base.settings import Settings
 from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid, random_order
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import MOBILE_AGENT, BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
@@ -86,20 +88,21 @@ class Build(BuiltInComponent):
         self._own(self.world.arrays).built[0] = False
         for agent in self.world.get_random_order_agents():
             if agent.get_component_action(self.name) == 1 and self.agent_can_build(agent):
-                on_arrays(self.world, lambda state, rows, idx=agent.idx: self._build(state, rows, idx))  # type: ignore[misc]
+                on_arrays(self.world, partial(self._build_now, agent.idx))
         on_arrays(self.world, lambda state, rows: self._note_step(state))
 
-    def component_step_batch(self, state: Arrays, rows: Rows) -> None:
-        self._build(state, rows, _EVERYONE)
-        self._note_step(state)
+    component_step_batch = BuiltInComponent.component_step_batch
 
-    def _build(self, state: Arrays, rows: Rows, builder: int) -> None:
+    def _build_now(self, builder: int, state: Arrays, rows: Rows) -> None:
+        run_calls(self._stepping(state, builder), rows)
+
+    def _stepping(self, state: Arrays, builder: int = _EVERYONE) -> Calls:
         world, own, layers = self.world, self._own(state), self.world._layers
         turns = (builder, state.rng, state.turn_order, state.choice, self._column)
         site = (state.layers, state.owners, state.loc, layers.channel[HOUSE], layers.private[HOUSE])
         pay = (state.inventory, self._cost(), world._coin, state.build_payment)
         work = (state.endogenous, world._labor, float(self.build_labor))
-        _build_houses(rows, *turns, *site, *pay, *work, own.built, own.n_builds, state.agent_labels)
+        yield (_build_houses, *turns, *site, *pay, *work, own.built, own.n_builds, state.agent_labels)
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         built = self._own(state).built[0].tolist()
@@ -118,17 +121,17 @@ class Build(BuiltInComponent):
     def _observed(self, compact: bool) -> Declared:
         return {AGENTS: {"build_payment": Seen(), "build_skill": Seen()}}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
-        observe_field(rows, state.build_payment, float(self.payment), target.agents, target.agent_at[0])
-        observe_field(rows, state.build_skill, 1.0, target.agents, target.agent_at[1])
+    def _observing(self, state: Arrays, target: Target) -> Calls:
+        yield (observe_field, state.build_payment, float(self.payment), target.agents, target.agent_at[0])
+        yield (observe_field, state.build_skill, 1.0, target.agents, target.agent_at[1])
 
     def generate_masks(self, completions: int = 0) -> dict[Any, Any]:
         return {agent.idx: np.array([self.agent_can_build(agent)], np.float32) for agent in self.world.agents}
 
     generate_masks_batch = BuiltInComponent.generate_masks_batch
 
-    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
-        _allow_building(rows, state.layers, state.loc, state.inventory, self._cost(), mask, starts[0])
+    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
+        yield (_allow_building, state.layers, state.loc, state.inventory, self._cost(), mask, starts[0])
 
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         builds = self._own(state).n_builds[rows]

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from gridfolk._base.settings import Settings
 from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid, random_order, random_uniform
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._contract import AGENTS
@@ -14,7 +15,7 @@ from gridfolk.worlds.economy._face import FIRST_GATHERED
 from gridfolk.worlds.economy._options import Amount
 from gridfolk.worlds.economy._sheet import Declared, Seen, Target, observe_field
 from gridfolk.worlds.economy._skills import NO_SKILL, SKILL_DISTRIBUTIONS, draw_skill
-from gridfolk.worlds.economy._terrain import COL, ROW, can_occupy
+from gridfolk.worlds.economy._terrain import COL, ROW, can_occupy, open_cells
 
 MOVES = ("left", "right", "up", "down")
 ROW_MOVE = np.array([0, 0, -1, 1])
@@ -50,7 +51,7 @@ class Gather(BuiltInComponent):
     def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
         _draw_bonus(rows, state.rng, state.bonus_gather_prob, SKILL_DISTRIBUTIONS.index(self.skill_dist))
 
-    def component_step_batch(self, state: Arrays, rows: Rows) -> None:
+    def _stepping(self, state: Arrays) -> Calls:
         world, gathered, labor = self.world, self._own(state).gathered, self.world._labor
         turns = (state.rng, state.turn_order, state.layers, state.owners, state.loc, world._layers.solid)
         moves = (state.choice, self._column, state.endogenous, labor, float(self.move_labor))
@@ -61,8 +62,7 @@ class Gather(BuiltInComponent):
             state.agent_labels,
             world._layers.pickups,
         )
-        _gather(rows, *turns, *moves, *finds, float(self.collect_labor))
-        self._note_step(state)
+        yield (_gather, *turns, *moves, *finds, float(self.collect_labor))
 
     def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
         gathered, names = self._own(state).gathered[0].tolist(), self.world._layers.on_map
@@ -78,11 +78,11 @@ class Gather(BuiltInComponent):
     def _observed(self, compact: bool) -> Declared:
         return {AGENTS: {"bonus_gather_prob": Seen()}}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
-        observe_field(rows, state.bonus_gather_prob, 1.0, target.agents, target.agent_at[0])
+    def _observing(self, state: Arrays, target: Target) -> Calls:
+        yield (observe_field, state.bonus_gather_prob, 1.0, target.agents, target.agent_at[0])
 
-    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
-        _allow_moves(rows, state.layers, state.owners, state.loc, self.world._layers.solid, mask, starts[0])
+    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
+        yield (_allow_moves, state.layers, state.owners, state.loc, self.world._layers.solid, mask, starts[0])
 
 
 @kernel
@@ -93,6 +93,11 @@ def _draw_bonus(rows: Rows, rng: Array, bonus: Array, distribution: int) -> None
                 0.0 if distribution == NO_SKILL else draw_skill(rng, world, distribution, 3.0, -2.022, 0.938)
             )
             bonus[world, agent] = min(2.0, skill) / 2
+
+
+@kernel(inline=True)
+def _beside(place: Array, move: int) -> tuple[int, int]:
+    return place[ROW] + ROW_MOVE[move], place[COL] + COL_MOVE[move]
 
 
 @kernel
@@ -121,7 +126,7 @@ def _gather(
         for agent in turn_order[world]:
             move, place = choice[world, agent, column] - 1, loc[world, agent]
             if 0 <= move < len(MOVES):
-                row, col = place[ROW] + ROW_MOVE[move], place[COL] + COL_MOVE[move]
+                row, col = _beside(place, move)
                 if can_occupy(layers[world], owners[world], loc[world], solid, agent, row, col):
                     place[ROW], place[COL] = row, col
                     endogenous[world, agent, labor] += move_labor
@@ -137,13 +142,19 @@ def _gather(
                 gathered[world, agent, kind] = count
 
 
+@kernel(inline=True)
+def open_moves(layers: Array, owners: Array, loc: Array, solid: Array, agent: int) -> int:
+    """One bit for each of `MOVES` that the agent can make."""
+    cells = (_beside(loc[agent], 0), _beside(loc[agent], 1), _beside(loc[agent], 2), _beside(loc[agent], 3))
+    return open_cells(layers, owners, loc, solid, agent, cells)
+
+
 @kernel
 def _allow_moves(
     rows: Rows, layers: Array, owners: Array, loc: Array, solid: Array, mask: Array, start: int
 ) -> None:
     for world in rows:
         for agent in range(loc.shape[1]):
+            moves = open_moves(layers[world], owners[world], loc[world], solid, agent)
             for move in range(len(MOVES)):
-                row, col = loc[world, agent, ROW] + ROW_MOVE[move], loc[world, agent, COL] + COL_MOVE[move]
-                allowed = can_occupy(layers[world], owners[world], loc[world], solid, agent, row, col)
-                mask[world, agent, start + move] = allowed
+                mask[world, agent, start + move] = moves >> move & 1

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from gridfolk._base.settings import Real, Settings
 from gridfolk.engine import Array, Arrays, Rows, kernel
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._contract import AGENTS
@@ -39,19 +40,19 @@ class SimpleLabor(BuiltInComponent):
         ranked = ranked_multipliers(self.n_agents, self.payment_max_skill_multiplier, self.pareto_param)
         state.skill[rows] = np.array(ranked)
 
-    def component_step_batch(self, state: Arrays, rows: Rows) -> None:
+    def _stepping(self, state: Arrays) -> Calls:
         pay = (state.skill, state.production, state.inventory, self.world._coin)
-        _work(rows, state.choice, self._column, *pay, state.endogenous, self.world._labor)
+        yield (_work, state.choice, self._column, *pay, state.endogenous, self.world._labor)
 
     def _observed(self, compact: bool) -> Declared:
         return {AGENTS: {"skill": Seen()}}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+    def _observing(self, state: Arrays, target: Target) -> Calls:
         highest = float(self.payment_max_skill_multiplier)
-        observe_field(rows, state.skill, highest, target.agents, target.agent_at[0])
+        yield (observe_field, state.skill, highest, target.agents, target.agent_at[0])
 
-    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
-        _allow_work(rows, state.step_count, bool(self.mask_first_step), mask, self.n_agents, starts[0])
+    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
+        yield (_allow_work, state.step_count, bool(self.mask_first_step), mask, self.n_agents, starts[0])
 
 
 @kernel

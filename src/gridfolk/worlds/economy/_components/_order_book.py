@@ -7,7 +7,7 @@
 
 import numpy as np
 
-from gridfolk.engine import Array, Rows, kernel
+from gridfolk.engine import Array, Rows, kernel, simd
 from gridfolk.worlds.economy._face import TRADED
 
 BID, ASK = 0, 1
@@ -22,8 +22,11 @@ _HISTORY_DECAY = 0.995
 
 
 @kernel(inline=True)
-def _may_order(held: Array, side: int, price: int, coin: int, good: int, has_room: bool) -> bool:
-    return has_room & (held[coin] >= price if side == BID else held[good] >= 1)
+def _open_prices(held: Array, side: int, prices: int, coin: int, good: int) -> int:
+    """How many prices, from 0 up, an agent has the means to order at."""
+    if side == ASK:
+        return int(prices * (held[good] >= 1))
+    return int(min(held[coin], prices - 1)) + 1 if held[coin] >= 0 else 0
 
 
 @kernel(inline=True)
@@ -62,17 +65,15 @@ def place_orders(
     for world in rows:
         for market in range(len(goods)):
             for side in range(2):
-                listed, opened = orders[world, market, side], open_orders[world, market]
-                for agent in range(len(opened)):
-                    price, held = (
-                        choice[world, agent, columns[2 * market + side]] - 1,
-                        inventory[world, agent],
-                    )
+                chosen = choice[world, :, columns[2 * market + side]]
+                for agent in range(len(chosen)):
+                    price = chosen[agent] - 1
                     if not 0 <= price < book.shape[-1]:
                         continue
-                    at = order_count[world, market, side]
+                    listed, at = orders[world, market, side], order_count[world, market, side]
+                    opened, held = open_orders[world, market], inventory[world, agent]
                     has_room = opened[agent] < most_orders and at < len(listed)
-                    if _may_order(held, side, price, coin, goods[market], has_room):
+                    if has_room and price < _open_prices(held, side, book.shape[-1], coin, goods[market]):
                         listed[at, AGENT], listed[at, PRICE], listed[at, AGE] = agent, price, 0
                         order_count[world, market, side] += 1
                         _count(book[world, market, side], opened, agent, price, 1)
@@ -122,10 +123,15 @@ def _best_match(orders: Array, order_count: Array, book: Array) -> tuple[int, in
 
 
 @kernel(inline=True)
-def _remove(listed: Array, count: int, at: int) -> None:
-    for later in range(at, count - 1):
-        for column in range(3):
-            listed[later, column] = listed[later + 1, column]
+def _remove(listed: Array, count: int, start: int, stop: int) -> None:
+    later, moved = listed[stop:count].flat, listed[start:].flat
+    for index in range(len(later)):
+        moved[index] = later[index]
+
+
+@kernel(inline=True)
+def _has_new_order(listed: Array, count: int) -> bool:
+    return bool((count > 0) & (listed[np.uint32(max(count, 1) - 1), AGE] == 0))
 
 
 @kernel
@@ -146,16 +152,18 @@ def match_orders(
     agent_labels: Array,
 ) -> None:
     for world in rows:
-        trade_count[world] = 0
+        trade_count[world], remembered = 0, price_history[world].flat
+        for index in simd(len(remembered)):
+            remembered[index] *= _HISTORY_DECAY
         for market in range(len(goods)):
             listed, counts, history = (
                 orders[world, market],
                 order_count[world, market],
                 price_history[world, market],
             )
-            for price in range(len(history)):
-                history[price] *= _HISTORY_DECAY
-            while True:
+            # Older orders have had their chance with each other.
+            fresh = _has_new_order(listed[BID], counts[BID]) | _has_new_order(listed[ASK], counts[ASK])
+            while fresh:
                 matched = _best_match(listed, counts, book[world, market])
                 if matched[BID] < 0:
                     break
@@ -176,7 +184,7 @@ def match_orders(
                 for side in range(2):
                     agent, limit = (buyer, bid) if side == BID else (seller, ask)
                     _count(book[world, market, side], open_orders[world, market], agent, limit, -1)
-                    _remove(listed[side], counts[side], matched[side])
+                    _remove(listed[side], counts[side], matched[side], matched[side] + 1)
                     counts[side] -= 1
                     sales[world, market, side, agent, N_SALES] += 1
                     sales[world, market, side, agent, TURNOVER] += price
@@ -199,18 +207,19 @@ def age_orders(
     for world in rows:
         for market in range(len(goods)):
             for side in range(2):
-                listed, kept = orders[world, market, side], 0
-                for at in range(order_count[world, market, side]):
-                    agent, price, age = listed[at, AGENT], listed[at, PRICE], listed[at, AGE] + 1
-                    if age > duration:
-                        _count(book[world, market, side], open_orders[world, market], agent, price, -1)
-                        _move_stake(
-                            escrow[world, agent], inventory[world, agent], side, price, coin, goods[market]
-                        )
-                    else:
-                        listed[kept, AGENT], listed[kept, PRICE], listed[kept, AGE] = agent, price, age
-                        kept += 1
-                order_count[world, market, side] = kept
+                listed, count, expired = orders[world, market, side], order_count[world, market, side], 0
+                for at in range(count):
+                    listed[at, AGE] += 1
+                while expired < count and listed[expired, AGE] > duration:
+                    agent, price = listed[expired, AGENT], listed[expired, PRICE]
+                    _count(book[world, market, side], open_orders[world, market], agent, price, -1)
+                    _move_stake(
+                        escrow[world, agent], inventory[world, agent], side, price, coin, goods[market]
+                    )
+                    expired += 1
+                if expired:
+                    _remove(listed, count, 0, expired)
+                    order_count[world, market, side] -= expired
 
 
 @kernel
@@ -227,13 +236,17 @@ def allow_orders(
 ) -> None:
     for world in rows:
         for agent in range(open_orders.shape[2]):
-            held = inventory[world, agent]
+            held, own = inventory[world, agent], mask[world, agent]
             for market in range(len(goods)):
                 has_room = open_orders[world, market, agent] < most_orders
-                for side in range(2):
-                    own = mask[world, agent, starts[2 * market + side] :]
-                    for price in range(prices):
-                        own[price] = _may_order(held, side, price, coin, goods[market], has_room)
+                bids = np.int32(has_room * _open_prices(held, BID, prices, coin, goods[market]))
+                asks = np.int32(has_room * _open_prices(held, ASK, prices, coin, goods[market]))
+                bids_at, asks_at = starts[2 * market + BID], starts[2 * market + ASK]
+                for price in simd(prices):
+                    own[bids_at + price], own[asks_at + price] = (
+                        np.int32(price) < bids,
+                        np.int32(price) < asks,
+                    )
 
 
 @kernel(inline=True)
@@ -256,7 +269,7 @@ def observe_books(
     planner: Array,
     planner_at: Array,
 ) -> None:
-    n, prices = agents.shape[1], np.uint64(book.shape[-1])
+    n, prices = agents.shape[1], book.shape[-1]
     for world in rows:
         for market in range(book.shape[1]):
             history, bids, asks = (
@@ -266,21 +279,21 @@ def observe_books(
             )
             rate, seen, at = _market_rate(history), planner[world], planner_at[len(PLANNER_KEYS) * market :]
             seen[at[0]] = rate
-            past, all_bids, all_asks = np.uint64(at[1]), np.uint64(at[2]), np.uint64(at[3])
-            for price in range(prices):
+            past, all_bids, all_asks = at[1], at[2], at[3]
+            for price in simd(prices):
                 seen[past + price] = history[price] * scale
                 seen[all_bids + price], seen[all_asks + price] = bids[n, price], asks[n, price]
             at = agent_at[len(AGENT_KEYS) * market :]
-            past, other_bids, other_asks = np.uint64(at[1]), np.uint64(at[2]), np.uint64(at[3])
-            my_bids, my_asks = np.uint64(at[4]), np.uint64(at[5])
+            past, other_bids, other_asks = at[1], at[2], at[3]
+            my_bids, my_asks = at[4], at[5]
             for agent in range(n):
                 seen = agents[world, agent]
                 seen[at[0]] = rate
-                for price in range(prices):
+                for price in simd(prices):
                     seen[past + price] = history[price] * scale
                     seen[my_bids + price], seen[my_asks + price] = bids[agent, price], asks[agent, price]
-                    seen[other_bids + price] = bids[n, price] - bids[agent, price]
-                    seen[other_asks + price] = asks[n, price] - asks[agent, price]
+                    seen[other_bids + price] = np.int32(bids[n, price] - bids[agent, price])
+                    seen[other_asks + price] = np.int32(asks[n, price] - asks[agent, price])
 
 
 @kernel(inline=True)

@@ -1,6 +1,7 @@
 """Sharing all Coin equally, at every step."""
 
 from gridfolk.engine import Array, Arrays, Rows, kernel
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 
@@ -12,8 +13,8 @@ class WealthRedistribution(BuiltInComponent):
     name = "WealthRedistribution"
     required_entities = ["Coin"]
 
-    def component_step_batch(self, state: Arrays, rows: Rows) -> None:
-        _share_equally(rows, state.inventory, state.escrow, self.world._coin, self.n_agents)
+    def _stepping(self, state: Arrays) -> Calls:
+        yield (_share_equally, state.inventory, state.escrow, self.world._coin, self.n_agents)
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from gridfolk._base.errors import InputError
 from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
@@ -121,57 +122,73 @@ class PeriodicBracketTax(BuiltInComponent):
         self._show_first_rates(state, rows)
 
     def _show_first_rates(self, state: Arrays, rows: Rows) -> None:
-        own = self._own(state)
         if self.tax_model == PLANNED:
-            own.tax_rates[rows] = self._grid[0]
-            return
-        given = FEDERAL_RATES if self.tax_model == FEDERAL else self.fixed_bracket_rates
+            self._own(state).tax_rates[rows] = self._grid[0]
+        else:
+            run_calls(self._setting_given_rates(state), rows)
+
+    def _setting_given_rates(self, state: Arrays) -> Calls:
+        own, given = (
+            self._own(state),
+            FEDERAL_RATES if self.tax_model == FEDERAL else self.fixed_bracket_rates,
+        )
         lines = (
             own.saez_average
             if self.tax_model == SAEZ
             else self._per_bracket("fixed_bracket_rates", given)[None]
         )
-        self._set_cap(state, rows)
-        rules.set_given_rates(rows, own.tax_clock, own.tax_rates, own.tax_cap, lines)
+        yield from self._capping(state)
+        yield rules.set_given_rates, own.tax_clock, own.tax_rates, own.tax_cap, lines
 
-    def _set_cap(self, state: Arrays, rows: Rows) -> None:
-        rules.set_cap(
-            rows, self._own(state).tax_cap, state.completions, *self._annealing(), float(self.rate_max)
+    def _capping(self, state: Arrays) -> Calls:
+        yield (
+            rules.set_cap,
+            self._own(state).tax_cap,
+            state.completions,
+            *self._annealing(),
+            float(self.rate_max),
         )
 
-    def _set_rates(self, state: Arrays, rows: Rows) -> None:
+    def _setting_rates(self, state: Arrays) -> Calls:
         """For the worlds whose period starts."""
         own = self._own(state)
         if self.tax_model == PLANNED:
-            rules.set_chosen_rates(
-                rows, own.tax_clock, own.tax_rates, state.planner_choice, self._columns[0], self._grid
-            )
+            chosen = (state.planner_choice, self._columns[0], self._grid)
+            yield rules.set_chosen_rates, own.tax_clock, own.tax_rates, *chosen
         elif self.tax_model == SAEZ:
-            self._set_cap(state, rows)
+            yield from self._capping(state)
             schedule = (own.tax_clock, own.tax_rates, self._cutoffs(), float(self.rate_min), own.tax_cap)
             memory = (own.saez_buffer, own.saez_counts, self._global_buffer, own.elasticity, own.saez_average)
             fixed = -1.0 if self.saez_fixed_elas is None else float(self.saez_fixed_elas)
-            _saez.set_saez_rates(
-                rows, state.rng, *schedule, *memory, fixed, self.pareto_weight_type == "uniform"
-            )
+            uniform = self.pareto_weight_type == "uniform"
+            yield _saez.set_saez_rates, state.rng, *schedule, *memory, fixed, uniform
         else:
-            self._show_first_rates(state, rows)
+            yield from self._setting_given_rates(state)
+
+    def _is_tax_day(self) -> bool:
+        return bool(self._own(self.world.arrays).tax_clock.item(0) >= self.period)
 
     def component_step(self) -> None:
-        on_arrays(self.world, self._set_rates)
-        if self._own(self.world.arrays).tax_clock[0] >= self.period:
+        on_arrays(self.world, lambda state, rows: run_calls(self._setting_rates(state), rows))
+        if self._is_tax_day():
             self.enact_taxes()
-        self._end_step(self.world.arrays, ONE_ROW)
+        rules.tick(ONE_ROW, self._own(self.world.arrays).tax_clock, int(self.period))
+        self._note_step(self.world.arrays)
 
     def component_step_batch(self, state: Arrays, rows: Rows) -> None:
-        self._set_rates(state, rows)
-        own, due = self._own(state), np.empty_like(rows)
+        logged = self.world._events is not None and self._is_tax_day()
+        run_calls(self._stepping(state), rows)
+        if logged:
+            self._log_bills(self._own(state).tax_rates)
+        self._note_step(state)
+
+    def _stepping(self, state: Arrays) -> Calls:
+        own, period = self._own(state), int(self.period)
+        yield from self._setting_rates(state)
         schedule = (self._cutoffs(), own.tax_rates, own.tax_bill)
-        if count := rules.assess(
-            rows, due, own.tax_clock, int(self.period), *self._coin_held(state), *schedule
-        ):
-            self._collect(state, due[:count], own.tax_rates)
-        self._end_step(state, rows)
+        yield rules.assess, own.tax_clock, period, *self._coin_held(state), *schedule
+        yield from self._collecting(state, period, own.tax_rates)
+        yield rules.tick, own.tax_clock, period
 
     def _incomes(self) -> list[float]:
         """What each agent has earned so far in this period."""
@@ -185,22 +202,29 @@ class PeriodicBracketTax(BuiltInComponent):
         bills = [(income, self.taxes_due(income), self.marginal_rate(income)) for income in self._incomes()]
         self._own(self.world.arrays).tax_bill[0, :, : rules.MARGINAL_RATE + 1] = bills
         schedule = self._rates()[None]
-        on_arrays(self.world, lambda state, rows: self._collect(state, rows, schedule))
+        on_arrays(self.world, lambda state, rows: run_calls(self._collecting(state, 0, schedule), rows))
+        self._log_bills(schedule)
 
-    def _collect(self, state: Arrays, rows: Rows, schedule: Array) -> None:
+    def _collecting(self, state: Arrays, day: int, schedule: Array) -> Calls:
+        """In the worlds whose clock has reached `day`."""
         own = self._own(state)
-        rules.collect(rows, *self._coin_held(state), own.tax_bill, bool(self.keep_revenue))
-        samples = (own.saez_buffer, own.saez_counts)
-        rules.record(rows, self._cutoffs(), schedule, *self._ledger(state), *samples, state.labels)
+        yield (
+            rules.collect,
+            own.tax_clock,
+            day,
+            *self._coin_held(state),
+            own.tax_bill,
+            bool(self.keep_revenue),
+        )
+        kept = (*self._ledger(state), own.saez_buffer, own.saez_counts, state.labels)
+        yield rules.record, own.tax_clock, day, self._cutoffs(), schedule, *kept
+
+    def _log_bills(self, schedule: Array) -> None:
         if self.world._events is not None:
-            lines = enumerate(own.tax_bill[0].tolist())
+            lines = enumerate(self._own(self.world.arrays).tax_bill[0].tolist())
             bills = {str(agent): dict(zip(rules.BILL_COLUMNS, line, strict=True)) for agent, line in lines}
             entry = {"schedule": schedule[0].tolist(), "cutoffs": self._cutoffs().tolist(), **bills}
             self.world._events[f"{self.name}.unlogged"] = [entry]
-
-    def _end_step(self, state: Arrays, rows: Rows) -> None:
-        rules.tick(rows, self._own(state).tax_clock, int(self.period))
-        self._note_step(state)
 
     def _log_entry(self, state: Arrays) -> Any:
         return (self.world._events or {}).pop(f"{self.name}.unlogged", [[]])[0]
@@ -215,11 +239,16 @@ class PeriodicBracketTax(BuiltInComponent):
         views = dict.fromkeys(rules.VIEW_KEYS, Seen())
         return {AGENTS: {**shared, "marginal_rate": Seen()}, PLANNER: shared, PLANNER_VIEWS: views}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+    def _observing(self, state: Arrays, target: Target) -> Calls:
         own = self._own(state)
         schedule = (self._cutoffs(), own.tax_rates, own.tax_bill, own.sorted_incomes)
-        rules.observe_tax(
-            rows, own.tax_clock, int(self.period), *self._coin_held(state), *schedule, *target[:5]
+        yield (
+            rules.observe_tax,
+            own.tax_clock,
+            int(self.period),
+            *self._coin_held(state),
+            *schedule,
+            *target[:5],
         )
 
     def generate_observations(self) -> Any:
@@ -233,9 +262,9 @@ class PeriodicBracketTax(BuiltInComponent):
 
     generate_observations_batch = BuiltInComponent.generate_observations_batch
 
-    def _allow(self, state: Arrays, rows: Rows, mask: Array, starts: Array) -> None:
+    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
         timing = (self._own(state).tax_clock, state.completions, *self._annealing())
-        rules.allow_rates(rows, *timing, self._grid, mask, self.n_agents, starts)
+        yield (rules.allow_rates, *timing, self._grid, mask, self.n_agents, starts)
 
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         own, n, metrics = self._own(state), self.n_agents, {}

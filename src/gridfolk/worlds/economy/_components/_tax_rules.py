@@ -1,6 +1,6 @@
 """The bracket tax's rules. `tax_clock` counts the steps of a period from 1."""
 
-from gridfolk.engine import Array, Rows, kernel
+from gridfolk.engine import Array, Rows, kernel, simd
 from gridfolk.worlds.economy._components._saez import remember
 from gridfolk.worlds.economy._face import TAX_DAY
 
@@ -111,15 +111,13 @@ def allow_rates(
         if tax_clock[world] != 1:
             highest = -1.0
         for start in starts:
-            own = mask[world, planner, start:]
-            for index in range(len(grid)):
-                own[index] = grid[index] <= highest
+            for index in simd(len(grid)):
+                mask[world, planner, start + index] = grid[index] <= highest
 
 
 @kernel
 def assess(
     rows: Rows,
-    due: Rows,
     tax_clock: Array,
     period: int,
     baseline: Array,
@@ -129,13 +127,10 @@ def assess(
     cutoffs: Array,
     rates: Array,
     tax_bill: Array,
-) -> int:
-    """Write the bills of the worlds whose period is over, list those in `due`, and return their number."""
-    count = 0
+) -> None:
+    """Write the bills of the worlds whose period is over."""
     for world in rows:
         if tax_clock[world] >= period:
-            due[count] = world
-            count += 1
             for agent in range(baseline.shape[1]):
                 bill = tax_bill[world, agent]
                 bill[INCOME] = (
@@ -143,12 +138,13 @@ def assess(
                 )
                 bill[PAID] = taxes_due(cutoffs, rates[world], bill[INCOME])
                 bill[MARGINAL_RATE] = marginal_rate(cutoffs, rates[world], bill[INCOME])
-    return count
 
 
 @kernel
 def collect(
     rows: Rows,
+    tax_clock: Array,
+    day: int,
     baseline: Array,
     inventory: Array,
     escrow: Array,
@@ -158,6 +154,8 @@ def collect(
 ) -> None:
     n = baseline.shape[1]
     for world in rows:
+        if tax_clock[world] < day:
+            continue
         revenue = 0.0
         for agent in range(n):
             bill = tax_bill[world, agent]
@@ -176,6 +174,8 @@ def collect(
 @kernel
 def record(
     rows: Rows,
+    tax_clock: Array,
+    day: int,
     cutoffs: Array,
     schedule: Array,
     collections: Array,
@@ -188,6 +188,8 @@ def record(
     labels: Array,
 ) -> None:
     for world in rows:
+        if tax_clock[world] < day:
+            continue
         labels[world, TAX_DAY] = True
         collections[world] += 1
         for bracket in range(len(cutoffs)):
@@ -219,11 +221,11 @@ def _put_period(
     seen: Array, at: Array, clock: int, period: int, rates: Array, incomes: Array, unit: float
 ) -> None:
     seen[at[0]], seen[at[1]], seen[at[2]] = clock >= period, clock == 1, clock / period
-    shown_rates, shown_incomes = seen[at[3] :], seen[at[4] :]
-    for bracket in range(len(rates)):
-        shown_rates[bracket] = rates[bracket]
-    for agent in range(len(incomes)):
-        shown_incomes[agent] = incomes[agent] * unit
+    rates_at, incomes_at = at[3], at[4]
+    for bracket in simd(len(rates)):
+        seen[rates_at + bracket] = rates[bracket]
+    for agent in simd(len(incomes)):
+        seen[incomes_at + agent] = incomes[agent] * unit
 
 
 @kernel

@@ -7,6 +7,7 @@ from pydantic import Field
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings
 from gridfolk.engine import Array, Arrays, Rows, kernel
+from gridfolk.engine._calls import Calls
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER
 from gridfolk.worlds.economy._environment import scenario_registry
 from gridfolk.worlds.economy._options import Amount, Share
@@ -58,15 +59,12 @@ class OneStepEconomy(UtilityScenario):
     def reset_agent_states_batch(self, state: Arrays, rows: Rows) -> None:
         self._empty_hands(state, rows, 0.0)
 
-    def scenario_step_batch(self, state: Arrays, rows: Rows) -> None:
-        pass
-
     def _observed(self, compact: bool) -> Declared:
         return {AGENTS: {}, PLANNER: {"equality": Seen(), "normalized_per_capita_productivity": Seen()}}
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+    def _observing(self, state: Arrays, target: Target) -> Calls:
         holdings = (state.inventory, state.escrow, self.world._coin, state.coin_held)
-        _observe_society(rows, *holdings, target.planner, target.planner_at)
+        yield (_observe_society, *holdings, target.planner, target.planner_at)
 
     def scenario_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         metrics = self._social_metrics(state, rows)

@@ -30,12 +30,12 @@ def regrow(
                 source_count[world, good], highest_health[world, good] = _list(health, channel, block, listed)
             # All chances come from the map as it was, so cells are marked first and grow afterwards.
             bound, marked = weight * max(most, highest_health[world, good]), False
-            for at in range(source_count[world, good]):
-                draw = random_uniform(rng, world)
-                if draw < bound:
-                    row, col = divmod(listed[at], width)
-                    if draw < weight * _mean_health(health, channel, block, row, col, halfwidth):
-                        listed[at], marked = ~listed[at], True
+            at, draw = _next_low_draw(rng, world, 0, source_count[world, good], bound)
+            while at >= 0:
+                row, col = divmod(listed[at], width)
+                if draw < weight * _mean_health(health, channel, block, row, col, halfwidth):
+                    listed[at], marked = ~listed[at], True
+                at, draw = _next_low_draw(rng, world, at + 1, source_count[world, good], bound)
             for at in range(source_count[world, good] if marked else 0):
                 if listed[at] < 0:
                     listed[at] = ~listed[at]
@@ -45,6 +45,16 @@ def regrow(
                 for col in range(width):
                     health[row, col, channel] = min(most, health[row, col, channel])
         map_edited[world] = False
+
+
+@kernel(inline=True)
+def _next_low_draw(rng: Array, world: int, start: int, stop: int, bound: float) -> tuple[int, float]:
+    """Draw for each source from `start` on. Returns the first to draw below `bound`, or -1, and its draw."""
+    for at in range(start, stop):
+        draw = random_uniform(rng, world)
+        if draw < bound:
+            return at, draw
+    return -1, 1.0
 
 
 @kernel

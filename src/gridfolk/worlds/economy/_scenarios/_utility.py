@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Rows, kernel
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._built_in import BuiltIn
 from gridfolk.worlds.economy._contract import number_for_each
@@ -65,8 +66,9 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
     @abstractmethod
     def _preferences(self) -> Preferences: ...
 
-    def _weigh_labor(self, state: Arrays, rows: Rows) -> None:
+    def _weighing_labor(self, state: Arrays) -> Calls:
         """Bring `labor_weight`, which scales the cost of labor, up to date."""
+        yield from ()
 
     def _weigh_own_labor(self) -> None:
         """The same for one world, heeding what a subclass has overridden."""
@@ -77,7 +79,10 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
     def _empty_hands(self, state: Arrays, rows: Rows, coin: float) -> None:
         _empty_hands(rows, state.inventory, state.escrow, state.endogenous, state.loc, self.world._coin, coin)
 
-    def _evaluate(self, state: Arrays, rows: Rows) -> Array:
+    def scenario_step_batch(self, state: Arrays, rows: Rows) -> None:
+        run_calls(self._stepping(state), rows)
+
+    def _evaluating(self, state: Arrays) -> Calls:
         world, welfare = self.world, WELFARE_TYPES.index(self.planner_reward_type)
         holdings = (
             state.inventory,
@@ -88,13 +93,27 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
             state.coin_held,
         )
         planner = (welfare, 1 - float(self.mixing_weight_gini_vs_coin), state[self._weighted_by])
-        _evaluate(rows, *holdings, *self._preferences(), state.labor_weight, *planner, state.present_utility)
+        yield (
+            _evaluate,
+            *holdings,
+            *self._preferences(),
+            state.labor_weight,
+            *planner,
+            state.present_utility,
+        )
+
+    def _evaluate(self, state: Arrays, rows: Rows) -> Array:
+        run_calls(self._evaluating(state), rows)
         return state.present_utility
 
-    def _pay(self, state: Arrays, rows: Rows) -> Array:
-        paid = np.empty((len(rows), self.num_agents))
-        _pay_changes(rows, state.utility, state.present_utility, state.rewarding_steps, paid)
-        return paid
+    def _paying(self, state: Arrays, paid: Array) -> Calls:
+        yield _pay_changes, state.utility, state.present_utility, state.rewarding_steps, paid
+
+    def _rewarding(self, state: Arrays, paid: Array) -> Calls:
+        """Add the rewards to `paid`, which has a line for each world and need not have the planner's column."""
+        yield from self._weighing_labor(state)
+        yield from self._evaluating(state)
+        yield from self._paying(state, paid)
 
     def get_current_optimization_metrics(self) -> dict[Any, float]:
         """The present utility of each agent and of the planner, by idx."""
@@ -112,17 +131,19 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
 
     def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
         self._arrange(state, rows)
-        self._weigh_labor(state, rows)
+        run_calls(self._weighing_labor(state), rows)
         state.utility[rows] = self._evaluate(state, rows)[rows]
 
     def compute_reward(self) -> dict[Any, float]:
         self.world.arrays.present_utility[0] = self._ask_for_utilities()
-        return rewards_by_idx(self, on_arrays(self.world, self._pay))
+        paid = np.zeros((1, self.num_agents))
+        on_arrays(self.world, lambda state, rows: run_calls(self._paying(state, paid), rows))
+        return rewards_by_idx(self, paid)
 
     def compute_reward_batch(self, state: Arrays, rows: Rows) -> Array:
-        self._weigh_labor(state, rows)
-        self._evaluate(state, rows)
-        return self._pay(state, rows)
+        paid = np.zeros(state.utility.shape)
+        run_calls(self._rewarding(state, paid), rows)
+        return paid if len(rows) == len(paid) else paid[rows]
 
     def _social_metrics(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         coin = np.ascontiguousarray(self.world._total_coin(state, rows))
@@ -191,13 +212,15 @@ def _evaluate(
 
 @kernel
 def _pay_changes(rows: Rows, utility: Array, present: Array, rewarding_steps: Array, paid: Array) -> None:
-    for line in range(len(rows)):
-        world, total = rows[line], 0.0
-        for agent in range(paid.shape[1]):
-            paid[line, agent] = present[world, agent] - utility[world, agent]
+    n = utility.shape[1] - 1
+    for world in rows:
+        total = 0.0
+        for agent in range(n + 1):
+            change = present[world, agent] - utility[world, agent]
             utility[world, agent] = present[world, agent]
-        for agent in range(paid.shape[1] - 1):
-            total += paid[line, agent]
+            total += change if agent < n else 0.0
+            if agent < paid.shape[1]:
+                paid[world, agent] += change
         rewarding_steps[world] += total > 0
 
 

@@ -8,10 +8,13 @@ import functools
 
 import numpy as np
 
-from gridfolk.engine import Array, Rows, kernel, on_grid
+from gridfolk.engine import Array, Rows, kernel, on_grid, simd
 from gridfolk.worlds.economy._terrain import COL, NOBODY, ROW
 
 _SELF, _FIRST_AGENT = 1, 2
+
+
+_PIECE = 16
 
 
 @functools.cache
@@ -20,31 +23,52 @@ def on_map_flags(side: int, depth: int) -> Array:
 
 
 @kernel(inline=True)
-def _zero(flat: Array) -> None:
-    for index in range(len(flat)):
-        flat[index] = 0
+def _zero(array: Array) -> None:
+    entries = array.flat
+    for index in range(len(entries)):
+        entries[index] = 0
+
+
+@kernel(inline=True)
+def _copy_piece(
+    source: Array, read: int, target: Array, write: int, flags: Array, at: int, size: int
+) -> None:
+    for index in simd(size):
+        health, flag = np.float32(source[np.uint64(read + at + index)]), flags[np.uint64(at + index)]
+        target[np.uint64(write + at + index)] = flag if flag else health
 
 
 @kernel
-def observe_layers(rows: Rows, layers: Array, loc: Array, windows: Array, flags: Array, depth: int) -> None:
-    """`layers` is (worlds, H, W * depth) and `windows` (worlds, n, side * side * depth).
+def observe_layers(
+    rows: Rows, layers: Array, loc: Array, windows: Array, flags: Array, size: tuple[int, int, int]
+) -> None:
+    """`layers` is (worlds, H * W * depth) and `windows` (worlds, n, side * side * depth).
 
     `flags` is one line of a window, with ones in its last channel. That beats a second, strided loop.
     """
-    height, width, side = layers.shape[1], layers.shape[2] // depth, len(flags) // depth
+    height, width, depth = size
+    side = len(flags) // depth
     for world in rows:
         for agent in range(loc.shape[1]):
-            window = windows[world, agent]
+            source, target = layers[world], windows[world, agent]
             top, left = loc[world, agent, ROW] - side // 2, loc[world, agent, COL] - side // 2
+            first, last = max(0, -top), min(side, height - top)
             start, stop = max(0, -left), min(side, width - left)
-            if top < 0 or top + side > height or stop - start < side:
-                _zero(window)
-            for line in range(max(0, -top), min(side, height - top)):
-                source = layers[world, top + line, (left + start) * depth :]
-                target = window[(line * side + start) * depth :]
-                for index in range((stop - start) * depth):
-                    health = np.float32(source[index])
-                    target[index] = flags[index] if flags[index] else health
+            if (last - first) * (stop - start) < side * side:
+                _zero(target)
+            read, write = ((top + first) * width + left + start) * depth, (first * side + start) * depth
+            count = (stop - start) * depth
+            for _ in range(first, last):
+                if count < _PIECE:
+                    _copy_piece(source, read, target, write, flags, 0, count)
+                else:
+                    # Whole pieces, of which the last overlaps, spare every piece the cost of a mask.
+                    at = 0
+                    while at < count - _PIECE:
+                        _copy_piece(source, read, target, write, flags, at, _PIECE)
+                        at += _PIECE
+                    _copy_piece(source, read, target, write, flags, count - _PIECE, _PIECE)
+                read, write = read + width * depth, write + side * depth
 
 
 @kernel
@@ -58,22 +82,19 @@ def observe_whole_map(rows: Rows, layers: Array, maps: Array) -> None:
 
 
 @kernel(inline=True)
-def _code(agent: int, observer: int) -> int:
-    return _SELF if agent == observer else agent + _FIRST_AGENT
+def _code(agent: np.int16, observer: np.int16) -> np.int16:
+    return np.int16(0 if agent < 0 else _SELF if agent == observer else agent + _FIRST_AGENT)
 
 
 @kernel(inline=True)
-def _put_owners(seen: Array, owners: Array, top: int, left: int, own: int) -> None:
-    """Most lines of a window hold no house, and a search without branches passes them quickly."""
-    start, stop = np.uint64(max(0, left)), np.uint64(max(0, min(owners.shape[1], left + seen.shape[1])))
-    for row in range(np.uint64(max(0, top)), np.uint64(max(0, min(len(owners), top + len(seen))))):
-        signs = np.int16(-1)
-        for col in range(start, stop):
-            signs &= owners[row, col]
-        if signs >= 0:
-            for col in range(start, stop):
-                if owners[row, col] >= 0:
-                    seen[np.int64(row) - top, np.int64(col) - left] = _code(owners[row, col], own)
+def _put_owners(seen: Array, owners: Array, top: int, left: int, own: np.int16) -> None:
+    (lines, span), (height, width), source, target = seen.shape, owners.shape, owners.flat, seen.flat
+    first, start = max(0, -top), max(0, -left)
+    read, write = (top + first) * width + left + start, first * span + start
+    for _ in range(first, min(lines, height - top)):
+        for index in simd(min(span, width - left) - start):
+            target[np.uint64(write + index)] = _code(source[np.uint64(read + index)], own)
+        read, write = read + width, write + span
 
 
 @kernel
@@ -81,19 +102,20 @@ def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed
     """`maps` is (worlds, observers, planes, lines, span): windows around mobile agents, or whole maps."""
     planes, lines, span = maps.shape[2:]
     for world in rows:
+        _zero(maps[world])
         for observer in range(maps.shape[1]):
-            seen, own = maps[world, observer], observer if mobile else NOBODY
+            seen, own = maps[world, observer], np.int16(observer if mobile else NOBODY)
             top = loc[world, observer, ROW] - lines // 2 if windowed else 0
             left = loc[world, observer, COL] - span // 2 if windowed else 0
-            cells = seen.flat
-            for index in range(seen.size):
-                cells[index] = 0
             for plane in range(planes - 1):
                 _put_owners(seen[plane], owners[world, plane], top, left, own)
-            for agent in range(loc.shape[1]):
-                row, col = loc[world, agent, ROW], loc[world, agent, COL]
-                if row >= 0 and on_grid(row - top, col - left, lines, span):
-                    seen[planes - 1, row - top, col - left] = _code(agent, own)
+            places, agents = loc[world], seen[planes - 1].flat
+            for agent in range(len(places)):
+                row, col = places[agent, ROW] - top, places[agent, COL] - left
+                visible = (places[agent, ROW] >= 0) & on_grid(row, col, lines, span)
+                # Those out of view rewrite the first cell as it is, which needs no branch.
+                cell = np.uint64(visible * (row * span + col))
+                agents[cell] += visible * (_code(np.int16(agent), own) - agents[cell])
 
 
 @kernel(inline=True)

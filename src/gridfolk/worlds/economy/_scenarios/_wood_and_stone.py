@@ -10,6 +10,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_MAP_SIDE
 from gridfolk._base.settings import Settings, Whole
 from gridfolk.engine import Array, Arrays, Rows, kernel
+from gridfolk.engine._calls import Calls, run_calls
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy._entities import source_block
 from gridfolk.worlds.economy._options import Amount, Share
@@ -87,9 +88,16 @@ class WoodAndStone(UtilityScenario):
         self._empty_hands(state, rows, float(self.starting_agent_coin))
         self._require_room(_scatter_agents(rows, *self._terrain(state)))
 
-    def scenario_step_batch(self, state: Arrays, rows: Rows) -> None:
+    def _stepping(self, state: Arrays) -> Calls:
         known = (state.map_edited, state.sources, state.source_count, state.highest_health)
-        regrow(rows, state.rng, state.layers, *known, self._channels, np.array(self._regrowth(), np.float64))
+        yield (
+            regrow,
+            state.rng,
+            state.layers,
+            *known,
+            self._channels,
+            np.array(self._regrowth(), np.float64),
+        )
 
     def _preferences(self) -> Preferences:
         return Preferences(True, float(self.isoelastic_eta), float(self.energy_cost))
@@ -97,12 +105,12 @@ class WoodAndStone(UtilityScenario):
     @property
     def energy_weight(self) -> float:
         """The share of `energy_cost` that Labor costs at this point of the warm-up."""
-        self._weigh_labor(self.world.arrays, ONE_ROW)
+        run_calls(self._weighing_labor(self.world.arrays), ONE_ROW)
         return self.world.arrays.labor_weight.item()
 
-    def _weigh_labor(self, state: Arrays, rows: Rows) -> None:
+    def _weighing_labor(self, state: Arrays) -> Calls:
         progress = state.completions if self.energy_warmup_method == "decay" else state.rewarding_steps
-        _warm_up(rows, progress, float(self.energy_warmup_constant), state.labor_weight)
+        yield (_warm_up, progress, float(self.energy_warmup_constant), state.labor_weight)
 
     def _weigh_own_labor(self) -> None:
         self.world.arrays.labor_weight[0] = self.energy_weight
@@ -131,32 +139,45 @@ class WoodAndStone(UtilityScenario):
             PLANNER_VIEWS: held | (place if spatial else {}),
         }
 
-    def _observe(self, state: Arrays, rows: Rows, target: Target) -> None:
+    def _observing(self, state: Arrays, target: Target) -> Calls:
         layers, (count, height, width, depth) = state.layers, state.layers.shape
-        _views.observe_holdings(
-            rows, state.inventory, state.loc, float(self.inv_scale), height, width, *target[:5]
+        yield (
+            _views.observe_holdings,
+            state.inventory,
+            state.loc,
+            float(self.inv_scale),
+            height,
+            width,
+            *target[:5],
         )
         for receiver in (AGENTS, PLANNER):
             if (maps := target.images.get((receiver, "map"))) is None:
                 continue
             observers, windowed = maps.shape[1], maps.shape[-1] == depth
             if windowed:
-                flat = (layers.reshape(count, height, -1), state.loc, maps.reshape(count, observers, -1))
-                _views.observe_layers(rows, *flat, _views.on_map_flags(maps.shape[2], depth), depth)
+                flat = (layers.reshape(count, -1), state.loc, maps.reshape(count, observers, -1))
+                yield (
+                    _views.observe_layers,
+                    *flat,
+                    _views.on_map_flags(maps.shape[2], depth),
+                    (height, width, depth),
+                )
             else:
                 cells = height * width
-                _views.observe_whole_map(
-                    rows, layers.reshape(count, cells, -1), maps.reshape(count, observers, cells, -1)
+                yield (
+                    _views.observe_whole_map,
+                    layers.reshape(count, cells, -1),
+                    maps.reshape(count, observers, cells, -1),
                 )
             indices = target.images[receiver, "idx_map"]
-            _views.observe_indices(rows, state.owners, state.loc, indices, windowed, receiver == AGENTS)
+            yield (_views.observe_indices, state.owners, state.loc, indices, windowed, receiver == AGENTS)
 
     def scenario_metrics(self) -> dict[str, float]:
         self._weigh_own_labor()
         return first_world(self, on_arrays(self.world, self._measure))
 
     def scenario_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
-        self._weigh_labor(state, rows)
+        run_calls(self._weighing_labor(state), rows)
         return self._measure(state, rows)
 
     def _measure(self, state: Arrays, rows: Rows) -> dict[str, Array]:
