@@ -20,7 +20,7 @@ from gridfolk.assembly._registry import make_world, world_class
 from gridfolk.assembly._snapshots import SNAPSHOT_FORMAT, describe, origin_of, require_fit
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array, Rows, as_rows
-from gridfolk.engine._passes import Pass, bind
+from gridfolk.engine._passes import Pass, bind, bind_all
 from gridfolk.engine._random import new_streams
 from gridfolk.engine._scene import Scene
 from gridfolk.engine._simulation import Allocator, Lane, Simulation
@@ -109,7 +109,7 @@ class Batch:
             term.prepare(self.num_envs)
 
         def bound(*passes: Pass) -> list[Any]:
-            return [self._python.bind(step, arrays) for step in passes]
+            return bind_all(passes, arrays, self._python.bind)
 
         self._after_reset = bound(*objective.reset) if objective else []
         self._after_substep = bound(*stack.terms, *(objective.label if objective else ()))

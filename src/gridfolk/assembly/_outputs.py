@@ -7,8 +7,9 @@ from gymnasium import spaces
 
 from gridfolk._base.errors import InputError
 from gridfolk.assembly._step import ByGroup, Percept, Step
-from gridfolk.engine._arrays import Array, Arrays, Rows, as_rows, leaves
-from gridfolk.engine._kernels import kernel, specialise
+from gridfolk.engine._arrays import Array, Arrays, Rows, leaves
+from gridfolk.engine._calls import chain
+from gridfolk.engine._kernels import kernel
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.engine._world import World
 from gridfolk.rewards._stack import RewardStack
@@ -38,8 +39,9 @@ class Outputs:
         kept += [name for name in (*_PER_AGENT, *_PER_WORLD) if name in arrays]
         kept += ["mask"] if any(group.masked for group in spec.groups) else []
         self.finals = {name: arrays[name].copy() for name in kept}
-        self._copies = [(_as_bytes(arrays[name]), _as_bytes(final)) for name, final in self.finals.items()]
-        self._copy_rows = specialise(_copy_rows, (as_rows(0), *self._copies[0]))
+        self.keep_finals = chain(
+            (_copy_rows, _as_bytes(arrays[name]), _as_bytes(self.finals[name])) for name in kept
+        )
 
         final = Arrays(spec, {name: self.finals.get(name, arrays[name]) for name in arrays})
         own = ByGroup(spec, arrays.reward)
@@ -57,10 +59,6 @@ class Outputs:
             metrics={},
             _arrays=arrays,
         )
-
-    def keep_finals(self, rows: Rows) -> None:
-        for source, final in self._copies:
-            self._copy_rows(rows, source, final)
 
 
 def _percept_fields(world: World, arrays: Arrays) -> dict[str, Any]:

@@ -6,6 +6,7 @@ folder keyed on all that it depends on, with a lock and a checksum.
 """
 
 import functools
+import gc
 import hashlib
 import logging
 import marshal
@@ -24,7 +25,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 from gridfolk._base.errors import PluginError
-from gridfolk.engine._simd import HintingCompiler
+from gridfolk.engine._compiler import SOURCES, KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 _log = logging.getLogger("gridfolk")
@@ -51,7 +52,7 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = F
         interpreted.py_func = function
         return interpreted
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "forceinline": inline}
-    dispatcher = numba.njit(no_cfunc_wrapper=True, pipeline_class=HintingCompiler, **options)(function)
+    dispatcher = numba.njit(no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **options)(function)
     dispatcher.compile = functools.partial(_compile, dispatcher, dispatcher.compile)
     return dispatcher
 
@@ -75,7 +76,7 @@ def _compile(dispatcher: Any, compile_plainly: Callable[[Any], Any], signature: 
         name = dispatcher.py_func.__qualname__
         _compiling.append(name)
         try:
-            with _disk_cache(dispatcher) as folder:
+            with _disk_cache(dispatcher) as folder, _without_collections():
                 if folder is None or not any(folder.rglob("*.nbi")):
                     _announce_compiling()
                 return compile_plainly(signature)
@@ -94,6 +95,18 @@ def _compile(dispatcher: Any, compile_plainly: Callable[[Any], Any], signature: 
             _compiling.pop()
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Numba makes so many objects that Python would spend a fifth of the time searching them for cycles."""
+    wanted = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if wanted:
+            gc.enable()
+
+
 @functools.cache
 def _announce_compiling() -> None:
     _log.warning("gridfolk: compiling kernels. This takes some seconds, and only the first time.")
@@ -107,7 +120,7 @@ def _disk_cache(dispatcher: Any) -> Iterator[Path | None]:
     if root is None or not Path(function.__code__.co_filename).is_file():
         yield None
         return
-    digest = hashlib.sha256(f"{numba.__version__} {np.__version__} {numba.config.BOUNDSCHECK}".encode())
+    digest = hashlib.sha256(_toolchain() + f"{numba.config.BOUNDSCHECK}".encode())
     for part in _dependencies(dispatcher, set()):
         digest.update(part)
     folder = root / f"{function.__name__}-{digest.hexdigest()[:20]}"
@@ -121,6 +134,12 @@ def _disk_cache(dispatcher: Any) -> Iterator[Path | None]:
         else:
             _enable_caching(dispatcher, folder)
             yield folder
+
+
+@functools.cache
+def _toolchain() -> bytes:
+    ours = b"".join(source.read_bytes() for source in SOURCES if source.is_file())
+    return hashlib.sha256(ours + f"{numba.__version__} {np.__version__}".encode()).digest()
 
 
 def _enable_caching(dispatcher: Any, folder: Path) -> None:

@@ -1,13 +1,15 @@
 """Passes: the functions that a world lists under `reset`, `advance` and `observe`."""
 
 import inspect
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from gridfolk._base.errors import InputError, suggest
 from gridfolk.engine._arrays import Arrays, Rows, as_rows
-from gridfolk.engine._kernels import is_kernel, specialise
+from gridfolk.engine._calls import Call, chain
+from gridfolk.engine._kernels import is_kernel
 
 Pass = Callable[..., Any]
 """A kernel, a `Compiled`, or a Python function of `(arrays, rows)`.
@@ -16,6 +18,7 @@ A Python pass with a true `thread_safe` attribute promises to touch only its row
 global random numbers. Any other Python pass makes the whole batch run on one thread.
 """
 BoundPass = Callable[[Rows], Any]
+Binder = Callable[[Pass, Arrays], BoundPass]
 
 
 class Compiled:
@@ -39,12 +42,13 @@ class Compiled:
 
     def bind(self, arrays: Arrays) -> BoundPass:
         """Compile for these arrays. The result takes only the rows, which must come from `as_rows`."""
-        values = self._values(arrays)
-        compiled = specialise(self._function, (as_rows(0), *values))
-        return lambda rows: compiled(rows, *values)
+        return chain([self._call(arrays)])
 
     def __call__(self, arrays: Arrays, rows: Rows) -> Any:
         return self._function(as_rows(rows), *self._values(arrays))
+
+    def _call(self, arrays: Arrays) -> Call:
+        return self._function, *self._values(arrays)
 
     def _values(self, arrays: Arrays) -> tuple[Any, ...]:
         for source in self._sources:
@@ -60,6 +64,18 @@ def bind(step: Pass, arrays: Arrays) -> BoundPass:
     if is_kernel(step):
         step = Compiled(step)
     return step.bind(arrays) if isinstance(step, Compiled) else partial(step, arrays)
+
+
+def bind_all(passes: Iterable[Pass], arrays: Arrays, binder: Binder = bind) -> list[BoundPass]:
+    """Neighbouring kernels become one chain. `binder` binds the other passes."""
+    bound: list[BoundPass] = []
+    steps = (Compiled(step) if is_kernel(step) else step for step in passes)
+    for compiled, some in itertools.groupby(steps, key=lambda step: type(step) is Compiled):
+        if compiled:
+            bound.append(chain(cast(Compiled, step)._call(arrays) for step in some))
+        else:
+            bound += [binder(step, arrays) for step in some]
+    return bound
 
 
 def is_python(step: Pass) -> bool:

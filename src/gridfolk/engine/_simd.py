@@ -1,34 +1,37 @@
 """`simd`: a `range` whose turns run side by side in vector registers.
 
-Grid worlds write many runs of 5 to 100 numbers. LLVM vectorises a plain loop for long runs: it first
+Grid worlds write many runs of 5 to 100 numbers, but LLVM vectorises a plain loop for long ones: it first
 checks that the arrays do not overlap, and leaves the last turns, here often all, to scalar code. Numba
-has no way to say otherwise, so kernels are lowered with a step that attaches LLVM's own loop hints.
+has no way to say otherwise, so we attach LLVM's own loop hints to the code that it writes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numba
 from llvmlite import ir as llvm
-from numba.core import compiler, ir_utils, lowering, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.compiler_machinery import register_pass
+from numba.core.ir_utils import get_definition, guard
 from numba.extending import intrinsic
 
+SIMD_WIDTH = 16
 
-def _typed_as_range(typing: Any, count: Any) -> Any:
+
+def _as_range(typing: Any, count: Any) -> Any:
     """`range(count)`, for an innermost loop in which no turn touches memory that another turn writes."""
     signature = typing.resolve_function_type(range, (count,), {})
-    return signature, lambda context, builder, _, values: context.get_function(range, signature)(
-        builder, values
-    )
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return context.get_function(range, signature)(builder, values)
+
+    return signature, generate
 
 
-simd: Callable[[int], range] = range if numba.config.DISABLE_JIT else intrinsic(_typed_as_range)
+simd: Callable[[int], range] = range if numba.config.DISABLE_JIT else intrinsic(_as_range)
 
 
-class _Distinct(llvm.MDValue):  # type: ignore[misc]
-    """A node with an identity of its own, which llvmlite cannot make."""
+class _Distinct(llvm.MDValue):
+    """A metadata node with an identity of its own, which llvmlite cannot make."""
 
     __hash__, __eq__ = object.__hash__, object.__eq__
 
@@ -40,69 +43,50 @@ class _Distinct(llvm.MDValue):  # type: ignore[misc]
         super().descr(text)
 
 
-class _HintingLower(lowering.Lower):  # type: ignore[misc]
-    def lower_function_body(self) -> Any:
-        self._last_blocks: dict[Any, llvm.Block] = {}
-        entry = super().lower_function_body()
-        accesses = _Distinct(self.module)
-        for loop in compute_cfg_from_blocks(self.blocks).loops().values():
-            # Unrolling a loop of unknown length costs more to enter, and to compile, than short loops repay.
-            hints: dict[str, Any] = {"unroll.runtime.disable": None}
-            if self._is_simd(loop) and not numba.config.BOUNDSCHECK:
-                self._join(accesses)
-                hints |= {"parallel_accesses": accesses, "unroll.disable": None, **self._masking()}
-            self._hint(loop, hints)
-        return entry
-
-    def post_block(self, block: Any) -> None:
-        super().post_block(block)
-        self._last_blocks[id(block)] = self.builder.block
-
-    def _is_simd(self, loop: Any) -> bool:
-        for advance in self.blocks[loop.header].find_exprs("iternext"):
-            iterator = ir_utils.guard(ir_utils.get_definition, self.func_ir, advance.value)
-            source = iterator and ir_utils.guard(ir_utils.get_definition, self.func_ir, iterator.value)
-            return getattr(source, "op", None) == "call" and self.typeof(source.func.name).typing_key is simd
-        return False
-
-    def _join(self, accesses: _Distinct) -> None:
-        for block in self.function.blocks:
-            for instruction in block.instructions:
-                if isinstance(instruction, llvm.LoadInstr | llvm.StoreInstr | llvm.CallInstr):
-                    instruction.set_metadata("llvm.access.group", accesses)
-
-    def _masking(self) -> dict[str, Any]:
-        """Only with AVX-512 is a masked last round cheap for every type of number."""
-        if "+avx512bw" not in self.context.codegen().magic_tuple()[-1]:
-            return {}
-        flag, number = llvm.IntType(1), llvm.IntType(32)
-        return {
-            "vectorize.predicate.enable": flag(1),
-            "vectorize.width": number(16),
-            "interleave.count": number(1),
-        }
-
-    def _hint(self, loop: Any, hints: dict[str, Any]) -> None:
-        node = _Distinct(self.module)
-        lines = ([f"llvm.loop.{name}", *([] if value is None else [value])] for name, value in hints.items())
-        node.operands = (node, *map(self.module.add_metadata, lines))
-        for label in loop.body:
-            if loop.header in self.blocks[label].terminator.get_targets():
-                self._last_blocks[id(self.blocks[label])].terminator.set_metadata("llvm.loop", node)
+def hint_loops(lower: Any, jumps: Mapping[Any, llvm.Instruction]) -> None:
+    """Hint the loops of a kernel that is being lowered. `jumps` holds each block's last instruction."""
+    accesses = None
+    for loop in compute_cfg_from_blocks(lower.blocks).loops().values():
+        # Unrolling a loop of unknown length costs more to enter, and to compile, than short loops repay.
+        hints: dict[str, list[Any]] = {"unroll.runtime.disable": []}
+        if _is_simd(lower, lower.blocks[loop.header]) and not numba.config.BOUNDSCHECK:
+            accesses = accesses or _group_accesses(lower.function)
+            hints |= {"parallel_accesses": [accesses], **_masking(lower.context)}
+        node = _Distinct(lower.module)
+        lines = (lower.module.add_metadata([f"llvm.loop.{name}", *values]) for name, values in hints.items())
+        node.operands = (node, *lines)
+        for block in (lower.blocks[label] for label in loop.body):
+            if loop.header in block.terminator.get_targets():
+                jumps[block].set_metadata("llvm.loop", node)
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _HintingLowering(typed_passes.NativeLowering):  # type: ignore[misc]
-    _name = "gridfolk_lowering"
-    lowering_class = _HintingLower
+def _is_simd(lower: Any, header: Any) -> bool:
+    source = next(header.find_exprs("iternext"), None)
+    for expected in ("getiter", "call"):
+        source = source and guard(get_definition, lower.func_ir, source.value)
+        if getattr(source, "op", None) != expected:
+            return False
+    return getattr(lower.typeof(source.func.name), "typing_key", None) is simd
 
 
-class HintingCompiler(compiler.CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_HintingLowering if step is typed_passes.NativeLowering else step, description)
-            for step, description in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
+def _group_accesses(function: llvm.Function) -> _Distinct:
+    group = _Distinct(function.module)
+    for block in function.blocks:
+        for instruction in block.instructions:
+            if isinstance(instruction, llvm.LoadInstr | llvm.StoreInstr | llvm.CallInstr):
+                instruction.set_metadata("llvm.access.group", group)
+    return group
+
+
+def _masking(context: Any) -> dict[str, list[Any]]:
+    """Mask the last round instead of leaving it to scalar code. Only AVX-512 does so cheaply for all types."""
+    if "+avx512bw" not in context.codegen().magic_tuple()[-1]:
+        return {}
+    flag, number = llvm.IntType(1), llvm.IntType(32)
+    return {
+        "vectorize.predicate.enable": [flag(1)],
+        "vectorize.width": [number(SIMD_WIDTH)],
+        "interleave.count": [number(1)],
+        # A loop of known length would be unrolled before it could be vectorised.
+        "unroll.disable": [],
+    }

@@ -8,7 +8,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.limits import require_memory
 from gridfolk.engine._arrays import Array, Arrays, Rows
 from gridfolk.engine._kernels import kernel, specialise
-from gridfolk.engine._passes import BoundPass, Compiled, Pass, bind
+from gridfolk.engine._passes import Binder, BoundPass, bind, bind_all
 from gridfolk.engine._random import new_streams
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.engine._world import World
@@ -38,15 +38,14 @@ class Simulation:
         count: int = 1,
         *,
         more_arrays: Sequence[Allocator] = (),
-        binder: Callable[[Pass, Arrays], BoundPass] = bind,
+        binder: Binder = bind,
     ) -> None:
         self.world = world
         self.arrays = arrays = _allocate(world, count, more_arrays)
         self.lane = Lane(0, count)
-        opening: list[Pass] = [Compiled(_open_episode), *world.reset]
-        self._reset = [binder(step, arrays) for step in opening]
-        self._advance = [binder(step, arrays) for step in world.advance]
-        self._observe = [binder(step, arrays) for step in world.observe]
+        self._reset = bind_all([_open_episode, *world.reset], arrays, binder)
+        self._advance = bind_all(world.advance, arrays, binder)
+        self._observe = bind_all(world.observe, arrays, binder)
         self._substeps = world.spec.substeps
 
         rows, flags = self.lane.rows, (arrays.terminated, arrays.truncated)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gridfolk._base.errors import GridfolkError, PluginError
 from gridfolk.engine import Arrays, Pass, Rows
-from gridfolk.engine._calls import Calls, Chain
+from gridfolk.engine._calls import Calls, chain
 from gridfolk.worlds.economy._environment import parts_of
 from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._part import is_batched, is_ours
@@ -92,7 +92,7 @@ class _ChainPass:
         self._stages, self._instances = stages, instances
         self._one_by_one = [_BatchPass(each, instances) for each in stages]
         self.__name__ = " + ".join(each.name for each in stages)
-        self._chain, self._revision = Chain(()), -1
+        self._chain, self._revision = chain(()), -1
 
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
         instances = self._instances
@@ -103,7 +103,7 @@ class _ChainPass:
         if self._revision != instances.revision:
             parts = parts_of(instances.model)
             plans = (each.calls(parts[each.part], arrays) for each in self._stages if each.calls)
-            self._chain, self._revision = Chain(itertools.chain(*plans)), instances.revision
+            self._chain, self._revision = chain(itertools.chain(*plans)), instances.revision
         self._chain(rows)
 
 

@@ -9,12 +9,10 @@ import functools
 import numpy as np
 
 from gridfolk.engine import Array, Rows, kernel, on_grid, simd
+from gridfolk.engine._simd import SIMD_WIDTH
 from gridfolk.worlds.economy._terrain import COL, NOBODY, ROW
 
 _SELF, _FIRST_AGENT = 1, 2
-
-
-_PIECE = 16
 
 
 @functools.cache
@@ -59,15 +57,15 @@ def observe_layers(
             read, write = ((top + first) * width + left + start) * depth, (first * side + start) * depth
             count = (stop - start) * depth
             for _ in range(first, last):
-                if count < _PIECE:
+                if count < SIMD_WIDTH:
                     _copy_piece(source, read, target, write, flags, 0, count)
                 else:
                     # Whole pieces, of which the last overlaps, spare every piece the cost of a mask.
                     at = 0
-                    while at < count - _PIECE:
-                        _copy_piece(source, read, target, write, flags, at, _PIECE)
-                        at += _PIECE
-                    _copy_piece(source, read, target, write, flags, count - _PIECE, _PIECE)
+                    while at < count - SIMD_WIDTH:
+                        _copy_piece(source, read, target, write, flags, at, SIMD_WIDTH)
+                        at += SIMD_WIDTH
+                    _copy_piece(source, read, target, write, flags, count - SIMD_WIDTH, SIMD_WIDTH)
                 read, write = read + width * depth, write + side * depth
 
 

@@ -23,9 +23,12 @@ class _KernelReward(RewardFunction):
         return dict(zip(row.names, reward[0].tolist(), strict=True))
 
     def compute_batch(self, state: Arrays, rows: Rows) -> Array:
-        reward = np.zeros(state.role.shape)
+        reward = np.empty(state.role.shape)
+        # Clearing or gathering more than a thread's own slice would keep the other threads waiting.
+        span = reward[rows.item(0) : rows.item(-1) + 1] if len(rows) else reward[:0]
+        span.fill(0)
         self._add_payments(state, rows, reward)
-        return reward if len(rows) == len(reward) else reward[rows]
+        return span if len(span) == len(rows) else reward[rows]
 
     @abstractmethod
     def _add_payments(self, state: Any, rows: Rows, reward: Array) -> None: ...

@@ -1,0 +1,42 @@
+"""Numba's usual compiler, with two additions to the step that writes LLVM's code: loop hints, and entries."""
+
+from pathlib import Path
+from typing import Any
+
+from numba.core import compiler, lowering, typed_passes
+from numba.core.compiler_machinery import register_pass
+
+from gridfolk.engine import _packing, _simd
+
+SOURCES = tuple(Path(str(name)) for name in (__file__, _packing.__file__, _simd.__file__))
+"""The files that shape every kernel's machine code."""
+
+
+class _Lower(lowering.Lower):
+    def lower_normal_function(self, description: Any) -> None:
+        self._jumps: dict[Any, Any] = {}
+        super().lower_normal_function(description)
+        _simd.hint_loops(self, self._jumps)
+        _packing.add_entry(self)
+
+    def post_block(self, block: Any) -> None:
+        super().post_block(block)
+        if self.generator_info is None:
+            self._jumps[block] = self.builder.block.terminator
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "gridfolk_lowering"
+    lowering_class = _Lower
+
+
+class KernelCompiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
