@@ -17,7 +17,8 @@ class _Lower(lowering.Lower):
         self._jumps: dict[Any, Any] = {}
         super().lower_normal_function(description)
         _simd.hint_loops(self, self._jumps)
-        _packing.add_entry(self)
+        if self.flags.no_cpython_wrapper:
+            _packing.add_entry(self)
 
     def post_block(self, block: Any) -> None:
         super().post_block(block)

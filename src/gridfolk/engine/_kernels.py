@@ -52,9 +52,26 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = F
         interpreted.py_func = function
         return interpreted
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "forceinline": inline}
-    dispatcher = numba.njit(no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **options)(function)
+    dispatcher = _jit(function, **options)
+    # The way in from Python takes a third of the compiling, and machine code has no use for it.
+    dispatcher.bare = functools.cache(lambda: _jit(function, no_cpython_wrapper=True, **options))
+    if _is_ours(function):
+        # Numba would also compile a helper anew for each constant that it is given.
+        dispatcher.get_call_template = lambda kinds, named: dispatcher.bare().get_call_template(
+            tuple(map(numba.types.unliteral, kinds)), named
+        )
+        dispatcher.get_overload = lambda kinds: dispatcher.bare().get_overload(kinds)
+    return dispatcher
+
+
+def _jit(function: Callable[..., Any], **options: bool | str) -> Any:
+    dispatcher = numba.njit(function, no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **options)
     dispatcher.compile = functools.partial(_compile, dispatcher, dispatcher.compile)
     return dispatcher
+
+
+def _is_ours(function: Callable[..., Any]) -> bool:
+    return str(function.__module__).startswith("gridfolk.")
 
 
 def is_kernel(function: object) -> bool:
@@ -148,9 +165,7 @@ def _enable_caching(dispatcher: Any, folder: Path) -> None:
         dispatcher.enable_caching()
     finally:
         numba.config.CACHE_DIR = usual
-    if str(dispatcher.py_func.__module__).startswith("gridfolk.") and hasattr(
-        dispatcher._cache, "_load_overload"
-    ):
+    if _is_ours(dispatcher.py_func) and hasattr(dispatcher._cache, "_load_overload"):
         dispatcher._cache.load_overload = functools.partial(_load_lightly, dispatcher._cache)
 
 

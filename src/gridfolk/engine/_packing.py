@@ -28,8 +28,8 @@ def pack(value: Any) -> list[int]:
 def entry_address(function: Any, arguments: tuple[Any, ...]) -> int:
     """Where `call_packed` enters the kernel for these arguments' types, or 0 if it cannot."""
     signature = tuple(map(numba.typeof, arguments))
-    function.compile(signature)
-    compiled = function.overloads[signature]
+    function.bare().compile(signature)
+    compiled = function.bare().overloads[signature]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name + _SUFFIX))
 
 
