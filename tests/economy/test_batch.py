@@ -310,3 +310,27 @@ def test_the_benchmark_world_has_the_published_sizes():
     shapes = {key: box.shape for key, box in agents.observation_space.items()}
     assert shapes == {"flat": (136,), "time": (1,), "world-idx_map": (2, 11, 11), "world-map": (7, 11, 11)}
     assert (planner.observation_space["flat"].shape, planner.observation_space["p3"].shape) == ((86,), (6,))
+
+
+@pytest.mark.parametrize("observation", ["standard", "compact"])
+def test_kept_kernel_calls_play_as_the_batch_methods_do(observation):
+    kept, plain = (started(economy.Uniform.name, observation=observation, **RICH) for _ in range(2))
+    plain.world.view(plain.arrays, 0)
+    assert kept.world._instances.sealed and not plain.world._instances.sealed
+    np.testing.assert_equal(rollout(kept, 130), rollout(plain, 130))
+
+
+def test_a_setting_changed_through_a_view_counts_from_the_next_step():
+    batch = started(economy.Uniform.name, **RICH)
+    rollout(batch, 10)
+    env = batch.world.view(batch.arrays, 0)
+    for name, options in (
+        ("Build", ["build_labor"]),
+        ("Trade", ["order_labor"]),
+        ("Gather", ["move_labor", "collect_labor"]),
+    ):
+        for option in options:
+            setattr(env.get_component(name), option, 0)
+    labor = batch.arrays.endogenous.copy()
+    rollout(batch, 10)
+    assert labor.any() and np.array_equal(batch.arrays.endogenous, labor)

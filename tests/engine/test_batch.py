@@ -1,4 +1,7 @@
 import copy
+import gc
+import multiprocessing
+import os
 import pickle
 import random
 import subprocess
@@ -228,6 +231,28 @@ def test_threads_share_out_the_rows_and_end_on_close():
         trajectory(batch, 1)
     assert sorted(seen.values()) == [[0, 1], [2, 3, 4]]
     assert [thread for thread in seen if thread.is_alive()] == [threading.current_thread()]
+
+
+def test_the_threads_of_a_batch_that_was_never_closed_end_with_it():
+    before = set(threading.enumerate())
+    batch = started(Walk(), 4, threads=2)
+    trajectory(batch, 1)
+    (helper,) = set(threading.enumerate()) - before
+    del batch
+    gc.collect()
+    helper.join(timeout=30)
+    assert not helper.is_alive()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_steps_on_threads_of_its_own():
+    with started(Walk(), 4, threads=2) as batch:
+        trajectory(batch, 1)
+        child = multiprocessing.get_context("fork").Process(target=trajectory, args=(batch, 3), daemon=True)
+        child.start()
+        child.join(timeout=60)
+        assert child.exitcode == 0
 
 
 def test_an_error_on_another_thread_reaches_the_caller():

@@ -11,7 +11,7 @@ from gridfolk.engine import (
     random_true,
     random_uniform,
 )
-from gridfolk.engine._random import derive_seed, mix_bits, new_streams
+from gridfolk.engine._random import derive_seed, first_uniform_below, mix_bits, new_streams
 
 DRAWS = 6000
 
@@ -73,3 +73,14 @@ def test_a_stream_depends_on_the_seed_the_purpose_and_its_index_alone():
     ]
     assert len(np.unique(streams)) == 400
     assert len({derive_seed(1, 23), derive_seed(12, 3), derive_seed(1, 2, 3)}) == 3
+
+
+@pytest.mark.parametrize("bound", [0, 0.004, 0.05, 1])
+@pytest.mark.parametrize("count", [0, 1, 17, 48, 49, 300])
+def test_a_search_for_a_low_draw_uses_the_stream_as_single_draws_would(count, bound):
+    searched, drawn = new_streams(0, 20), new_streams(0, 20)
+    for world in range(20):
+        singles = ((index, random_uniform(drawn, world)) for index in range(count))
+        expected = next(((index, draw) for index, draw in singles if draw < bound), (count, 1.0))
+        assert first_uniform_below(searched, world, count, bound) == expected
+    assert np.array_equal(searched, drawn)

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 
 from gridfolk.engine._arrays import Array, Rows, as_rows
@@ -29,7 +28,8 @@ def chain(calls: Iterable[Call]) -> Callable[[Rows], None]:
     """
     steps: list[Callable[[Rows], Any]] = []
     for linked, some in itertools.groupby(calls, key=lambda call: bool(_entry(call))):
-        steps += [_Linked(list(some))] if linked else map(_through_python, some)
+        neighbours = list(some)
+        steps += [_Linked(neighbours)] if linked else map(_through_python, neighbours)
 
     def run(rows: Rows) -> None:
         for step in steps:
@@ -39,9 +39,8 @@ def chain(calls: Iterable[Call]) -> Callable[[Rows], None]:
 
 
 def _entry(call: Call) -> int:
-    # Whoever debugs wants each kernel to have its own line in a traceback.
-    debugging = numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK
-    return 0 if debugging else entry_address(call[0], (as_rows(0), *call[1:]))
+    """0 for what Python must call: a function that is not from `@kernel`, or any under NUMBA_DISABLE_JIT."""
+    return entry_address(call[0].bare(), (as_rows(0), *call[1:])) if hasattr(call[0], "bare") else 0
 
 
 def _through_python(call: Call) -> Callable[[Rows], Any]:

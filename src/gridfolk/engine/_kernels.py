@@ -64,7 +64,7 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = F
     return dispatcher
 
 
-def _jit(function: Callable[..., Any], **options: bool | str) -> Any:
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **options)
     dispatcher.compile = functools.partial(_compile, dispatcher, dispatcher.compile)
     return dispatcher

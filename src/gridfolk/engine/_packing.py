@@ -9,9 +9,10 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir as llvm
-from numba.core import cgutils, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
+types: Any = numba.types
 _ROWS, _WORDS = types.Array(types.uint32, 1, "C"), types.Array(types.int64, 1, "C")
 _SUFFIX = "_packed"
 
@@ -28,8 +29,8 @@ def pack(value: Any) -> list[int]:
 def entry_address(function: Any, arguments: tuple[Any, ...]) -> int:
     """Where `call_packed` enters the kernel for these arguments' types, or 0 if it cannot."""
     signature = tuple(map(numba.typeof, arguments))
-    function.bare().compile(signature)
-    compiled = function.bare().overloads[signature]
+    function.compile(signature)
+    compiled = function.overloads[signature]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name + _SUFFIX))
 
 

@@ -10,10 +10,12 @@ import numpy as np
 
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._kernels import kernel
+from gridfolk.engine._simd import simd
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
+_DRAWS_AT_ONCE = 48
 
 
 def derive_seed(seed: int, *purpose: str | int) -> int:
@@ -50,9 +52,32 @@ def random_below(rng: Array, world: int, bound: int) -> int:
 
 
 @kernel(inline=True)
+def _as_uniform(bits: np.uint64) -> float:
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+
+
+@kernel(inline=True)
 def random_uniform(rng: Array, world: int) -> float:
     """A uniform float in [0, 1)."""
-    return float(np.int64(_random_bits(rng, world) >> np.uint64(11))) * 2.0**-53
+    return _as_uniform(_random_bits(rng, world))
+
+
+@kernel(inline=True)
+def first_uniform_below(rng: Array, world: int, draws: int, bound: float) -> tuple[int, float]:
+    """Call `random_uniform` up to `draws` times. Returns the index and value of the first below `bound`.
+
+    The index is `draws` if there is none. A stream only counts, so draws can be tried side by side.
+    """
+    for start in range(0, draws, _DRAWS_AT_ONCE):
+        count, stream = min(_DRAWS_AT_ONCE, draws - start), rng[world]
+        first = np.int32(count)
+        for index in simd(count):
+            low = _as_uniform(mix_bits(stream + np.uint64(index + 1) * _GAMMA)) < bound
+            first = min(first, np.int32(index if low else count))
+        rng[world] += np.uint64(first) * _GAMMA
+        if first < count:
+            return start + int(first), random_uniform(rng, world)
+    return draws, 1.0
 
 
 @kernel

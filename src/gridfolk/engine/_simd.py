@@ -5,16 +5,17 @@ checks that the arrays do not overlap, and leaves the last turns, here often all
 has no way to say otherwise, so we attach LLVM's own loop hints to the code that it writes.
 """
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numba
 from llvmlite import ir as llvm
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.ir_utils import get_definition, guard
 from numba.extending import intrinsic
 
 SIMD_WIDTH = 16
+_FLAG, _NUMBER, _PAIR = llvm.IntType(1), llvm.IntType(32), llvm.IntType(64)
 
 
 def _as_range(typing: Any, count: Any) -> Any:
@@ -27,7 +28,26 @@ def _as_range(typing: Any, count: Any) -> Any:
     return signature, generate
 
 
+def _as_one_load(typing: Any, cells: Any, index: Any) -> Any:
+    """`cells[index]` of C-contiguous int32 (n, 2). Read apart, its halves would make a `simd` loop gather."""
+    if cells != numba.int32[:, ::1]:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = builder.bitcast(
+            context.make_array(cells)(context, builder, values[0]).data, _PAIR.as_pointer()
+        )
+        both = builder.load(builder.gep(start, [values[1]]), align=4)
+        halves = (builder.trunc(half, _NUMBER) for half in (both, builder.lshr(both, _PAIR(32))))
+        return context.make_tuple(builder, signature.return_type, list(halves))
+
+    return numba.types.UniTuple(numba.int32, 2)(cells, numba.int64), generate
+
+
 simd: Callable[[int], range] = range if numba.config.DISABLE_JIT else intrinsic(_as_range)
+read_cell: Callable[[Any, int], Any] = (
+    operator.getitem if numba.config.DISABLE_JIT else intrinsic(_as_one_load)
+)
 
 
 class _Distinct(llvm.MDValue):
@@ -47,46 +67,45 @@ def hint_loops(lower: Any, jumps: Mapping[Any, llvm.Instruction]) -> None:
     """Hint the loops of a kernel that is being lowered. `jumps` holds each block's last instruction."""
     accesses = None
     for loop in compute_cfg_from_blocks(lower.blocks).loops().values():
+        body = (lower.blocks[label] for label in loop.body)
+        returns = [jumps[block] for block in body if loop.header in block.terminator.get_targets()]
         # Unrolling a loop of unknown length costs more to enter, and to compile, than short loops repay.
         hints: dict[str, list[Any]] = {"unroll.runtime.disable": []}
-        if _is_simd(lower, lower.blocks[loop.header]) and not numba.config.BOUNDSCHECK:
-            accesses = accesses or _group_accesses(lower.function)
+        if _is_simd(lower, loop) and not numba.config.BOUNDSCHECK:
+            accesses = accesses or _Distinct(lower.module)
             hints |= {"parallel_accesses": [accesses], **_masking(lower.context)}
+        elif str(lower.fndesc.modname).startswith("gridfolk.worlds."):
+            # Our worlds mark their loops that gain. The others run over a few agents, and would lose.
+            hints |= {"vectorize.width": [_NUMBER(1)], "interleave.count": [_NUMBER(1)]}
         node = _Distinct(lower.module)
         lines = (lower.module.add_metadata([f"llvm.loop.{name}", *values]) for name, values in hints.items())
         node.operands = (node, *lines)
-        for block in (lower.blocks[label] for label in loop.body):
-            if loop.header in block.terminator.get_targets():
-                jumps[block].set_metadata("llvm.loop", node)
+        for jump in returns:
+            jump.set_metadata("llvm.loop", node)
+    if accesses:
+        _group_accesses(lower.function, accesses)
 
 
-def _is_simd(lower: Any, header: Any) -> bool:
-    source = next(header.find_exprs("iternext"), None)
-    for expected in ("getiter", "call"):
-        source = source and guard(get_definition, lower.func_ir, source.value)
-        if getattr(source, "op", None) != expected:
-            return False
-    return getattr(lower.typeof(source.func.name), "typing_key", None) is simd
+def _is_simd(lower: Any, loop: Any) -> bool:
+    calls = (call for label in loop.entries for call in lower.blocks[label].find_exprs("call"))
+    return any(getattr(lower.typeof(call.func.name), "typing_key", None) is simd for call in calls)
 
 
-def _group_accesses(function: llvm.Function) -> _Distinct:
-    group = _Distinct(function.module)
+def _group_accesses(function: llvm.Function, group: _Distinct) -> None:
     for block in function.blocks:
         for instruction in block.instructions:
             if isinstance(instruction, llvm.LoadInstr | llvm.StoreInstr | llvm.CallInstr):
                 instruction.set_metadata("llvm.access.group", group)
-    return group
 
 
 def _masking(context: Any) -> dict[str, list[Any]]:
-    """Mask the last round instead of leaving it to scalar code. Only AVX-512 does so cheaply for all types."""
+    """Mask the last round instead of leaving it to scalar code, which only AVX-512 does cheaply."""
     if "+avx512bw" not in context.codegen().magic_tuple()[-1]:
         return {}
-    flag, number = llvm.IntType(1), llvm.IntType(32)
     return {
-        "vectorize.predicate.enable": [flag(1)],
-        "vectorize.width": [number(SIMD_WIDTH)],
-        "interleave.count": [number(1)],
+        "vectorize.predicate.enable": [_FLAG(1)],
+        "vectorize.width": [_NUMBER(SIMD_WIDTH)],
+        "interleave.count": [_NUMBER(1)],
         # A loop of known length would be unrolled before it could be vectorised.
         "unroll.disable": [],
     }

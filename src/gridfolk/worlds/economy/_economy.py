@@ -30,7 +30,7 @@ from gridfolk.worlds.economy._measures import measure_rows
 from gridfolk.worlds.economy._percepts import Percepts
 from gridfolk.worlds.economy._presets import Blueprint, EconomyOptions
 from gridfolk.worlds.economy._scene import scene_of
-from gridfolk.worlds.economy._stages import SCENARIO, Stage, passes_of, stage
+from gridfolk.worlds.economy._stages import SCENARIO, Stage, own_stage, passes_of, stage
 
 _POOLED_SAMPLES = 2000
 
@@ -68,18 +68,9 @@ class Economy(World):
             remembers_episodes=True,
             spectators=() if PLANNER in members else (model.world.planner.agent_name,),
         )
-        decoding = [
-            Compiled(
-                decode_actions, choice=array, first=group.first, lookup=members[group.name][0]._table.lookup()
-            )
-            for group, array in zip(self.spec.groups, ("choice", "planner_choice"), strict=False)
-        ]
+        self._lookups = [agents[0]._table.lookup() for agents in members.values()]
         self.reset = [Compiled(_begin_episode), *passes_of(self._reset_stages(), instances)]
-        self.advance = [
-            *decoding,
-            *passes_of(self._step_stages(), instances),
-            Compiled(_note_end, horizon=model.episode_length),
-        ]
+        self.advance = passes_of(self._step_stages(), instances)
         if blueprint.options.pool_saez_samples:
             self._saez_tax(model)
             self.advance.append(self._pool_saez_samples)
@@ -133,17 +124,28 @@ class Economy(World):
     def _step_stages(self) -> list[Stage]:
         instances, atoms, parts = self._instances, self._atoms, parts_of(self._instances.model)
         return [
+            own_stage("Economy.decode_actions", self._decoding),
             *(stage(instances, index, "component_step", calls=_stepping) for index in range(1, len(parts))),
             stage(instances, SCENARIO, "scenario_step", calls=_stepping),
             *self._observing_stages(),
             stage(instances, SCENARIO, "compute_reward", _pay_one_world, _pay_rows, _rewarding),
-            Stage(SCENARIO, "Economy.check_rewards", _require_finite_rewards),
             *(
                 stage(instances, index, "generate_labels", atoms.label_one_world, atoms.label_rows)
                 for index, part in enumerate(parts)
                 if part.atoms
             ),
+            own_stage("Economy.note_end", self._noting_end),
+            Stage(SCENARIO, "Economy.check_rewards", _require_finite_rewards),
         ]
+
+    def _decoding(self, env: BaseEnvironment, state: Arrays) -> Calls:
+        for group, choice, lookup in zip(
+            self.spec.groups, (state.choice, state.planner_choice), self._lookups, strict=False
+        ):
+            yield decode_actions, state.head_action, choice, group.first, lookup
+
+    def _noting_end(self, env: BaseEnvironment, state: Arrays) -> Calls:
+        yield _note_end, state.step_count, state.just_ended, self.spec.horizon
 
     def _observing_stages(self) -> list[Stage]:
         masks = [
@@ -157,7 +159,7 @@ class Economy(World):
             )
             for index in range(1, len(self._instances.model.components) + 1)
         ]
-        return [*self._percepts.stages(), *masks, self._percepts.own_stage()]
+        return [*self._percepts.stages(), *masks, self._percepts.last_stage()]
 
     def _saez_tax(self, env: BaseEnvironment) -> PeriodicBracketTax:
         for component in env.components:

@@ -35,7 +35,7 @@ from gridfolk.worlds.economy._observer import (
 )
 from gridfolk.worlds.economy._presets import Blueprint
 from gridfolk.worlds.economy._sheet import TIME, Declared, Seen, Sheet, Target, declare_time, observing_time
-from gridfolk.worlds.economy._stages import SCENARIO, Stage, stage
+from gridfolk.worlds.economy._stages import Stage, own_stage, stage
 
 _TIME_PREFIX, _NEARBY_PREFIX = "", "~"
 _LARGEST = float(np.finfo(np.float32).max)
@@ -92,7 +92,7 @@ class Percepts:
             stages.append(stage(instances, index, "generate_observations", *routes))
         return stages
 
-    def own_stage(self) -> Stage:
+    def last_stage(self) -> Stage:
         """The keys that come from no scenario or component."""
 
         def calls(env: BaseEnvironment, state: Arrays) -> Calls:
@@ -100,12 +100,7 @@ class Percepts:
             if self._nearby is not None:
                 yield from self._nearby.observing(state, self._target(state, _NEARBY_PREFIX))
 
-        return Stage(
-            SCENARIO,
-            "Economy.observe",
-            lambda env, state, rows: run_calls(calls(env, state), rows),
-            calls=calls,
-        )
+        return own_stage("Economy.observe", calls)
 
     def _target(self, state: Arrays, prefix: str) -> Target:
         if prefix not in self._targets:

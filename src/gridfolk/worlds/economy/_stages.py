@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gridfolk._base.errors import GridfolkError, PluginError
 from gridfolk.engine import Arrays, Pass, Rows
-from gridfolk.engine._calls import Calls, chain
+from gridfolk.engine._calls import Calls, chain, run_calls
 from gridfolk.worlds.economy._environment import parts_of
 from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._part import is_batched, is_ours
@@ -51,23 +51,25 @@ def stage(
     return Stage(part, f"{name}_batch", run, True, built_in, built_in or owner.thread_safe, calls)
 
 
+def own_stage(name: str, calls: Plan) -> Stage:
+    """Work that belongs to no scenario or component."""
+    return Stage(SCENARIO, name, lambda env, state, rows: run_calls(calls(env, state), rows), calls=calls)
+
+
 def passes_of(stages: Sequence[Stage], instances: Instances) -> list[Pass]:
     """Neighbouring Python methods share a pass, so that a world's objects are brought up to date once."""
     passes: list[Pass] = []
-    for batched, run in itertools.groupby(stages, key=lambda each: each.batched):
-        if batched:
-            for planned, some in itertools.groupby(
-                run, key=lambda each: instances.sealed and bool(each.calls)
-            ):
-                passes += (
-                    [_ChainPass(list(some), instances)]
-                    if planned
-                    else [_BatchPass(each, instances) for each in some]
-                )
-        else:
-            instances.per_world = True
-            passes.append(_PythonPass(list(run), instances))
+    for kind, run in itertools.groupby(stages, key=lambda each: _pass_class(each, instances)):
+        instances.per_world |= kind is _PythonPass
+        some = list(run)
+        passes += (
+            [_BatchPass(each, instances) for each in some] if kind is _BatchPass else [kind(some, instances)]
+        )
     return passes
+
+
+def _pass_class(own: Stage, instances: Instances) -> Any:
+    return _PythonPass if not own.batched else _ChainPass if instances.sealed and own.calls else _BatchPass
 
 
 class _BatchPass:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gridfolk.engine import Array, kernel, on_grid, random_below
+from gridfolk.engine import Array, kernel, on_grid, random_below, simd
+from gridfolk.engine._simd import read_cell
 from gridfolk.worlds.economy._entities import PUBLIC
 
 ROW, COL = 0, 1
@@ -36,12 +37,12 @@ def _accessible(layers: Array, owners: Array, solid: Array, agent: int, cells: C
 def open_cells(layers: Array, owners: Array, loc: Array, solid: Array, agent: int, cells: Cells) -> int:
     """One bit for each of the cells that is accessible and has nobody on it."""
     # No map of occupants is kept, so whoever writes `loc` cannot leave one stale.
-    taken = 0
-    for other in range(len(loc)):
-        place = loc[other, ROW] << 32 | np.uint32(loc[other, COL])
+    taken = np.int32(0)
+    for other in simd(len(loc)):
+        its_row, its_col = read_cell(loc, other)
         for bit, (row, col) in enumerate(cells):
-            taken |= (place == row << 32 | np.uint32(col)) << bit
-    return _accessible(layers, owners, solid, agent, cells) & ~taken
+            taken = np.int32(taken | ((its_row == np.int32(row)) & (its_col == np.int32(col))) << bit)
+    return _accessible(layers, owners, solid, agent, cells) & ~int(taken)
 
 
 @kernel(inline=True)

@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.limits import require_memory
-from gridfolk.engine import Array, Compiled, Rows, kernel, on_grid
+from gridfolk.engine import Array, Compiled, Rows, kernel, on_grid, simd
 from gridfolk.worlds.foraging._options import ForagingOptions
 from gridfolk.worlds.foraging._state import COL, LEVEL, ROW
 
@@ -70,10 +70,10 @@ def _observe_everything(rows: Rows, players: Array, foods: Array, obs: Array) ->
     """The vector under full sight, where nothing is hidden or shifted and so entries are plain copies."""
     count, slots = players.shape[1], foods.shape[1]
     for world in rows:
-        for slot in range(slots):
-            row, col, level = foods[world, slot, ROW], foods[world, slot, COL], foods[world, slot, LEVEL]
-            for observer in range(count):
-                _put(obs[world, observer], 3 * slot, row, col, level, True)
+        listed = foods[world].flat
+        for observer in range(count):
+            for index in simd(3 * slots):
+                obs[world, observer, index] = listed[index]
         for index in range(count):
             player = players[world, index]
             row, col, level = player[ROW], player[COL], player[LEVEL]

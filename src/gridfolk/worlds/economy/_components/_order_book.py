@@ -19,6 +19,8 @@ PLANNER_KEYS = ("market_rate", "price_history", "full_bids", "full_asks")
 QUOTES = ("market_rate", "any_bid", "best_bid", "any_ask", "best_ask", "my_bids", "my_asks")
 """The compact observation of one commodity."""
 _HISTORY_DECAY = 0.995
+_PLACE_BITS = 32
+_PLACE, _NO_ORDER = 2**_PLACE_BITS - 1, 2**62 - 1
 
 
 @kernel(inline=True)
@@ -82,44 +84,37 @@ def place_orders(
 
 
 @kernel(inline=True)
-def _best_price(counts: Array, side: int) -> int:
-    """The highest bid or lowest ask in a histogram, or -1."""
-    for step in range(len(counts)):
-        price = len(counts) - 1 - step if side == BID else step
-        if counts[price]:
-            return price
-    return -1
+def _best_ask(asks: Array, count: int, barred: int) -> int:
+    """The key of the lowest ask that is not agent `barred`'s. Keys order by price and then by place."""
+    best = _NO_ORDER
+    for at in range(count):
+        key = int(asks[at, PRICE]) << _PLACE_BITS | at
+        if (key < best) & (asks[at, AGENT] != barred):
+            best = key
+    return best
 
 
-@kernel
-def _best_match(orders: Array, order_count: Array, book: Array) -> tuple[int, int]:
-    """The best bid that another agent's ask meets, and the best such ask; or (-1, -1).
+@kernel(inline=True)
+def _best_match(orders: Array, order_count: Array) -> tuple[int, int]:
+    """The places of the best bid that another agent's ask meets, and of the best such ask; or (-1, -1).
 
     A buyer whose best bid finds no ask has no luck with its worse ones, which is why none needs to be
-    set aside explicitly. Strict comparisons leave ties to the order of the lists.
+    set aside explicitly. Ties go to the earlier order.
     """
-    everyone = book.shape[1] - 1
-    lowest = _best_price(book[ASK, everyone], ASK)
-    if lowest < 0 or _best_price(book[BID, everyone], BID) < lowest:
-        return -1, -1
     bids, asks = orders[BID], orders[ASK]
-    best = rival = -1
-    for at in range(order_count[ASK]):
-        if best < 0 or asks[at, PRICE] < asks[best, PRICE]:
-            best = at
-    for at in range(order_count[ASK]):
-        if asks[at, AGENT] != asks[best, AGENT] and (rival < 0 or asks[at, PRICE] < asks[rival, PRICE]):
-            rival = at
-    bid = ask = -1
+    lowest = _best_ask(asks, order_count[ASK], -1)
+    if lowest == _NO_ORDER:
+        return -1, -1
+    seller = asks[lowest & _PLACE, AGENT]
+    rival, best = _best_ask(asks, order_count[ASK], seller), _NO_ORDER
     for at in range(order_count[BID]):
-        offer = rival if bids[at, AGENT] == asks[best, AGENT] else best
-        if (
-            offer >= 0
-            and asks[offer, PRICE] <= bids[at, PRICE]
-            and (bid < 0 or bids[at, PRICE] > bids[bid, PRICE])
-        ):
-            bid, ask = at, offer
-    return bid, ask
+        offer = rival if bids[at, AGENT] == seller else lowest
+        key = -int(bids[at, PRICE]) << _PLACE_BITS | at
+        if (key < best) & (offer >> _PLACE_BITS <= bids[at, PRICE]):
+            best = key
+    if best == _NO_ORDER:
+        return -1, -1
+    return best & _PLACE, (rival if bids[best & _PLACE, AGENT] == seller else lowest) & _PLACE
 
 
 @kernel(inline=True)
@@ -164,7 +159,7 @@ def match_orders(
             # Older orders have had their chance with each other.
             fresh = _has_new_order(listed[BID], counts[BID]) | _has_new_order(listed[ASK], counts[ASK])
             while fresh:
-                matched = _best_match(listed, counts, book[world, market])
+                matched = _best_match(listed, counts)
                 if matched[BID] < 0:
                     break
                 buyer, bid, bid_age = listed[BID, matched[BID]]

@@ -4,7 +4,8 @@ Scanning the map would cost more than the rest of a step. So the sources are lis
 health, whenever `map_edited` is set, and a source is only looked at if its draw is below that bound.
 """
 
-from gridfolk.engine import Array, Rows, kernel, random_uniform
+from gridfolk.engine import Array, Rows, kernel
+from gridfolk.engine._random import first_uniform_below
 
 
 @kernel
@@ -29,14 +30,17 @@ def regrow(
             if map_edited[world]:
                 source_count[world, good], highest_health[world, good] = _list(health, channel, block, listed)
             # All chances come from the map as it was, so cells are marked first and grow afterwards.
-            bound, marked = weight * max(most, highest_health[world, good]), False
-            at, draw = _next_low_draw(rng, world, 0, source_count[world, good], bound)
-            while at >= 0:
+            bound, count = weight * max(most, highest_health[world, good]), source_count[world, good]
+            at, first, last = -1, int(count), -1
+            while True:
+                skipped, draw = first_uniform_below(rng, world, count - at - 1, bound)
+                at += 1 + skipped
+                if at == count:
+                    break
                 row, col = divmod(listed[at], width)
                 if draw < weight * _mean_health(health, channel, block, row, col, halfwidth):
-                    listed[at], marked = ~listed[at], True
-                at, draw = _next_low_draw(rng, world, at + 1, source_count[world, good], bound)
-            for at in range(source_count[world, good] if marked else 0):
+                    listed[at], first, last = ~listed[at], min(first, at), at
+            for at in range(first, last + 1):
                 if listed[at] < 0:
                     listed[at] = ~listed[at]
                     row, col = divmod(listed[at], width)
@@ -45,16 +49,6 @@ def regrow(
                 for col in range(width):
                     health[row, col, channel] = min(most, health[row, col, channel])
         map_edited[world] = False
-
-
-@kernel(inline=True)
-def _next_low_draw(rng: Array, world: int, start: int, stop: int, bound: float) -> tuple[int, float]:
-    """Draw for each source from `start` on. Returns the first to draw below `bound`, or -1, and its draw."""
-    for at in range(start, stop):
-        draw = random_uniform(rng, world)
-        if draw < bound:
-            return at, draw
-    return -1, 1.0
 
 
 @kernel
@@ -69,7 +63,7 @@ def _list(health: Array, channel: int, block: int, listed: Array) -> tuple[int, 
     return count, highest
 
 
-@kernel
+@kernel(inline=True)
 def _mean_health(health: Array, channel: int, block: int, row: int, col: int, halfwidth: int) -> float:
     total = 0.0
     for near_row in range(max(0, row - halfwidth), min(health.shape[0], row + halfwidth + 1)):

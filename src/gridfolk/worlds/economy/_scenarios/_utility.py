@@ -110,7 +110,7 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
         yield _pay_changes, state.utility, state.present_utility, state.rewarding_steps, paid
 
     def _rewarding(self, state: Arrays, paid: Array) -> Calls:
-        """Add the rewards to `paid`, which has a line for each world and need not have the planner's column."""
+        """Add the rewards to `paid`, which has a line for each world. It may lack the planner's column."""
         yield from self._weighing_labor(state)
         yield from self._evaluating(state)
         yield from self._paying(state, paid)

@@ -8,8 +8,8 @@ import functools
 
 import numpy as np
 
-from gridfolk.engine import Array, Rows, kernel, on_grid, simd
-from gridfolk.engine._simd import SIMD_WIDTH
+from gridfolk.engine import Array, Rows, kernel, simd
+from gridfolk.engine._simd import SIMD_WIDTH, read_cell
 from gridfolk.worlds.economy._terrain import COL, NOBODY, ROW
 
 _SELF, _FIRST_AGENT = 1, 2
@@ -52,8 +52,11 @@ def observe_layers(
             top, left = loc[world, agent, ROW] - side // 2, loc[world, agent, COL] - side // 2
             first, last = max(0, -top), min(side, height - top)
             start, stop = max(0, -left), min(side, width - left)
-            if (last - first) * (stop - start) < side * side:
+            if stop - start < side:
                 _zero(target)
+            elif last - first < side:
+                _zero(target[: first * len(flags)])
+                _zero(target[last * len(flags) :])
             read, write = ((top + first) * width + left + start) * depth, (first * side + start) * depth
             count = (stop - start) * depth
             for _ in range(first, last):
@@ -95,6 +98,22 @@ def _put_owners(seen: Array, owners: Array, top: int, left: int, own: np.int16) 
         read, write = read + width, write + span
 
 
+@kernel(inline=True)
+def _put_agents(seen: Array, loc: Array, top: int, left: int, own: np.int16) -> None:
+    """Those out of view go on the first cell, which is put right at the end. That needs no branch."""
+    (lines, span), cells, first = seen.shape, seen.flat, np.int16(0)
+    for agent in range(len(loc)):
+        row, col = read_cell(loc, agent)
+        visible = (
+            (row >= 0) & (np.uint64(row - top) < np.uint64(lines)) & (np.uint64(col - left) < np.uint64(span))
+        )
+        cell, code = visible * ((row - top) * span + col - left), _code(np.int16(agent), own)
+        cells[np.uint64(cell)] = code
+        if (row == top) & (col == left) & visible:
+            first = code
+    cells[0] = first
+
+
 @kernel
 def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed: bool, mobile: bool) -> None:
     """`maps` is (worlds, observers, planes, lines, span): windows around mobile agents, or whole maps."""
@@ -107,13 +126,7 @@ def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed
             left = loc[world, observer, COL] - span // 2 if windowed else 0
             for plane in range(planes - 1):
                 _put_owners(seen[plane], owners[world, plane], top, left, own)
-            places, agents = loc[world], seen[planes - 1].flat
-            for agent in range(len(places)):
-                row, col = places[agent, ROW] - top, places[agent, COL] - left
-                visible = (places[agent, ROW] >= 0) & on_grid(row, col, lines, span)
-                # Those out of view rewrite the first cell as it is, which needs no branch.
-                cell = np.uint64(visible * (row * span + col))
-                agents[cell] += visible * (_code(np.int16(agent), own) - agents[cell])
+            _put_agents(seen[planes - 1], loc[world], top, left, own)
 
 
 @kernel(inline=True)
