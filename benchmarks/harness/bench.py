@@ -20,7 +20,7 @@ ENVIRONMENT = {
     "HF_HUB_OFFLINE": "1",
 }
 _OUR_PACKAGES = ["gridfolk", "numba", "numpy"]
-_REPEATS, _SECONDS = 5, 0.15
+_REPEATS, _SECONDS = 9, 0.15
 
 
 class Side(NamedTuple):

@@ -28,10 +28,16 @@ _CASES = (
     ),
     Case(PREDATOR_PREY, "cells and obstacles: 10x10 to 32x32", {"size": 32}, 10.24),
     Case(PREDATOR_PREY, "agents: 4 to 40", {"predators": 20, "prey": 20}),
+    Case(
+        PREDATOR_PREY.but("Predator-prey", observation="compact"),
+        "agents, `compact`",
+        {"predators": 20, "prey": 20},
+    ),
     Case(ECONOMY, "cells: 25x25 to 79x79", {"world_size": [79, 79]}, 9.99),
     Case(ECONOMY, "agents: 4 to 40", {"n_agents": 40}),
     Case(CHEMISTRY, "cells: 14x25 to 44x80", {"substrate": _WIDE_DISH}, 10.06),
     Case(CHEMISTRY, "agents: 4 to 40", {"num_players": 40}),
+    Case(CHEMISTRY.but("Chemistry", observation="compact"), "agents, `compact`", {"num_players": 40}),
 )
 _LARGE = (
     PREDATOR_PREY.but("Predator-prey, 100x100, 25 agents, 1,000 obstacles", size=100, predators=15, prey=10),
@@ -55,7 +61,16 @@ def measure(bench: Bench) -> list[str]:
                 _side(each, worlds) for each in (case.setup, case.setup.but(case.change, **case.options))
             ]
             rows.append([setup.title, case.change, *_growth(bench, sides, case.factor)])
-    growth = ("World", "Ten times the", "Time", "Memory", "Observations", "Allowed", "Result")
+    growth = (
+        "World",
+        "Ten times the",
+        "Time",
+        "Memory",
+        "Observations",
+        "Allowed",
+        "Result",
+        "Time, cache shared",
+    )
     large = ("World", "Steps per CPU second", "Kilobytes a world", "Of which observations")
     return [table(growth, rows), table(large, [_large_row(bench, setup, few) for setup in _LARGE])]
 
@@ -71,14 +86,19 @@ def _costs(bench: Bench, side: Side, steps_per_second: float) -> tuple[float, fl
 
 
 def _growth(bench: Bench, sides: list[Side], factor: float) -> list[str]:
-    speeds = bench.compare(sides, repeats=3)
+    *speeds, crowded = bench.compare([*sides, sides[0].but(copies=10)], repeats=5)
     bench.forget()
     small, large = (
         _costs(bench, side, speed.per_cpu_second) for side, speed in zip(sides, speeds, strict=True)
     )
     time, memory, observations = (after / before for before, after in zip(small, large, strict=True))
     allowed = max(_ALLOWED_PER_TENFOLD * factor / 10, observations)
-    return [*map(times, (time, memory, observations, allowed)), verdict(max(time, memory) <= allowed)]
+    shared = time * crowded.per_cpu_second / speeds[0].per_cpu_second
+    return [
+        *map(times, (time, memory, observations, allowed)),
+        verdict(max(time, memory) <= allowed),
+        times(shared),
+    ]
 
 
 def _large_row(bench: Bench, setup: Setup, worlds: int) -> list[str]:

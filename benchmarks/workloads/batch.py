@@ -31,17 +31,22 @@ gridfolk.register_reward("plain_team_proximity", PlainTeamProximity)
 
 
 def replay(
-    watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int, threads: int = 1
+    watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int, threads: int = 1, copies: int = 1
 ) -> Iterator[int]:
-    """Play recorded legal actions again. They last whole horizons, so that every world pays for a reset."""
-    with gridfolk.make_batch(world, num_envs, threads=threads, **options) as batch:
-        recording = _record(batch)
-        while True:
+    """Play recorded legal actions again. They last whole horizons, so that every world pays for a reset.
+
+    Several `copies` of the batch take turns, and so push each other out of the cache.
+    """
+    batches = [gridfolk.make_batch(world, num_envs, threads=threads, **options) for _ in range(copies)]
+    recording = _record(batches[0])
+    while True:
+        for batch in batches:
             batch.reset(seed=0)
-            with watch:
-                for actions in recording:
+        with watch:
+            for actions in recording:
+                for batch in batches:
                     batch.step(actions)
-            yield len(recording) * num_envs
+        yield len(recording) * num_envs * copies
 
 
 def _record(batch: gridfolk.Batch) -> list[dict[str, np.ndarray]]:

@@ -18,9 +18,9 @@ def tabular(watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int
     """Training from empty tables, so that their growth is paid for."""
     experiment = {"world": world, **options, "learner": "iql", "num_envs": num_envs}
     while True:
-        trainer = _trainer(experiment)
+        trainer = new_trainer(experiment)
         with watch:
-            _train(trainer, min(_TABULAR_STEPS // num_envs, trainer.plan.spec.horizon))
+            train(trainer, min(_TABULAR_STEPS // num_envs, trainer.plan.spec.horizon))
         yield trainer.steps
 
 
@@ -30,9 +30,9 @@ def ippo(
     """Train until the goal."""
     experiment = {"world": world, "learner": _PLAIN_PPO | settings, "num_envs": num_envs, "seed": seed}
     # A first update imports parts of PyTorch, which the other side does before its clock starts.
-    _train(_trainer(experiment), settings["n_steps"])
+    train(new_trainer(experiment), settings["n_steps"])
     while True:
-        trainer, returns = _trainer(experiment), TeamReturns(num_envs, goal)
+        trainer, returns = new_trainer(experiment), TeamReturns(num_envs, goal)
         with watch:
             while not returns.reached_goal():
                 for _ in range(settings["n_steps"]):
@@ -41,10 +41,10 @@ def ippo(
         yield returns.steps
 
 
-def _train(trainer: Trainer, steps: int) -> None:
+def train(trainer: Trainer, steps: int) -> None:
     for _ in range(steps):
         trainer.step()
 
 
-def _trainer(experiment: dict[str, Any]) -> Trainer:
+def new_trainer(experiment: dict[str, Any]) -> Trainer:
     return Trainer(make_plan(read_source({**experiment, "evaluation": {"checkpoints": 0}})))

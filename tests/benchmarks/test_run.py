@@ -20,9 +20,10 @@ def load(monkeypatch):
     [
         ("batches", 11),
         ("singles", 4),
+        pytest.param("profiles", 5, marks=pytest.mark.slow),
         pytest.param("training", 2, marks=pytest.mark.slow),
         pytest.param("threads", 4, marks=pytest.mark.slow),
-        pytest.param("growth", 14, marks=pytest.mark.slow),
+        pytest.param("growth", 16, marks=pytest.mark.slow),
         pytest.param("startup", 3, marks=pytest.mark.slow),
         pytest.param("sweep", 3, marks=pytest.mark.slow),
         pytest.param("ippo", 2, marks=pytest.mark.slow),

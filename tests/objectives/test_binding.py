@@ -47,7 +47,7 @@ def test_an_atom_is_found_in_any_letter_case():
 def test_a_new_formula_compiles_no_kernel():
     for objective in (GOAL, "G (bell -> X player_i_b)", handcrafted(TARGET) | {"designer": "F timeout"}):
         stage(objective)
-    assert len(step_monitors.signatures) == 1
+    assert len(step_monitors.bare().signatures) == 1
 
 
 def test_an_agents_own_formula_overrides_its_groups():

@@ -1,0 +1,58 @@
+"""Where the time goes, by Python's own profiler."""
+
+import cProfile
+import pstats
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from worker import Stopwatch
+from workloads.batch import replay
+from workloads.training import new_trainer, train
+
+_LEARNING = {
+    "the world": ("_batch.py", "step"),
+    "encoding inputs": ("_inputs.py", "encode"),
+    "inference": ("_learner.py", "predict"),
+    "sampling": ("_sampling.py", "sample"),
+    "advantages": ("_learner.py", "_add_targets"),
+    "minibatches": ("_rollout.py", "minibatches"),
+    "forward": ("_learner.py", "_loss"),
+    "backward": ("_tensor.py", "backward"),
+    "clipping": ("clip_grad.py", "clip_grad_norm_"),
+    "Adam": ("adam.py", "step"),
+}
+
+
+def stepping(world: str, options: dict[str, Any], num_envs: int) -> dict[str, float]:
+    """Each function's own share of a batch's steps."""
+    # The profiler sees a kernel only if Python calls it.
+    with mock.patch("gridfolk.engine._calls._entry", return_value=0):
+        rounds = replay(Stopwatch(), world, options, num_envs)
+        next(rounds)
+        stats = _profile(lambda: next(rounds))
+    shares: Counter[str] = Counter()
+    for (_, _, name), (_, _, own, _, _) in stats.stats.items():
+        shares[name.rpartition(".")[2].strip("<>").removeprefix("_")] += own / stats.total_tt
+    del shares["lambda"]  # The calls that a chain would have made itself.
+    return dict(shares.most_common())
+
+
+def learning(world: str, options: dict[str, Any], num_envs: int, updates: int) -> dict[str, float]:
+    """Each part's share of training with the default settings."""
+    trainer = new_trainer({"world": world, "options": options, "num_envs": num_envs})
+    steps = trainer.arena.learners[0].settings.n_steps
+    train(trainer, steps)
+    stats = _profile(lambda: train(trainer, steps * updates))
+    spent: Counter[tuple[str, str]] = Counter()
+    for (file, _, name), (_, _, _, whole, _) in stats.stats.items():
+        spent[Path(file).name, name] += whole
+    return {part: spent[function] / stats.total_tt for part, function in _LEARNING.items()}
+
+
+def _profile(work: Callable[[], object]) -> pstats.Stats:
+    with cProfile.Profile() as profile:
+        work()
+    return pstats.Stats(profile)
