@@ -7,6 +7,7 @@ from small_economies import GATHER, Drizzle
 import gridfolk
 from gridfolk.checks import check_world
 from gridfolk.worlds import economy
+from gridfolk.worlds.economy import _part
 
 SMALL = {"n_agents": 3, "world_size": [5, 6], "episode_length": 12}
 BUSY = [
@@ -318,6 +319,15 @@ def test_kept_kernel_calls_play_as_the_batch_methods_do(observation):
     plain.world.view(plain.arrays, 0)
     assert kept.world._instances.sealed and not plain.world._instances.sealed
     np.testing.assert_equal(rollout(kept, 130), rollout(plain, 130))
+
+
+def test_a_batch_method_patched_onto_a_built_in_class_is_called(monkeypatch):
+    calls = []
+    monkeypatch.setattr(economy.components.get("Gather"), "component_step_batch", lambda *_: calls.append(1))
+    _part._is_our_method.cache_clear()
+    rollout(started(economy.Uniform.name, **RICH), 3)
+    _part._is_our_method.cache_clear()
+    assert len(calls) == 3
 
 
 def test_a_setting_changed_through_a_view_counts_from_the_next_step():

@@ -53,7 +53,7 @@ def kernel(function: Any = None, /, *, inline: bool = False, allocates: bool = F
         return interpreted
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "forceinline": inline}
     dispatcher = _jit(function, **options)
-    # The way in from Python takes a third of the compiling, and machine code has no use for it.
+    # The way in from Python is much of the work of compiling, and machine code has no use for it.
     dispatcher.bare = functools.cache(lambda: _jit(function, no_cpython_wrapper=True, **options))
     if _is_ours(function):
         # Numba would also compile a helper anew for each constant that it is given.
@@ -114,7 +114,7 @@ def _compile(dispatcher: Any, compile_plainly: Callable[[Any], Any], signature: 
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """Numba makes so many objects that Python would spend a fifth of the time searching them for cycles."""
+    """Numba makes so many objects that Python would spend seconds searching them for cycles."""
     wanted = gc.isenabled()
     gc.disable()
     try:

@@ -20,13 +20,13 @@ from gymnasium import spaces
 
 from gridfolk.engine import Array, Rows, kernel
 from gridfolk.worlds.chemistry._sight import in_window, room, turned
-from gridfolk.worlds.chemistry._state import COL, COOLDOWN_STEPS, MOLECULES, ROW
+from gridfolk.worlds.chemistry._state import COL, COOLDOWN_STEPS, FACING, MOLECULES, ROW
 from gridfolk.worlds.chemistry._substrate import EMPTY, MAX_SIDE
 from gridfolk.worlds.chemistry._tables import END
 
 _OFFSET_SIZE, _SIGHTING_SIZE, _BEARINGS_SIZE = 4, 5, 13
 _NEARNESS = 2
-_UNSEEN = 2**30
+_UNSEEN, _HELD = 2**30, 2**16
 _BYTE = 255
 
 
@@ -35,6 +35,13 @@ def compact_space(compounds: int) -> spaces.Box:
     high = np.ones(offsets + 2 * compounds + _BEARINGS_SIZE, np.float32)
     high[_NEARNESS:offsets:_SIGHTING_SIZE] = 2
     return spaces.Box(-np.ones_like(high), high)
+
+
+def sighting_table(height: int, width: int, whole_map: bool) -> Array:
+    """int32 (facings, 2 height - 1, 2 width - 1): the key of each offset, with (0, 0) in the middle."""
+    table = np.empty((4, 2 * height - 1, 2 * width - 1), np.int32)
+    _list_sightings(table, whole_map)
+    return table
 
 
 @kernel
@@ -48,7 +55,7 @@ def observe_compact(
     nearest: Array,
     obs: Array,
     partners: Array,
-    whole_map: bool,
+    sightings: Array,
 ) -> None:
     (height, width), compounds = ground.shape[1:], len(partners)
     per_cell = 1 / (height + width - 1)
@@ -57,11 +64,10 @@ def observe_compact(
             seen, best, own = obs[world, observer], nearest[world], players[world, observer]
             for index in range(len(seen)):
                 seen[index] = 0
-            _find_on_ground(
-                ground[world], molecules[world, : counters[world, MOLECULES]], own, whole_map, best
-            )
+            keys, origin = sightings[own[FACING]], (height - 1 - own[ROW], width - 1 - own[COL])
+            _find_on_ground(ground[world], molecules[world, : counters[world, MOLECULES]], keys, origin, best)
             bearings = seen[len(seen) - _BEARINGS_SIZE :]
-            other = _find_on_players(players[world], held[world], observer, whole_map, best, bearings)
+            other = _find_on_players(players[world], held[world], observer, keys, origin, best, bearings)
             at = 0
             for compound in range(EMPTY + 1, compounds):
                 at = _put_sighting(seen, at, best[compound], per_cell)
@@ -73,38 +79,53 @@ def observe_compact(
             _put_bearings(bearings, own, height, width)
 
 
-@kernel(inline=True)
-def _sighting(ahead: int, right: int, is_held: int, whole_map: bool) -> int:
-    """One integer that sorts the nearest first, and breaks ties in the observer's own frame."""
-    key = (abs(ahead) + abs(right)) << 17 | is_held << 16 | (MAX_SIDE - ahead) << 8 | (MAX_SIDE + right)
-    return key if whole_map | in_window(ahead, right) else _UNSEEN
+@kernel
+def _list_sightings(table: Array, whole_map: bool) -> None:
+    """A key is one integer that sorts the nearest first, and breaks ties in the observer's own frame."""
+    for facing, line, place in np.ndindex(table.shape):
+        ahead, right = turned(line - table.shape[1] // 2, place - table.shape[2] // 2, facing)
+        key = (abs(ahead) + abs(right)) << 17 | (MAX_SIDE - ahead) << 8 | (MAX_SIDE + right)
+        table[facing, line, place] = key if whole_map | in_window(ahead, right) else _UNSEEN
 
 
 @kernel(inline=True)
-def _find_on_ground(ground: Array, molecules: Array, own: Array, whole_map: bool, best: Array) -> None:
-    row, col, facing, _ = own
+def _offset_of(key: int) -> tuple[int, int, int]:
+    """Ahead, right, and the distance."""
+    return MAX_SIDE - (key >> 8 & _BYTE), (key & _BYTE) - MAX_SIDE, key >> 17
+
+
+@kernel(inline=True)
+def _find_on_ground(
+    ground: Array, molecules: Array, keys: Array, origin: tuple[int, int], best: Array
+) -> None:
+    """The map's cell (0, 0) lies at `origin` in `keys`."""
     for compound in range(len(best)):
         best[compound] = _UNSEEN
     for index in range(len(molecules)):
-        _, its_row, its_col = molecules[index]
-        ahead, right = turned(np.int64(its_row) - row, np.int64(its_col) - col, facing)
-        compound = ground[its_row, its_col]
-        best[compound] = min(best[compound], _sighting(ahead, right, 0, whole_map))
+        _, row, col = molecules[index]
+        compound = ground[row, col]
+        best[compound] = min(best[compound], keys[np.uint32(origin[0] + row), np.uint32(origin[1] + col)])
 
 
 @kernel(inline=True)
 def _find_on_players(
-    players: Array, held: Array, observer: int, whole_map: bool, best: Array, blocked: Array
+    players: Array,
+    held: Array,
+    observer: int,
+    keys: Array,
+    origin: tuple[int, int],
+    best: Array,
+    blocked: Array,
 ) -> int:
     """Add what the others hold to `best`, and mark the ways they block. Returns the nearest's sighting."""
-    row, col, facing, _ = players[observer]
     closest = _UNSEEN
     for player in range(len(players)):
         if player != observer:
-            ahead, right = turned(players[player, ROW] - row, players[player, COL] - col, facing)
-            key = _sighting(ahead, right, 1, whole_map)
+            at = np.uint32(origin[0] + players[player, ROW]), np.uint32(origin[1] + players[player, COL])
+            key = int(keys[at]) | _HELD
             closest, best[held[player]] = min(closest, key), min(best[held[player]], key)
-            if abs(ahead) + abs(right) == 1:
+            ahead, right, distance = _offset_of(key)
+            if distance == 1:
                 blocked[1 - ahead if ahead else 2 - right] = 1
     return closest
 
@@ -121,7 +142,7 @@ def _least(best: Array, compounds: Array) -> int:
 @kernel(inline=True)
 def _put_sighting(seen: Array, at: int, key: int, per_cell: float) -> int:
     _put_offset(seen, at, key, per_cell)
-    seen[np.uint32(at + _OFFSET_SIZE)] = key >> 16 & 1
+    seen[np.uint32(at + _OFFSET_SIZE)] = key & _HELD != 0
     return at + _SIGHTING_SIZE
 
 
@@ -129,7 +150,7 @@ def _put_sighting(seen: Array, at: int, key: int, per_cell: float) -> int:
 def _put_offset(seen: Array, at: int, key: int, per_cell: float) -> None:
     """Squashed, which shows the last cells sharply, and then a linear distance, which keeps the range."""
     if key != _UNSEEN:
-        ahead, right, distance = MAX_SIDE - (key >> 8 & _BYTE), (key & _BYTE) - MAX_SIDE, key >> 17
+        ahead, right, distance = _offset_of(key)
         seen[np.uint32(at)], seen[np.uint32(at + 1)] = ahead / (abs(ahead) + 1), right / (abs(right) + 1)
         seen[np.uint32(at + _NEARNESS)], seen[np.uint32(at + 3)] = 2 / (1 + distance), 1 - distance * per_cell
 

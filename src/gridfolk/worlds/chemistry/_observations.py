@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from gridfolk.engine import COL_STEP, NORTH, ROW_STEP, Array, Arrays, Rows, kernel, on_grid
+from gridfolk.engine import COL_STEP, NORTH, ROW_STEP, Array, Arrays, Rows, kernel
 from gridfolk.worlds.chemistry._sight import AHEAD, ASIDE, room, turned
 from gridfolk.worlds.chemistry._state import COL, COOLDOWN_STEPS, FACING, ROW
 from gridfolk.worlds.chemistry._substrate import EMPTY
@@ -83,11 +83,14 @@ def _mark_players(
 ) -> None:
     """Players out of view go on the observer's own cell, to be overwritten: that needs no branch."""
     (lines, span), seen_held, seen_players = marks[0].shape, marks[0].flat, marks[1].flat
-    row, col = own[ROW], own[COL]
+    # Both coordinates in the window are linear in those on the map.
+    own_ahead, own_right = turned(own[ROW], own[COL], up)
+    top, left, eye_cell = eye[0] + own_ahead, eye[1] - own_right, eye[0] * span + eye[1]
     for player in range(len(players)):
-        ahead, right = turned(players[player, ROW] - row, players[player, COL] - col, up)
-        visible = on_grid(eye[0] - ahead, eye[1] + right, lines, span)
-        cell = np.uint64(eye[0] * span + eye[1] + visible * (right - ahead * span))
+        ahead, right = turned(players[player, ROW], players[player, COL], up)
+        line, place = top - ahead, left + right
+        visible = (np.uint64(line) < np.uint64(lines)) & (np.uint64(place) < np.uint64(span))
+        cell = np.uint64(line * span + place if visible else eye_cell)
         seen_held[cell], seen_players[cell] = held[player], OTHER + ((players[player, FACING] - up) & 3)
 
 

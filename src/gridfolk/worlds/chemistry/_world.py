@@ -13,7 +13,7 @@ from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, W
 from gridfolk.engine._arrays import Observation
 from gridfolk.worlds.chemistry import _observations, _pictures, _rules
 from gridfolk.worlds.chemistry._built_in import built_in_substrate
-from gridfolk.worlds.chemistry._compact import compact_space, observe_compact
+from gridfolk.worlds.chemistry._compact import compact_space, observe_compact, sighting_table
 from gridfolk.worlds.chemistry._events import EventLog
 from gridfolk.worlds.chemistry._options import ChemistryOptions
 from gridfolk.worlds.chemistry._reactions import draw_initiators, fire_reactions
@@ -99,7 +99,11 @@ class Chemistry(World):
         if form == "compact":
             partners = partner_table(self.substrate)
             return compact_space(compounds), [
-                Compiled(observe_compact, partners=partners, whole_map=whole_map)
+                Compiled(
+                    observe_compact,
+                    partners=partners,
+                    sightings=sighting_table(*self.substrate.size, whole_map),
+                )
             ]
         layers: list[Pass] = [
             Compiled(

@@ -59,6 +59,7 @@ def own_stage(name: str, calls: Plan) -> Stage:
 def passes_of(stages: Sequence[Stage], instances: Instances) -> list[Pass]:
     """Neighbouring Python methods share a pass, so that a world's objects are brought up to date once."""
     passes: list[Pass] = []
+    instances.sealed &= all(each.built_in for each in stages)
     for kind, run in itertools.groupby(stages, key=lambda each: _pass_class(each, instances)):
         instances.per_world |= kind is _PythonPass
         some = list(run)

@@ -6,7 +6,7 @@ from gridfolk.engine import Array, Real, Rows, Settings, kernel
 from gridfolk.worlds.predator_prey._rules import cell_of
 from gridfolk.worlds.predator_prey._state import PREDATOR, X, Y
 
-_NO_PREY = 2.0**20
+_NO_PREY = 2**20
 """Farther than any two cells are apart."""
 
 
@@ -66,11 +66,8 @@ def pay_distance(
             x, y, nearest = position[world, hunter, X], position[world, hunter, Y], _NO_PREY
             for hunted in prey:
                 if _in_play(captured, just_captured, world, hunted):
-                    gap = abs(float(position[world, hunted, X] - x)) + abs(
-                        float(position[world, hunted, Y] - y)
-                    )
-                    # The minimum. Written plainly, it compiles to a branch that mispredicts half the time.
-                    nearest = 0.5 * (nearest + gap - abs(nearest - gap))
+                    gap = abs(position[world, hunted, X] - x) + abs(position[world, hunted, Y] - y)
+                    nearest = min(nearest, gap)
             if nearest < _NO_PREY:
                 reward[world, hunter] -= weight * nearest
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gridfolk.engine import Array, Arrays, Rows, Settings, kernel, on_grid
-from gridfolk.worlds.predator_prey._state import ONLY_ROW, PREDATOR, PREY, X, Y, role_of
+from gridfolk.engine import Array, Arrays, Rows, Settings, kernel, on_grid, simd
+from gridfolk.engine._simd import read_cell
+from gridfolk.worlds.predator_prey._state import BYSTANDER, ONLY_ROW, PREDATOR, PREY, X, Y, role_of
 from gridfolk.worlds.predator_prey.observations._shared import BuiltInObservation, Range, Stage
 
 _MOST_RIVALS, _MOST_MATES = 3, 2
@@ -29,19 +30,24 @@ class CompactObservation(BuiltInObservation):
         row = env._as_row()
         rivals, mates = _slots(row.role[0].tolist())
         out = np.empty((1, len(row.names), _OWN_SIZE + _SLOT_SIZE * (rivals + mates)), np.float32)
-        _encode_compact(ONLY_ROW, row.role, row.board, row.position, row.captured, rivals, out)
+        _encode_rows(row, ONLY_ROW, out)
         return dict(zip(row.names, out[0], strict=True))
 
     def encode(self, observation: Any, env: Any) -> Array:
         return self._vector(observation)
 
     def encode_batch(self, state: Arrays, rows: Rows, out: Array) -> None:
-        rivals, _ = _slots(state.role[0].tolist())
-        _encode_compact(rows, state.role, state.board, state.position, state.captured, rivals, out)
+        _encode_rows(state, rows, out)
 
     def _layout(self, stage: Stage) -> list[tuple[list[Range], int]]:
         slots = _slots([role_of(agent.agent_type) for agent in stage.agents])
         return [([(-1, 1)], _OWN_SIZE + _SLOT_SIZE * sum(slots))]
+
+
+def _encode_rows(state: Any, rows: Rows, out: Array) -> None:
+    rivals, _ = _slots(state.role[0].tolist())
+    nearest = np.empty((BYSTANDER + 1, _MOST_RIVALS, state.role.shape[1]), np.int32)
+    _encode_compact(rows, state.role, state.board, state.position, state.captured, rivals, nearest, out)
 
 
 def _slots(roles: Sequence[int]) -> tuple[int, int]:
@@ -51,19 +57,23 @@ def _slots(roles: Sequence[int]) -> tuple[int, int]:
 
 
 @kernel(inline=True)
-def _nearest_three(
-    wanted: int, observer: int, role: Array, position: Array, captured: Array
-) -> tuple[int, int, int]:
-    """The lowest keys among the free agents of a role. A key is the distance, and then the index."""
-    x, y = position[observer, X], position[observer, Y]
-    first = second = third = _NOBODY
+def _find_nearest(role: Array, position: Array, captured: Array, nearest: Array) -> None:
+    """Fill (roles, 3, observers) with the free agents' lowest keys: the distance, and then the index."""
+    keys = nearest.flat
+    for index in simd(len(keys)):
+        keys[index] = _NOBODY
     for other in range(len(role)):
-        if role[other] == wanted and other != observer and not captured[other]:
-            key = (abs(position[other, X] - x) + abs(position[other, Y] - y)) << _INDEX_BITS | other
-            first, key = min(first, key), max(first, key)
-            second, key = min(second, key), max(second, key)
-            third = min(third, key)
-    return first, second, third
+        if captured[other]:
+            continue
+        (its_x, its_y), lowest = read_cell(position, other), nearest[role[other]]
+        for observer in simd(len(role)):
+            x, y = read_cell(position, observer)
+            key = np.int32((abs(np.int32(its_x - x)) + abs(np.int32(its_y - y))) << _INDEX_BITS | other)
+            key = np.int32(_NOBODY) if observer == other else key
+            first, second, third = lowest[0, observer], lowest[1, observer], lowest[2, observer]
+            lowest[0, observer] = min(first, key)
+            lowest[1, observer] = min(second, max(first, key))
+            lowest[2, observer] = min(third, max(second, key))
 
 
 @kernel(inline=True)
@@ -77,11 +87,19 @@ def _put_offset(slot: Array, here: Array, there: Array, per_cell: np.float32) ->
 
 @kernel
 def _encode_compact(
-    rows: Rows, role: Array, board: Array, position: Array, captured: Array, rivals: int, out: Array
+    rows: Rows,
+    role: Array,
+    board: Array,
+    position: Array,
+    captured: Array,
+    rivals: int,
+    nearest: Array,
+    out: Array,
 ) -> None:
     size, slots = board.shape[1], (out.shape[2] - _OWN_SIZE) // _SLOT_SIZE
     per_cell = np.float32(1 / max(size - 1, 1))
     for world in rows:
+        _find_nearest(role[world], position[world], captured[world], nearest)
         for observer in range(role.shape[1]):
             here, seen = position[world, observer], out[world, observer]
             for axis in (X, Y):
@@ -90,11 +108,14 @@ def _encode_compact(
                 x, y = here[X] + _NEIGHBOURS[index, X], here[Y] + _NEIGHBOURS[index, Y]
                 inside = on_grid(x, y, size, size)
                 seen[2 + index] = (not inside) | board[world, np.uint32(inside * x), np.uint32(inside * y)]
-            own, agents = role[world, observer], (role[world], position[world], captured[world])
-            rival_keys = _nearest_three(PREY if own == PREDATOR else PREDATOR, observer, *agents)
-            mate_keys = _nearest_three(own, observer, *agents)
+            own = role[world, observer]
+            rival = PREY if own == PREDATOR else PREDATOR
             for place in range(slots):
-                key = rival_keys[place] if place < rivals else mate_keys[place - rivals]
+                key = (
+                    nearest[rival, place, observer]
+                    if place < rivals
+                    else nearest[own, place - rivals, observer]
+                )
                 other = observer if key == _NOBODY else key & ((1 << _INDEX_BITS) - 1)
                 slot = seen[_OWN_SIZE + _SLOT_SIZE * place :]
                 slot[0] = key != _NOBODY
