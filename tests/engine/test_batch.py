@@ -233,6 +233,26 @@ def test_threads_share_out_the_rows_and_end_on_close():
     assert [thread for thread in seen if thread.is_alive()] == [threading.current_thread()]
 
 
+@pytest.mark.parametrize("world", [FORAGING, "PredatorPrey-v0", "OneStepEconomy-v0"])
+def test_a_large_batch_takes_and_refuses_actions_as_a_small_one_does(world):
+    with gridfolk.make_batch(world, 4100, threads=2) as batch:
+        batch.reset()
+        actions = {name: drawn.astype(np.int16) for name, drawn in batch.sample_actions().items()}
+        expected = batch.arrays.head_action.copy()
+        for name, group in batch.groups.items():
+            expected[:, group.members, : len(group.heads)] = actions[name].reshape(
+                4100, len(group.agents), -1
+            )
+        batch.step(actions)
+        assert np.array_equal(batch.arrays.head_action, expected)
+        for wrong in (-1, group.heads[-1]):
+            spoilt = {name: np.zeros_like(drawn) for name, drawn in actions.items()}
+            spoilt[name].flat[-1] = wrong
+            with pytest.raises(InputError, match=f"in world 4099.* not {wrong}"):
+                batch.step(spoilt)
+        assert np.array_equal(batch.arrays.head_action, expected) and batch.arrays.step_count.max() == 1
+
+
 def test_the_threads_of_a_batch_that_was_never_closed_end_with_it():
     before = set(threading.enumerate())
     batch = started(Walk(), 4, threads=2)

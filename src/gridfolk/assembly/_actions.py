@@ -11,6 +11,8 @@ from gridfolk.engine._kernels import kernel, specialise
 from gridfolk.engine._random import random_true
 from gridfolk.engine._spec import WorldSpec
 
+_MANY_WORLDS = 4096
+
 
 class Actions:
     def __init__(self, arrays: Arrays) -> None:
@@ -24,8 +26,31 @@ class Actions:
         bounds = np.tile(np.maximum(self._choices, 1).ravel(), len(self._staged))
         self._loading = (self._staged.reshape(-1), bounds, arrays.head_action.reshape(-1))
         self._load = specialise(_load, self._loading)
+        self._targets = _by_group(self._spec, arrays.head_action)
+        self._fewest_choices = {group.name: min(group.heads) for group in self._spec.groups}
+        self._waiting: dict[str, Array] = {}
 
     def load(self, actions: Mapping[str, Any]) -> None:
+        """Check the actions. They are in `head_action` once `place` has run for every slice of the worlds."""
+        given = self._by_name(actions)
+        if len(self._staged) >= _MANY_WORLDS and all(map(self._is_plainly_valid, given, given.values())):
+            self._waiting = given
+            return
+        self._waiting = {}
+        for name, slot in self._slots.items():
+            _copy(given[name], slot)
+        if not self._load(*self._loading):
+            raise self._out_of_range()
+
+    def place(self, worlds: slice) -> None:
+        """The part of loading a large batch that threads can share."""
+        for name, given in self._waiting.items():
+            _copy(given[worlds], self._targets[name][worlds])
+
+    def _is_plainly_valid(self, name: str, given: Array) -> bool:
+        return bool(given.min() >= 0 and given.max() < self._fewest_choices[name])
+
+    def _by_name(self, actions: Mapping[str, Any]) -> dict[str, Array]:
         if type(actions) is not dict and not isinstance(actions, Mapping):
             groups = ", ".join(self._slots)
             raise InputError(f"actions must be a dict by group ({groups}), not {type(actions).__name__}")
@@ -33,23 +58,17 @@ class Actions:
             for unknown in actions.keys() - self._slots.keys():
                 raise InputError(f"actions for an unknown group {unknown!r}; {suggest(unknown, self._slots)}")
             raise InputError(f"no actions for group {min(self._slots.keys() - actions.keys())!r}")
+        arrays = {}
         for name, slot in self._slots.items():
             try:
-                given = np.asarray(actions[name])
+                given = arrays[name] = np.asarray(actions[name])
             except (ValueError, TypeError) as error:
                 raise InputError(f"actions of {name!r} must form an array {slot.shape}: {error}") from None
             if given.shape != slot.shape:
                 raise InputError(f"actions of {name!r} must have shape {slot.shape}, not {given.shape}")
             if given.dtype.kind not in "iu":
                 raise InputError(f"actions of {name!r} must be integers, not {given.dtype}")
-            if len(slot) >= 256 and slot.ndim == 2 and slot.shape[1] <= 4 and not slot.flags.c_contiguous:
-                # NumPy copies many short rows several times more slowly than a few long columns.
-                for agent in range(slot.shape[1]):
-                    slot[:, agent] = given[:, agent]
-            else:
-                slot[...] = given
-        if not self._load(*self._loading):
-            raise self._out_of_range()
+        return arrays
 
     def sample(self, rows: Rows) -> dict[str, Array]:
         drawn = np.zeros_like(self._staged)
@@ -65,6 +84,15 @@ class Actions:
             f"the action of {self._spec.agents[agent]}{place} must be from 0 to "
             f"{self._choices[agent, head] - 1}, not {self._staged[world, agent, head]}"
         )
+
+
+def _copy(source: Array, target: Array) -> None:
+    if len(target) >= 256 and target.ndim == 2 and target.shape[1] <= 4 and not target.flags.c_contiguous:
+        # NumPy copies many short rows several times more slowly than a few long columns.
+        for agent in range(target.shape[1]):
+            target[:, agent] = source[:, agent]
+    else:
+        target[...] = source
 
 
 def _by_group(spec: WorldSpec, actions: Array) -> dict[str, Array]:

@@ -238,6 +238,7 @@ class Batch:
         return _restored, (self._rebuild, self.snapshot())
 
     def _step_lane(self, lane: Lane) -> None:
+        self._actions.place(lane.span)
         for payment in self._payments:
             payment[lane.span] = 0
         stepped, finished = self._simulation.advance(lane, self._after_substep, not self._auto_reset)
