@@ -176,18 +176,20 @@ class PeriodicBracketTax(BuiltInComponent):
         self._note_step(self.world.arrays)
 
     def component_step_batch(self, state: Arrays, rows: Rows) -> None:
-        logged = self.world._events is not None and self._is_tax_day()
-        run_calls(self._stepping(state), rows)
-        if logged:
+        single = self.world._events is not None
+        due = not single or self._is_tax_day()
+        run_calls(self._stepping(state, due), rows)
+        if single and due:
             self._log_bills(self._own(state).tax_rates)
         self._note_step(state)
 
-    def _stepping(self, state: Arrays) -> Calls:
+    def _stepping(self, state: Arrays, may_be_due: bool = True) -> Calls:
         own, period = self._own(state), int(self.period)
         yield from self._setting_rates(state)
-        schedule = (self._cutoffs(), own.tax_rates, own.tax_bill)
-        yield rules.assess, own.tax_clock, period, *self._coin_held(state), *schedule
-        yield from self._collecting(state, period, own.tax_rates)
+        if may_be_due:
+            schedule = (self._cutoffs(), own.tax_rates, own.tax_bill)
+            yield rules.assess, own.tax_clock, period, *self._coin_held(state), *schedule
+            yield from self._collecting(state, period, own.tax_rates)
         yield rules.tick, own.tax_clock, period
 
     def _incomes(self) -> list[float]:
