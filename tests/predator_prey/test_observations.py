@@ -57,12 +57,17 @@ def test_compact_lists_closed_cells_then_the_nearest_rivals_then_teammates():
     assert vector[10:] == pytest.approx([1, 0, 2 / 3, 0, 0.5, 1, 0.8, 0, 1, 0, 0, 0, 0, 0, 0])
 
 
-def test_compact_keeps_only_the_nearest_of_a_crowd():
-    batch = gridfolk.make_batch("PredatorPrey-v0", 20, observation="compact", predators=5, prey=7)
-    slots = batch.reset().obs["predator"][:, 0, 10:].reshape(20, 5, 5)
-    gaps = abs(batch.arrays.position - batch.arrays.position[:, :1]).sum(axis=2)
-    nearest = np.hstack([np.sort(gaps[:, 5:])[:, :3], np.sort(gaps[:, 1:5])[:, :2]])
-    assert abs(slots[..., 3:]).sum(axis=2) * 9 == pytest.approx(nearest)
+@pytest.mark.parametrize("prey", [3, 4, 7, 28])
+def test_compact_keeps_only_the_nearest_of_a_crowd(prey):
+    batch = gridfolk.make_batch("PredatorPrey-v0", 20, observation="compact", predators=5, prey=prey)
+    seen = np.concatenate(list(batch.reset().obs.values()), axis=1)
+    position, is_prey = batch.arrays.position, np.arange(5 + prey) >= 5
+    for agent, own_side in enumerate(is_prey):
+        slots = seen[:, agent, 10:].reshape(20, 5, 5)
+        gaps = abs(position - position[:, [agent]]).sum(axis=2)
+        rivals, mates = np.sort(gaps[:, is_prey != own_side]), np.sort(gaps[:, is_prey == own_side])
+        nearest = np.hstack([rivals[:, :3], mates[:, 1:3]])
+        assert abs(slots[..., 3:]).sum(axis=2) * 9 == pytest.approx(nearest)
 
 
 def test_compact_forgets_a_captured_prey():

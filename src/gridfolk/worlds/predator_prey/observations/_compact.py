@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Rows, Settings, kernel, on_grid, simd
-from gridfolk.engine._simd import read_cell
 from gridfolk.worlds.predator_prey._state import BYSTANDER, ONLY_ROW, PREDATOR, PREY, X, Y, role_of
 from gridfolk.worlds.predator_prey.observations._shared import BuiltInObservation, Range, Stage
 
@@ -14,6 +13,7 @@ _MOST_RIVALS, _MOST_MATES = 3, 2
 _NEIGHBOURS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, -1)], np.int32)
 _OWN_SIZE, _SLOT_SIZE = 2 + len(_NEIGHBOURS), 5
 _INDEX_BITS = 10
+_PER_REGISTER = 8
 _NOBODY = np.iinfo(np.int32).max
 
 
@@ -46,8 +46,9 @@ class CompactObservation(BuiltInObservation):
 
 def _encode_rows(state: Any, rows: Rows, out: Array) -> None:
     rivals, _ = _slots(state.role[0].tolist())
-    nearest = np.empty((BYSTANDER + 1, _MOST_RIVALS, state.role.shape[1]), np.int32)
-    _encode_compact(rows, state.role, state.board, state.position, state.captured, rivals, nearest, out)
+    padded = -(-state.role.shape[1] // _PER_REGISTER) * _PER_REGISTER
+    scratch = np.zeros((2, padded), np.int32), np.empty((BYSTANDER + 1, _MOST_RIVALS, padded), np.int32)
+    _encode_compact(rows, state.role, state.board, state.position, state.captured, rivals, *scratch, out)
 
 
 def _slots(roles: Sequence[int]) -> tuple[int, int]:
@@ -57,19 +58,25 @@ def _slots(roles: Sequence[int]) -> tuple[int, int]:
 
 
 @kernel(inline=True)
-def _find_nearest(role: Array, position: Array, captured: Array, nearest: Array) -> None:
-    """Fill (roles, 3, observers) with the free agents' lowest keys: the distance, and then the index."""
-    keys = nearest.flat
+def _find_nearest(role: Array, position: Array, captured: Array, by_axis: Array, nearest: Array) -> None:
+    """Fill (roles, 3, observers) with the free agents' lowest keys: the distance, and then the index.
+
+    Numbers are kept to 32 bits, each axis has a row of its own, and the rows are padded, so that the
+    inner loop works on full registers.
+    """
+    keys, xs, ys = nearest.flat, by_axis[X], by_axis[Y]
     for index in simd(len(keys)):
         keys[index] = _NOBODY
+    for agent in range(len(role)):
+        xs[agent], ys[agent] = position[agent, X], position[agent, Y]
     for other in range(len(role)):
         if captured[other]:
             continue
-        (its_x, its_y), lowest = read_cell(position, other), nearest[role[other]]
-        for observer in simd(len(role)):
-            x, y = read_cell(position, observer)
-            key = np.int32((abs(np.int32(its_x - x)) + abs(np.int32(its_y - y))) << _INDEX_BITS | other)
-            key = np.int32(_NOBODY) if observer == other else key
+        its_x, its_y, lowest = xs[other], ys[other], nearest[role[other]]
+        for observer in simd(len(xs)):
+            gap = np.int32(abs(np.int32(its_x - xs[observer])) + abs(np.int32(its_y - ys[observer])))
+            itself = np.int32(observer) == np.int32(other)
+            key = np.int32(_NOBODY) if itself else np.int32(gap << _INDEX_BITS | other)
             first, second, third = lowest[0, observer], lowest[1, observer], lowest[2, observer]
             lowest[0, observer] = min(first, key)
             lowest[1, observer] = min(second, max(first, key))
@@ -93,13 +100,14 @@ def _encode_compact(
     position: Array,
     captured: Array,
     rivals: int,
+    by_axis: Array,
     nearest: Array,
     out: Array,
 ) -> None:
     size, slots = board.shape[1], (out.shape[2] - _OWN_SIZE) // _SLOT_SIZE
     per_cell = np.float32(1 / max(size - 1, 1))
     for world in rows:
-        _find_nearest(role[world], position[world], captured[world], nearest)
+        _find_nearest(role[world], position[world], captured[world], by_axis, nearest)
         for observer in range(role.shape[1]):
             here, seen = position[world, observer], out[world, observer]
             for axis in (X, Y):
