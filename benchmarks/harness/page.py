@@ -53,9 +53,12 @@ def load_average() -> float | None:
 
 
 def _processor() -> str:
-    described = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", described.read_text()) if described.exists() else None
-    return named[1] if named else platform.processor() or platform.machine()
+    """Its name and its widest vectors, as a virtual machine gives many generations one name."""
+    file = Path("/proc/cpuinfo")
+    described = file.read_text() if file.exists() else ""
+    named = re.search(r"model name\s*: (.*)", described)
+    vectors = " with AVX-512" if "avx512bw" in described else " with AVX2" if "avx2" in described else ""
+    return (named[1] if named else platform.processor() or platform.machine()) + vectors
 
 
 def with_section(page: str, name: str, text: str) -> str:

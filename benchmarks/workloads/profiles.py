@@ -2,6 +2,7 @@
 
 import cProfile
 import pstats
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -35,7 +36,7 @@ def stepping(world: str, options: dict[str, Any], num_envs: int) -> dict[str, fl
         stats = _profile(lambda: next(rounds))
     shares: Counter[str] = Counter()
     for (_, _, name), (_, _, own, _, _) in stats.stats.items():
-        shares[name.rpartition(".")[2].strip("<>").removeprefix("_")] += own / stats.total_tt
+        shares[_plain_name(name)] += own / stats.total_tt
     del shares["lambda"]  # The calls that a chain would have made itself.
     return dict(shares.most_common())
 
@@ -50,6 +51,12 @@ def learning(world: str, options: dict[str, Any], num_envs: int, updates: int) -
     for (file, _, name), (_, _, _, whole, _) in stats.stats.items():
         spent[Path(file).name, name] += whole
     return {part: spent[function] / stats.total_tt for part, function in _LEARNING.items()}
+
+
+def _plain_name(name: str) -> str:
+    """The profiler calls a C method `<method 'reduce' of 'numpy.ufunc' objects>`."""
+    method = re.match(r"<method '(\w+)'", name)
+    return method[1] if method else name.rpartition(".")[2].strip("<>").removeprefix("_")
 
 
 def _profile(work: Callable[[], object]) -> pstats.Stats:
