@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+_CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+
 
 class Stopwatch:
     """Adds up the time spent inside `with`: on the clock, and on all of this process's threads."""
@@ -35,6 +37,7 @@ class Worker:
     def sample(self, name: str, arguments: dict[str, Any], seconds: float) -> list[float]:
         """Carry a workload on for at least `seconds`. Gives steps, CPU seconds and seconds on the clock."""
         watch, key = self._watch, json.dumps([name, arguments])
+        _use_cores(arguments.get("threads", 1))
         if key not in self._running:
             self._running[key] = _function(name)(watch, **arguments)
         watch.clear()
@@ -51,6 +54,12 @@ class Worker:
 
     def versions(self, packages: list[str]) -> list[str]:
         return [f"{package} {importlib.metadata.version(package)}" for package in packages]
+
+
+def _use_cores(threads: int) -> None:
+    """One-thread work all runs on one core, as each core of a shared machine has its own slow spells."""
+    if _CORES:
+        os.sched_setaffinity(0, {max(_CORES)} if threads == 1 else _CORES)
 
 
 def _function(name: str) -> Any:

@@ -20,7 +20,10 @@ ENVIRONMENT = {
     "HF_HUB_OFFLINE": "1",
 }
 _OUR_PACKAGES = ["gridfolk", "numba", "numpy"]
-_REPEATS, _SECONDS = 9, 0.15
+_TURNS, _SECONDS = 15, 0.15
+
+Rates = list[float]
+"""One side's steps a second, turn by turn."""
 
 
 class Side(NamedTuple):
@@ -38,13 +41,6 @@ class Sample(NamedTuple):
     steps: int
     cpu_seconds: float
     seconds: float
-
-
-class Speed(NamedTuple):
-    """Medians over the repeats."""
-
-    per_cpu_second: float
-    per_second: float
 
 
 class Bench:
@@ -69,18 +65,23 @@ class Bench:
         seconds = 0 if self.quick else _SECONDS
         return Sample(*self._worker(side.peer).ask("sample", side.workload, side.arguments, seconds))
 
-    def compare(self, sides: Sequence[Side], repeats: int = _REPEATS) -> list[Speed]:
-        """The sides take turns, so that a slow spell of the machine falls on all. The first turn warms up."""
-        turns = [[self.sample(side) for side in sides] for _ in range(1 + (1 if self.quick else repeats))]
-        return [_median_speed(samples) for samples in zip(*turns[1:], strict=True)]
+    def rates(self, sides: Sequence[Side], turns: int = _TURNS, by_the_clock: bool = False) -> list[Rates]:
+        """The sides take turns, so that a slow spell of the machine falls on all. One more turn warms up."""
+        taken = [[self.sample(side) for side in sides] for _ in range(1 + (1 if self.quick else turns))]
+        return [
+            [steps / (seconds if by_the_clock else cpu_seconds) for steps, cpu_seconds, seconds in samples]
+            for samples in zip(*taken[1:], strict=True)
+        ]
 
-    def best_size(self, side: Side, sizes: Sequence[int], by_the_clock: bool = False) -> Side:
+    def rate(self, side: Side, turns: int = _TURNS) -> float:
+        return statistics.median(self.rates([side], turns)[0])
+
+    def best_size(self, side: Side, sizes: Sequence[int]) -> Side:
         """The side at its fastest `num_envs`. Time it afresh, or the choice would flatter it."""
         sides = [side.but(num_envs=size) for size in ([2] if self.quick else sizes)]
         if len(sides) == 1:
             return sides[0]
-        speeds = self.compare(sides, repeats=3)
-        rates = [speed.per_second if by_the_clock else speed.per_cpu_second for speed in speeds]
+        rates = [statistics.median(each) for each in self.rates(sides, turns=5)]
         return sides[rates.index(max(rates))]
 
     def forget(self) -> None:
@@ -107,11 +108,10 @@ class Bench:
         return self._workers[peer]
 
 
-def _median_speed(samples: Sequence[Sample]) -> Speed:
-    return Speed(
-        statistics.median(sample.steps / sample.cpu_seconds for sample in samples),
-        statistics.median(sample.steps / sample.seconds for sample in samples),
-    )
+def median_turn(first: Rates, second: Rates) -> tuple[float, float]:
+    """The two rates in the turn of median ratio. Each side's own median may come from a different spell."""
+    turns = sorted(zip(first, second, strict=True), key=lambda turn: turn[0] / turn[1])
+    return turns[len(turns) // 2]
 
 
 class _WorkerProcess:

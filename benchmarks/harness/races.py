@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.bench import Bench, Side
+from harness.bench import Bench, Side, median_turn
 from harness.page import ABSENT, count, table, times, verdict
 
 
@@ -31,7 +31,7 @@ class Result(NamedTuple):
 def run_race(bench: Bench, race: Race) -> Result:
     entries = [entry for entry in (race.ours, race.rival) if entry and bench.can_run(entry.side)]
     sides = [bench.best_size(entry.side, entry.sizes) if entry.sizes else entry.side for entry in entries]
-    rates = [speed.per_cpu_second for speed in bench.compare(sides)]
+    rates = list(median_turn(*bench.rates(sides))) if len(sides) == 2 else [bench.rate(sides[0])]
     bench.forget()
     return Result(race, sides, rates)
 

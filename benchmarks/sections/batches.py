@@ -48,7 +48,7 @@ def _distance_from_limit(bench: Bench, result: Result) -> list[str]:
     ours = result.sides[0]
     size = bench.call(ours._replace(workload="batch.footprint"))["outputs"]
     writing = Side("machine.write", {"bytes_each": size, "num_envs": ours.arguments["num_envs"]})
-    limit = bench.compare([writing], repeats=3)[0].per_cpu_second
+    limit = bench.rate(writing, turns=3)
     return [
         result.race.ours.title,
         f"{size:,}",

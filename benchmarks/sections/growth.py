@@ -1,9 +1,10 @@
 """What ten times the worlds, the cells or the agents cost, in time and in memory."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from gridfolk.worlds.chemistry import SUBSTRATES
-from harness.bench import Bench, Side
+from harness.bench import Bench, Side, median_turn
 from harness.page import count, figure, table, times, verdict
 from sections.setups import CHEMISTRY, ECONOMY, FAMILIES, FORAGING, PREDATOR_PREY, Setup
 
@@ -79,31 +80,33 @@ def _side(setup: Setup, worlds: int) -> Side:
     return setup.shortened().side().but(num_envs=worlds)
 
 
+def _seconds(side: Side, steps_per_second: float) -> float:
+    return side.arguments["num_envs"] / steps_per_second
+
+
 def _costs(bench: Bench, side: Side, steps_per_second: float) -> tuple[float, float, float]:
     """The seconds for a step of the whole batch, its bytes, and the bytes of its observations."""
     worlds, sizes = side.arguments["num_envs"], bench.call(side._replace(workload="batch.footprint"))
-    return worlds / steps_per_second, worlds * sizes["memory"], worlds * sizes["observations"]
+    return _seconds(side, steps_per_second), worlds * sizes["memory"], worlds * sizes["observations"]
 
 
 def _growth(bench: Bench, sides: list[Side], factor: float) -> list[str]:
-    *speeds, crowded = bench.compare([*sides, sides[0].but(copies=10)], repeats=5)
+    smaller, larger, crowded = bench.rates([*sides, sides[0].but(copies=10)], turns=7)
     bench.forget()
-    small, large = (
-        _costs(bench, side, speed.per_cpu_second) for side, speed in zip(sides, speeds, strict=True)
-    )
+    small, large = map(partial(_costs, bench), sides, median_turn(smaller, larger))
     time, memory, observations = (after / before for before, after in zip(small, large, strict=True))
     allowed = max(_ALLOWED_PER_TENFOLD * factor / 10, observations)
-    shared = time * crowded.per_cpu_second / speeds[0].per_cpu_second
+    before, after = map(_seconds, sides, median_turn(crowded, larger))
     return [
         *map(times, (time, memory, observations, allowed)),
         verdict(max(time, memory) <= allowed),
-        times(shared),
+        times(after / before),
     ]
 
 
 def _large_row(bench: Bench, setup: Setup, worlds: int) -> list[str]:
     side = _side(setup, worlds)
-    rate = bench.compare([side], repeats=3)[0].per_cpu_second
+    rate = bench.rate(side, turns=3)
     _, memory, observations = _costs(bench, side, rate)
     kilobytes = (figure(size / worlds / 1000) for size in (memory, observations))
     return [f"{setup.title}, {worlds} worlds", count(rate), *kilobytes]

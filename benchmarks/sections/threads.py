@@ -1,6 +1,6 @@
 """Two threads against one, by the clock, beside what the machine itself gains from a second thread."""
 
-from harness.bench import Bench, Side
+from harness.bench import Bench, Side, median_turn
 from harness.page import count, table, times, verdict
 from sections.setups import FAMILIES, Setup
 
@@ -29,9 +29,9 @@ def _row(bench: Bench, setup: Setup, worlds: int) -> list[str]:
         Side("machine.write", {"bytes_each": size, "num_envs": worlds}),
         Side("machine.compute", {}),
     )
-    speeds = bench.compare([side.but(threads=threads) for side in work for threads in (1, 2)])
+    rates = bench.rates([side.but(threads=threads) for side in work for threads in (1, 2)], by_the_clock=True)
     bench.forget()
-    one, two = ([speed.per_second for speed in speeds[first::2]] for first in (0, 1))
+    one, two = zip(*map(median_turn, rates[::2], rates[1::2]), strict=True)
     gain, *other_gains = (fast / slow for slow, fast in zip(one, two, strict=True))
     return [
         *(f"{setup.title}, {worlds:,} worlds", count(one[0]), count(two[0])),

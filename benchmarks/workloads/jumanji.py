@@ -38,8 +38,6 @@ def foraging(watch: Stopwatch, num_envs: int) -> Iterator[int]:
 
 
 def _hold_to_one_thread() -> None:
+    """XLA sizes its other pools by the cores that it may use, and the worker leaves it one."""
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
-    # XLA sizes its other pools by the cores that the process may use.
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

@@ -53,6 +53,11 @@ def test_a_target_is_met_only_if_the_ratio_reaches_it(load, rates, ending):
     assert races.race_table([races.Result(race, [side] * len(rates), rates)]).endswith(ending)
 
 
+def test_a_ratio_compares_rates_of_the_same_turn(load):
+    ours, theirs = [8, 9, 8, 16, 16], [1, 1, 2, 2, 2]
+    assert load("harness.bench").median_turn(ours, theirs) in {(8, 1), (16, 2)}
+
+
 def test_writing_a_section_leaves_the_rest_of_the_page_alone(load):
     page, with_section = (ROOT / "docs/performance.md").read_text("utf-8"), load("harness.page").with_section
     names = list(load("run").SECTIONS)
