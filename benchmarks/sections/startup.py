@@ -19,7 +19,7 @@ os._exit(0)  # Python's own shutdown is no part of a first step.
 
 
 def measure(bench: Bench) -> list[str]:
-    repeats = 1 if bench.quick else 5
+    repeats = 1 if bench.quick else 3
     helping = [python_seconds("-m", "gridfolk", "--help") for _ in range(repeats)]
     rows = [_row("`gridfolk --help`", helping, _HELP_LIMIT)]
     for setup in FAMILIES[:1] if bench.quick else FAMILIES:
@@ -29,11 +29,14 @@ def measure(bench: Bench) -> list[str]:
 
 def _first_steps(setup: Setup, repeats: int) -> list[list[str]]:
     program = _FIRST_STEP.format(world=setup.world, options=setup.options)
-    with tempfile.TemporaryDirectory() as cache:
-        cold, *warm = (python_seconds("-c", program, GRIDFOLK_CACHE_DIR=cache) for _ in range(1 + repeats))
+    cold, warm = [], []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as cache:
+            cold.append(python_seconds("-c", program, GRIDFOLK_CACHE_DIR=cache))
+            warm += [python_seconds("-c", program, GRIDFOLK_CACHE_DIR=cache) for _ in range(2)]
     return [
         _row(f"{setup.title}: first step, kernels in the cache", warm, _WARM_LIMIT),
-        _row(f"{setup.title}: first step, compiling", [cold], _COLD_LIMIT),
+        _row(f"{setup.title}: first step, compiling", cold, _COLD_LIMIT),
     ]
 
 
