@@ -75,8 +75,10 @@ def shape_of(env: Any, obstacles: int) -> tuple[Any, ...]:
 
 def load_step(env: Any, state: Any, row: int) -> None:
     """Copy what a step changes into the env. Arrays and lists are new, so old ones keep their values."""
-    for agent, cell in zip(env.agents, state.position[row].copy(), strict=True):
-        agent._agent_location = cell
+    # Here and below by index: a loop over an array ends in an exception, which costs as much as the loop.
+    cells = state.position[row].copy()
+    for index, agent in enumerate(env.agents):
+        agent._agent_location = cells[index]
     env._captures_total = state.captures.item(row)
     env._captured_agents, env._captured_this_step, env._capturing_predators = [], [], set()
     if True in state.captured[row].tolist():
@@ -90,9 +92,10 @@ def load_step(env: Any, state: Any, row: int) -> None:
 
 def load_layout(env: Any, state: Any, row: int) -> None:
     """Copy what only a reset changes into the env."""
-    for agent, cell in zip(env.agents, state.start[row].copy(), strict=True):
-        agent._start_location = cell
-    env._obstacle_location = list(state.obstacles[row].copy())
+    cells, obstacles = state.start[row].copy(), state.obstacles[row].copy()
+    for index, agent in enumerate(env.agents):
+        agent._start_location = cells[index]
+    env._obstacle_location = [obstacles[index] for index in range(len(obstacles))]
 
 
 def _check_roster(names: list[str], size: int) -> None:
