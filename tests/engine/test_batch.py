@@ -253,6 +253,17 @@ def test_a_large_batch_takes_and_refuses_actions_as_a_small_one_does(world):
         assert np.array_equal(batch.arrays.head_action, expected) and batch.arrays.step_count.max() == 1
 
 
+@pytest.mark.parametrize(("worlds", "threads"), [(100, 1), (4100, 1), (4100, 2)])
+def test_actions_may_be_views_of_the_batchs_own_arrays(worlds, threads):
+    with gridfolk.make_batch("PredatorPrey-v0", worlds, threads=threads) as batch:
+        batch.reset()
+        batch.step(batch.sample_actions())
+        last = batch.arrays.action[::-1]
+        expected = last[:, [2, 3, 0, 1]]
+        batch.step({"predator": last[:, 2:], "prey": last[:, :2]})
+        assert np.array_equal(batch.arrays.action, expected)
+
+
 def test_the_threads_of_a_batch_that_was_never_closed_end_with_it():
     before = set(threading.enumerate())
     batch = started(Walk(), 4, threads=2)

@@ -28,12 +28,13 @@ class Actions:
         self._load = specialise(_load, self._loading)
         self._targets = _by_group(self._spec, arrays.head_action)
         self._fewest_choices = {group.name: min(group.heads) for group in self._spec.groups}
+        self._integers = [arrays[name] for name in arrays if arrays[name].dtype.kind in "iu"]
         self._waiting: dict[str, Array] = {}
 
     def load(self, actions: Mapping[str, Any]) -> None:
         """Check the actions. They are in `head_action` once `place` has run for every slice of the worlds."""
         given = self._by_name(actions)
-        if len(self._staged) >= _MANY_WORLDS and all(map(self._is_plainly_valid, given, given.values())):
+        if len(self._staged) >= _MANY_WORLDS and all(map(self._can_wait, given, given.values())):
             self._waiting = given
             return
         self._waiting = {}
@@ -47,7 +48,10 @@ class Actions:
         for name, given in self._waiting.items():
             _copy(given[worlds], self._targets[name][worlds])
 
-    def _is_plainly_valid(self, name: str, given: Array) -> bool:
+    def _can_wait(self, name: str, given: Array) -> bool:
+        """Whether they are surely valid, and no view of the batch's arrays, which change during a step."""
+        if given.base is not None and any(np.may_share_memory(given, own) for own in self._integers):
+            return False
         return bool(given.min() >= 0 and given.max() < self._fewest_choices[name])
 
     def _by_name(self, actions: Mapping[str, Any]) -> dict[str, Array]:
