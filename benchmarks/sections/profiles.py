@@ -2,15 +2,17 @@
 
 from harness.bench import Bench, Side
 from harness.page import table
-from sections.setups import FAMILIES, FORAGING
+from sections.setups import ECONOMY, FAMILIES, FORAGING
 
 _SHOWN, _LEARNING_WORLDS, _UPDATES = 6, 256, 30
+_BATCHES = (*((setup, setup.sizes[1]) for setup in FAMILIES), (ECONOMY.shortened(), 1000))
+"""The last has outgrown the cache."""
 
 
 def measure(bench: Bench) -> list[str]:
     rows = []
-    for setup in FAMILIES:
-        worlds = 2 if bench.quick else setup.sizes[1]
+    for setup, size in _BATCHES:
+        worlds = 2 if bench.quick else size
         shares = list(bench.call(setup.side("profiles.stepping").but(num_envs=worlds)).items())[:_SHOWN]
         rows.append([f"{setup.title}, {worlds:,} worlds", _listed({f"`{k}`": share for k, share in shares})])
     sizes = (
