@@ -148,10 +148,15 @@ class Batch:
 
     def seed(self, seed: int) -> None:
         """Restart every random stream, without resetting any world."""
+        self._seed_rows(seed, self._simulation.lane.rows)
+
+    def _seed_rows(self, seed: int, rows: Rows) -> None:
         seed = whole_in_range("seed", seed, 0)
-        self._simulation.seed(seed)
-        self.arrays.action_rng[:] = new_streams(seed, self.num_envs, "actions")
-        self._python.seed(seed)
+        self.arrays.rng[rows] = new_streams(seed, self.num_envs)[rows]
+        self.arrays.action_rng[rows] = new_streams(seed, self.num_envs, "actions")[rows]
+        # All worlds share the global generators that Python passes draw from.
+        if len(rows) == self.num_envs:
+            self._python.seed(seed)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None, where: Any = None
@@ -162,7 +167,7 @@ class Batch:
         start = self.world.fixed_start(options) if options else None
         rows = self._simulation.lane.rows if where is None else self._rows_where(where)
         if seed is not None:
-            self.seed(seed)
+            self._seed_rows(seed, rows)
         if len(rows):
             self._simulation.clear(rows)
             for payment in self._payments:
@@ -223,6 +228,15 @@ class Batch:
             term.load_state_dict(state)
         self._python.load_state_dict(snapshot["python"])
         self._started = snapshot["started"]
+
+    def carried_state(self, index: int = 0) -> Tree:
+        """What one world carries from episode to episode, such as a curriculum's progress, or None."""
+        return self.world.carried_state(self.arrays, whole_in_range("index", index, 0, self.num_envs - 1))
+
+    def load_carried_state(self, state: Tree) -> None:
+        """Give every world what `carried_state` gave, in a batch of any size. Call `reset` next."""
+        if state is not None:
+            self.world.load_carried_state(self.arrays, state)
 
     def close(self) -> None:
         """End the threads. They start again if the batch is stepped."""

@@ -46,6 +46,9 @@ class World(ABC):
     advance: Sequence[Pass] = ()
     observe: Sequence[Pass] = ()
 
+    carried: Sequence[str] = ()
+    """The arrays that outlive `reset` on purpose, as a curriculum's do. Evaluation starts from them."""
+
     Options: ClassVar[type[Settings]] = Settings
     """The options that the world takes. The constructor gets an instance."""
     base_reward_options: ClassVar[tuple[str, ...]] = ()
@@ -113,6 +116,22 @@ class World(ABC):
     def metrics(self, arrays: Arrays, rows: Rows) -> dict[str, Array]:
         """The world's own measures of episodes that have just ended, each of shape (len(rows),)."""
         return {}
+
+    def carried_state(self, arrays: Arrays, row: int) -> Tree:
+        """A copy of what one world carries from episode to episode, or None. By default, `carried`."""
+        return {name: np.array(arrays[name][row]) for name in self.carried} or None
+
+    def load_carried_state(self, arrays: Arrays, state: Tree) -> None:
+        """Give every world what `carried_state` took from one. A `reset` follows.
+
+        The state may come from a world with other options. Raise `InputError` if it does not fit.
+        """
+        for name in self.carried:
+            if name in state and np.shape(state[name]) != arrays[name].shape[1:]:
+                shapes = f"{np.shape(state[name])}, and this world needs {arrays[name].shape[1:]}"
+                raise InputError(f"the {name} carried over from training has the shape {shapes}")
+        for name in state.keys() & self.carried:
+            arrays[name][:] = state[name]
 
     def state_dict(self, arrays: Arrays) -> Tree:
         """State kept outside the arrays, as arrays, numbers, strings, lists and dicts."""
