@@ -27,6 +27,15 @@ def require_trust(source: Source, trusted: bool) -> None:
         )
 
 
+def copies_in(source: Source) -> dict[str, Path]:
+    """The plug-ins and inputs that a run folder holds, found without running any of them."""
+    attachments = Attachments(source.folder)
+    for name in named_code(source):
+        attachments.add_plugin(name.partition(":")[0])
+    inputs = sorted(path for path in (source.folder / INPUTS).rglob("[!.]*") if path.is_file())
+    return attachments.files | {path.relative_to(source.folder).as_posix(): path for path in inputs}
+
+
 class Attachments:
     """`files` says, for each name in the run folder, where the file is read from."""
 
@@ -77,6 +86,10 @@ class Attachments:
 
     def _load(self, plugin: str) -> str:
         load_plugin(plugin, self._folder)
+        return self.add_plugin(plugin)
+
+    def add_plugin(self, plugin: str) -> str:
+        """Gives its name in the run folder."""
         if not plugin.lower().endswith(".py"):
             self._add_module(self._folder, plugin)
             return plugin
@@ -128,8 +141,8 @@ def _module_files(root: Path, module: str) -> list[Path]:
 def _imports(path: Path) -> Iterator[str]:
     try:
         tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):
-        # Part of a package that the plug-in never imports.
+    except (SyntaxError, ValueError, FileNotFoundError):
+        # Part of a package that the plug-in never imports, or a copy that is gone.
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

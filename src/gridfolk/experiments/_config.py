@@ -17,6 +17,10 @@ MAX_TRAINING_ENVS = 2**18
 """A learner takes several times the memory of its worlds, so the limit on a batch alone is too loose."""
 ENDLESS_EPISODE_STEPS = 10_000
 """What stands in for the step limit of a world that has none."""
+ADDED_KEYS: dict[str, Any] = {"pictures": True}
+"""Keys that the first release lacked, with the value that keeps its behaviour. A `config.yaml` without
+one means that value, whatever today's default is. List every new key here, or in `ADDED_LEARNER_KEYS`."""
+ADDED_LEARNER_KEYS: dict[str, Any] = {}
 
 _BATCH_ARGUMENTS = ("rewards", "objective", "seed", "num_envs", "threads")
 _FULL_EVALUATION_STEPS = 250_000
@@ -91,6 +95,7 @@ class Experiment(Settings):
     )
     checkpoint_seconds: Annotated[Real, Field(ge=0)] = Field(60.0, description="The time between saves.")
     tensorboard: bool = Field(False, description="Also write the metrics for TensorBoard.")
+    pictures: bool = Field(True, description="Draw the learning curve and an episode when the run is done.")
     sweep: dict[str, Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]] = Field(
         default_factory=dict, description="Dotted keys and their values, for `gridfolk sweep`."
     )

@@ -15,7 +15,9 @@ from gridfolk._base.files import PARTIAL_SUFFIX, write_whole
 from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import dump_yaml
+from gridfolk.experiments._attachments import copies_in
 from gridfolk.experiments._config import CONFIG_FORMAT
+from gridfolk.experiments._fingerprint import Origin, hash_files
 from gridfolk.experiments._plan import POLICY_NAME, Plan
 from gridfolk.experiments._source import CONFIG_NAME, read_file
 from gridfolk.experiments._sweep._manifest import MANIFEST_NAME
@@ -31,6 +33,7 @@ class RunFolder:
             raise InputTypeError(f"a run folder is a path, not {reprlib.repr(path)}")
         self.path = root = Path(path)
         self.config = root / CONFIG_NAME
+        self.fingerprint = root / "fingerprint.json"
         self.metrics = root / "metrics.csv"
         self.result = root / "result.json"
         self.checkpoint = root / "checkpoint.safetensors"
@@ -58,6 +61,18 @@ class RunFolder:
                 f"{self.config}: has format {config['format']}, and this gridfolk reads {CONFIG_FORMAT}"
             )
         return config
+
+    def read_origin(self) -> Origin | None:
+        """The settings and files that the run was trained with, whatever has been edited since."""
+        try:
+            stored = json.loads(self.fingerprint.read_bytes())
+            return Origin(dict(stored["config"]), dict(stored["files"]))
+        except (FileNotFoundError, NotADirectoryError):
+            # The first release recorded nothing.
+            config = self.read_config()
+            return None if config is None else Origin(config, hash_files(copies_in(read_file(self.config))))
+        except (OSError, ValueError, KeyError, TypeError):
+            raise StorageError(f"{self.fingerprint}: is damaged; delete it to go on without") from None
 
     def read_result(self) -> dict[str, Any] | None:
         """`result.json`, or None if the run is not finished."""
