@@ -1,13 +1,15 @@
 import importlib.util
+import os
 import subprocess
 import sys
+import time
 
 import numba
 import numpy as np
 import pytest
 
 from gridfolk import PluginError
-from gridfolk.engine import _kernels, kernel
+from gridfolk.engine import _cache, _kernels, kernel
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
@@ -34,9 +36,9 @@ def cache(tmp_path, monkeypatch):
     (tmp_path / "source").mkdir()
     (tmp_path / "source/cached_callee.py").write_text(CALLEE)
     (tmp_path / "source/cached_caller.py").write_text(CALLER)
-    _kernels._cache_root.cache_clear()
+    _cache.cache_root.cache_clear()
     yield tmp_path / "cache"
-    _kernels._cache_root.cache_clear()
+    _cache.cache_root.cache_clear()
 
 
 @pytest.fixture
@@ -151,3 +153,57 @@ print("numba.np.arraymath" in sys.modules)
     command = [sys.executable, "-c", program]
     subprocess.run(command, check=True, capture_output=True)
     assert subprocess.check_output(command, text=True).strip() == "False"
+
+
+HELPERS = """
+import enum, typing, numba, numpy as np
+from numba.extending import overload, register_jitable
+class Tile(enum.IntEnum):
+    WALL = 2
+class Pair(typing.NamedTuple):
+    first: int
+TABLE, WALL, PAIR = np.array([2]), Tile.WALL, Pair(2)
+jitable = register_jitable(lambda: 2)
+vectorized = numba.vectorize(lambda x: x + 2)
+typed = numba.njit("int64()")(lambda: 2)
+def overloaded(): ...
+overload(overloaded)(lambda: lambda: 2)
+"""
+
+
+@pytest.mark.parametrize(
+    ("expression", "is_cached"),
+    [
+        ("Tile.WALL.value", True),
+        ("WALL.value", True),
+        ("PAIR.first", True),
+        ("package.inner.TABLE[0]", True),
+        ("typed()", True),
+        ("jitable()", False),
+        ("vectorized(0)", False),
+        ("overloaded()", False),
+    ],
+)
+def test_a_kernel_never_runs_an_old_form_of_what_it_uses(run, cache, caplog, expression, is_cached):
+    (cache.parent / "source/cached_caller.py").write_text(
+        "import types, cached_callee\nfrom cached_callee import *\nfrom gridfolk.engine import kernel\n"
+        "package = types.ModuleType('package')\npackage.inner = cached_callee\n"
+        f"@kernel\ndef answer(x):\n    return {expression}\n"
+    )
+    _cache._announce_uncached.cache_clear()
+    (cache.parent / "source/cached_callee.py").write_text(HELPERS)
+    assert run() == (2, True)
+    assert ("compiled in every process" in caplog.text) != is_cached
+    assert run() == (2, not is_cached)
+    (cache.parent / "source/cached_callee.py").write_text(HELPERS.replace("2", "3"))
+    assert run() == (3, True)
+
+
+def test_unused_kernels_are_pruned_and_other_folders_stay(run, cache):
+    old, recent, foreign = (cache / name for name in (f"old-{'a' * 20}", f"recent-{'b' * 20}", "notes"))
+    for folder, days in ((old, 31), (recent, 29), (foreign, 99)):
+        folder.mkdir(parents=True)
+        (folder / "lock").touch()
+        os.utime(folder, (time.time() - days * 86_400,) * 2)
+    run()
+    assert [old.exists(), recent.exists(), foreign.exists()] == [False, True, True]

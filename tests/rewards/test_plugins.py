@@ -5,6 +5,7 @@ import pytest
 
 import gridfolk
 from gridfolk._base import entry_points
+from gridfolk.assembly._sources import forget_module
 from gridfolk.cli import main
 from gridfolk.rewards import get_reward_function
 
@@ -165,3 +166,19 @@ def test_nan_stops_a_run_and_leaves_its_last_checkpoint_whole(tmp_path, capsys):
     assert (
         gridfolk.load_policy(tmp_path / "run", trust_plugins=True)(observations).keys() == observations.keys()
     )
+
+
+@pytest.mark.parametrize("imported_by_user", [False, True])
+@pytest.mark.parametrize("name", ["edited_tips.py", "edited_tips"])
+def test_an_edit_to_a_file_that_a_plugin_imports_takes_effect(tmp_path, monkeypatch, name, imported_by_user):
+    write(tmp_path / "edited_tips.py", "AMOUNT", "from edited_middle import AMOUNT")
+    (tmp_path / "edited_middle.py").write_text("from edited_amounts import AMOUNT")
+    (tmp_path / "edited_amounts.py").write_text("AMOUNT = 1")
+    for module in ("edited_tips", "edited_middle", "edited_amounts"):
+        forget_module(module)
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("edited_tips") if imported_by_user else gridfolk.load_plugin(name, tmp_path)
+    assert coins() == 1
+    (tmp_path / "edited_amounts.py").write_text("AMOUNT = 2")
+    gridfolk.load_plugin(name, tmp_path)
+    assert coins() == 2

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Self
 
 LISTED_CHOICES = 12
+_LISTED_IF_NONE_IS_NEAR = 50
+_NEAR = 0.72
 _LIBRARY_FOLDERS = (
     str(Path(__file__).parents[1]),
     sysconfig.get_path("stdlib"),
@@ -74,7 +76,7 @@ class PluginError(GridfolkError, RuntimeError):
     def caused_by(cls, culprit: str, error: BaseException) -> Self:
         """Name the innermost line of the user's own code that `error` passed through."""
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if not frame.filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))]
+        own = [frame for frame in frames if is_users_file(frame.filename)]
         place, detail = "", str(error)
         if isinstance(error, SyntaxError):
             place = f"{error.filename}, line {error.lineno}: "
@@ -86,14 +88,29 @@ class PluginError(GridfolkError, RuntimeError):
         return cls(f"{place}{culprit} raised {type(error).__name__}: {detail}")
 
 
+def is_users_file(filename: str) -> bool:
+    return not filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
+
+
 def suggest(name: object, choices: Iterable[str], most: int = LISTED_CHOICES) -> str:
-    """The end of a message about an unknown name: the nearest valid one, and all of a short list."""
+    """The end of a message about an unknown name: a valid one that is near, and all of a short list."""
     by_lower = {choice.lower(): choice for choice in choices}
     if not by_lower:
         return "there are none to choose from"
-    short = len(by_lower) <= most
-    nearest = difflib.get_close_matches(str(name)[:200].lower(), by_lower, n=3, cutoff=0.5 if short else 0)
-    hint = f"did you mean {by_lower[nearest[0]]!r}? " if nearest else ""
-    if short:
-        return f"{hint}Choices: {', '.join(by_lower.values())}"
-    return f"{hint}Also near: {', '.join(by_lower[other] for other in nearest[1:])}"
+    near = [by_lower[choice] for choice in _near(str(name)[:200].lower(), list(by_lower))]
+    hint = f"did you mean {near[0]!r}?" if near else ""
+    if len(by_lower) <= most:
+        return f"{hint} Choices: {', '.join(by_lower.values())}".lstrip()
+    if near:
+        return f"{hint} Also near: {', '.join(near[1:])}" if near[1:] else hint
+    rest = len(by_lower) - _LISTED_IF_NONE_IS_NEAR
+    listed = ", ".join(list(by_lower.values())[:_LISTED_IF_NONE_IS_NEAR])
+    return f"Choices: {listed}" + (f" and {rest} more" if rest > 0 else "")
+
+
+def _near(name: str, choices: list[str]) -> list[str]:
+    """Up to three choices that differ by a slip of the keyboard, or by a missing or added word."""
+    words = set(name.split("_"))
+    slips = difflib.get_close_matches(name, choices, n=3, cutoff=_NEAR)
+    overlapping = [c for c in choices if words <= set(c.split("_")) or words >= set(c.split("_"))]
+    return list(dict.fromkeys(slips + overlapping))[:3]

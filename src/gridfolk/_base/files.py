@@ -1,11 +1,13 @@
 """Writing a file whole or not at all."""
 
 import os
+import time
 from pathlib import Path
 
 from gridfolk._base.errors import StorageError
 
 PARTIAL_SUFFIX = ".partial"
+_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1, 2)
 
 
 def write_whole(path: Path, data: bytes | str, keep_old_as: Path | None = None) -> None:
@@ -19,9 +21,19 @@ def write_whole(path: Path, data: bytes | str, keep_old_as: Path | None = None) 
                 file.flush()
                 os.fsync(file.fileno())
             if keep_old_as is not None and path.exists():
-                path.replace(keep_old_as)
-            partial.replace(path)
+                _replace(path, keep_old_as)
+            _replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses for as long as a reader has either file open."""
+    for seconds in _RETRY_SECONDS:
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(seconds)
+    return os.replace(source, target)

@@ -1,8 +1,12 @@
 """Public names that are imported on first use."""
 
 import importlib
+import time
 from collections.abc import Mapping
 from typing import Any
+
+IMPORTED_AT = time.time()
+"""When this process imported gridfolk."""
 
 
 def load_lazily(package: str, homes: Mapping[str, str], name: str) -> Any:

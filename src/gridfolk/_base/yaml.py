@@ -112,12 +112,19 @@ class _Representer(SafeRepresenter):
         plain = plain_scalar(data) == data and data.isprintable() and data != _MERGE_KEY
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain else '"')
 
+    def represent_float(self, data: float) -> Any:
+        node = super().represent_float(data)
+        # YAML 1.1, which PyYAML reads, takes 1e-05 for text.
+        node.value = re.sub(r"^(-?[0-9]+)e", r"\1.0e", node.value)
+        return node
+
     def represent_list(self, data: list[Any]) -> Any:
         flat = all(isinstance(item, int | float) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flat)
 
 
 _Representer.add_representer(str, _Representer.represent_str)
+_Representer.add_representer(float, _Representer.represent_float)
 _Representer.add_representer(list, _Representer.represent_list)
 
 

@@ -12,12 +12,13 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError, InputTypeError, StateError, suggest
 from gridfolk._base.limits import MAX_THREADS
 from gridfolk._base.settings import section, whole_in_range
+from gridfolk._base.shared_state import SharedState
 from gridfolk._base.trees import Tree
 from gridfolk.assembly._actions import Actions
 from gridfolk.assembly._outputs import Outputs, state_space_of
 from gridfolk.assembly._python import PythonPasses
 from gridfolk.assembly._registry import make_world, world_class
-from gridfolk.assembly._snapshots import SNAPSHOT_FORMAT, describe, origin_of, require_fit
+from gridfolk.assembly._snapshots import SNAPSHOT_FORMAT, describe, describe_settings, origin_of, require_fit
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array, Rows, as_rows
 from gridfolk.engine._passes import Pass, bind, bind_all
@@ -93,6 +94,7 @@ class Batch:
             if self.objective is not None:
                 self.objective.note_other_rewards(self._stack.shaped)
             self._assemble()
+        self._settings = describe_settings(self.world, reward_settings, self.objective)
         self._lanes = Lanes(self.num_envs, 1 if self._python.seconds else threads)
         self.seed(seed)
 
@@ -112,6 +114,7 @@ class Batch:
             return bind_all(passes, arrays, self._python.bind)
 
         self._after_reset = bound(*objective.reset) if objective else []
+        self._after_reset += [partial(term.reset, arrays) for term in stack.terms if term.resets]
         self._after_substep = bound(*stack.terms, *(objective.label if objective else ()))
         self._after_step = bound(
             *(objective.advance if objective else ()), *(() if stack.is_plain else stack.total)
@@ -119,6 +122,8 @@ class Batch:
         self._payments = [] if stack.is_plain else [arrays.term_reward, arrays.paid_reward]
         self._actions = Actions(arrays)
         self._outputs = Outputs(self.world, arrays, stack)
+        terms_and_atoms = (*stack.terms, *(objective.label if objective else ()))
+        self._shared_state = SharedState(*self.world.plugins(), *(step.plugin for step in terms_and_atoms))
 
     def _own_arrays(self, count: int) -> dict[str, Array]:
         own = {"action_rng": np.zeros(count, np.uint64)}
@@ -202,9 +207,11 @@ class Batch:
 
     def snapshot(self) -> Tree:
         """A copy of all state, as nested dicts and lists of arrays, numbers and strings."""
+        self._shared_state.warn_of_changes()
         return {
             "format": SNAPSHOT_FORMAT,
             "origin": self._origin(),
+            "settings": dict(self._settings),
             "started": self._started,
             "arrays": {name: array.copy() for name, array in self._stored_arrays().items()},
             "metrics": {name: values.copy() for name, values in self._outputs.step.metrics.items()},
@@ -216,7 +223,7 @@ class Batch:
     def restore(self, snapshot: Tree) -> None:
         """Go back to a snapshot of this batch, or of one made with the same arguments."""
         stored = self._stored_arrays()
-        require_fit(snapshot, self._origin(), stored)
+        require_fit(snapshot, self._origin(), self._settings, stored)
         for name, array in stored.items():
             array[...] = snapshot["arrays"][name]
         self._outputs.step.metrics.clear()

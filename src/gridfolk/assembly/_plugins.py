@@ -10,22 +10,22 @@ from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
 
 from gridfolk._base.entry_points import load_entry_points
 from gridfolk._base.errors import InputError, PluginError, suggest
 from gridfolk._base.names import PLUGIN_FILES, REGISTRATIONS
 from gridfolk._base.text import read_text
+from gridfolk.assembly._sources import (
+    edited_modules,
+    forget_module,
+    is_remembered,
+    module_files,
+    remember_sources,
+)
 
+_registrations: dict[str, list[Callable[[], None]]] = {}
+"""What each file that was run here has registered, by module name."""
 
-class _Run(NamedTuple):
-    path: Path
-    source: str
-    registrations: list[Callable[[], None]]
-
-
-_runs: dict[str, _Run] = {}
-"""The files that were run here, by module name."""
 _neighbours: dict[str, Path] = {}
 """Plug-ins, and the modules that they imported from their own folders, with those folders."""
 
@@ -34,7 +34,8 @@ def load_plugin(plugin: str | os.PathLike[str], folder: str | os.PathLike[str] =
     """Run a `.py` file, or import a module, so that it can register things. Both are sought in `folder`.
 
     A file becomes the module of its own name, so `my_reward.py` can be referred to as `my_reward:Class`.
-    Loading a file again runs it again only if it has changed, or another has taken its name since.
+    Loading a file again runs it again only if it or a file that it imports has changed, or another has
+    taken its name since.
     Either way, the names that it registers are its own again.
     """
     name, folder = os.fspath(plugin), Path(folder)
@@ -46,10 +47,15 @@ def load_plugin(plugin: str | os.PathLike[str], folder: str | os.PathLike[str] =
         return _load_file((folder / f"{name}.py").resolve())
     if not all(part.isidentifier() for part in name.split(".")):
         raise InputError(f"plug-in {name!r} is neither a .py file nor the name of a module")
-    _forget_namesakes(folder.resolve())
-    with _running(name, folder.resolve()):
+    root = folder.resolve()
+    _forget_namesakes(root)
+    for edited in edited_modules(root, module_files(root, name)):
+        forget_module(edited)
+    with _running(name, root):
         try:
-            return importlib.import_module(name)
+            module = importlib.import_module(name)
+            remember_sources(root, module_files(root, name))
+            return module
         except ModuleNotFoundError as error:
             if not f"{name}.".startswith(f"{error.name}."):
                 raise
@@ -64,21 +70,25 @@ def _load_file(path: Path) -> ModuleType:
         )
     _forget_namesakes(path.parent)
     source, name = read_text(path), _module_name(path)
-    # A file that the user has imported already must not define its classes a second time.
-    earlier = _runs.get(name, _Run(path, source, []))
-    if name in sys.modules and (earlier.path, earlier.source) == (path, source):
-        for register in earlier.registrations:
+    edited = edited_modules(path.parent, [path])
+    # The user holds a module that they imported themselves, so it is brought up to date in place.
+    imported = None if is_remembered(name) else sys.modules.get(name)
+    for stale in edited:
+        forget_module(stale)
+    if name in sys.modules:
+        for register in _registrations.get(name, ()):
             register()
     else:
-        _run(name, path, source)
+        _run(name, path, source, imported)
+    remember_sources(path.parent, [path])
     PLUGIN_FILES[path.stem] = sys.modules[name]
     return sys.modules[name]
 
 
-def _run(name: str, path: Path, source: str) -> None:
+def _run(name: str, path: Path, source: str, module: ModuleType | None) -> None:
     spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
     assert spec is not None
-    module = importlib.util.module_from_spec(spec)
+    module = module or importlib.util.module_from_spec(spec)
     # Cached kernels find their module by this name in later processes.
     sys.modules[name] = module
     _neighbours[name] = path.parent
@@ -87,10 +97,9 @@ def _run(name: str, path: Path, source: str) -> None:
         with _running(path.name, path.parent):
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except BaseException:
-        del sys.modules[name]
-        _runs.pop(name, None)
+        forget_module(name)
         raise
-    _runs[name] = _Run(path, source, REGISTRATIONS[first:])
+    _registrations[name] = REGISTRATIONS[first:]
 
 
 def _module_name(path: Path) -> str:
@@ -126,8 +135,8 @@ def _forget_namesakes(folder: Path) -> None:
         top = folder / name.partition(".")[0]
         if home != folder and (top.is_dir() or top.with_suffix(".py").is_file()):
             del _neighbours[name]
-            sys.modules.pop(name, None)
-            _runs.pop(name, None)
+            forget_module(name)
+            _registrations.pop(name, None)
 
 
 def _lies_in(folder: Path, name: str) -> bool:

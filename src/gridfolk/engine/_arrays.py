@@ -1,7 +1,7 @@
 """The named arrays that hold all of a batch's state."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,13 @@ class Arrays:
     def __setattr__(self, name: str, value: object) -> None:
         if value is not self._named.get(name):
             raise StateError(f"arrays cannot be replaced; write into it with {name}[...] = ...")
+
+    def read_only(self) -> "Arrays":
+        """The same arrays, for code that must not write to them."""
+        if "_read_only" not in vars(self):
+            views = {name: read_only(array) for name, array in self._named.items()}
+            vars(self)["_read_only"] = Arrays(self.spec, views)
+        return cast(Arrays, vars(self)["_read_only"])
 
     def __getitem__(self, name: str) -> Array:
         return self._named[name]

@@ -1,31 +1,21 @@
-"""The `kernel` decorator: Numba, without the GIL, behind a disk cache that can be trusted.
-
-Numba's own cache misses edits to callees and constants in other files, ignores the bounds-check flag,
-can be poisoned by two processes that compile at once, and loads damaged files. So each kernel gets a
-folder keyed on all that it depends on, with a lock and a checksum.
-"""
+"""The `kernel` decorator: Numba, without the GIL, behind a disk cache."""
 
 import functools
 import gc
-import hashlib
 import logging
-import marshal
-import os
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast, overload
 
 import numba
 import numpy as np
-from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 from gridfolk._base.errors import PluginError
-from gridfolk.engine._compiler import SOURCES, KernelCompiler
+from gridfolk.engine._cache import cache_folder
+from gridfolk.engine._compiler import KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 _log = logging.getLogger("gridfolk")
@@ -93,7 +83,9 @@ def _compile(dispatcher: Any, compile_plainly: Callable[[Any], Any], signature: 
         name = dispatcher.py_func.__qualname__
         _compiling.append(name)
         try:
-            with _disk_cache(dispatcher) as folder, _without_collections():
+            with cache_folder(dispatcher) as folder, _without_collections():
+                if folder is not None:
+                    _enable_caching(dispatcher, folder)
                 if folder is None or not any(folder.rglob("*.nbi")):
                     _announce_compiling()
                 return compile_plainly(signature)
@@ -129,36 +121,6 @@ def _announce_compiling() -> None:
     _log.warning("gridfolk: compiling kernels. This takes some seconds, and only the first time.")
 
 
-@contextmanager
-def _disk_cache(dispatcher: Any) -> Iterator[Path | None]:
-    """Turn the cache on and hold its lock. Gives None where there is no source file or no folder."""
-    function = dispatcher.py_func
-    root = _cache_root()
-    if root is None or not Path(function.__code__.co_filename).is_file():
-        yield None
-        return
-    digest = hashlib.sha256(_toolchain() + f"{numba.config.BOUNDSCHECK}".encode())
-    for part in _dependencies(dispatcher, set()):
-        digest.update(part)
-    folder = root / f"{function.__name__}-{digest.hexdigest()[:20]}"
-    with ExitStack() as held:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(folder / "lock"))
-            held.enter_context(_verified(folder))
-        except OSError:
-            yield None
-        else:
-            _enable_caching(dispatcher, folder)
-            yield folder
-
-
-@functools.cache
-def _toolchain() -> bytes:
-    ours = b"".join(source.read_bytes() for source in SOURCES if source.is_file())
-    return hashlib.sha256(ours + f"{numba.__version__} {np.__version__}".encode()).digest()
-
-
 def _enable_caching(dispatcher: Any, folder: Path) -> None:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
@@ -176,65 +138,3 @@ def _load_lightly(cache: Any, signature: Any, context: Any) -> Any:
     """
     rtsys.initialize(context)
     return cache._load_overload(signature, context)
-
-
-@contextmanager
-def _verified(folder: Path) -> Iterator[None]:
-    """Empty the folder if its files have changed since they were written, and record what is added."""
-    record = folder / "checksum"
-    recorded = record.read_bytes() if record.exists() else None
-    if recorded not in (None, _checksum(folder)):
-        for damaged in folder.rglob("*.nb[ic]"):
-            damaged.unlink()
-    yield
-    with suppress(OSError):
-        if (present := _checksum(folder)) != recorded:
-            record.write_bytes(present)
-
-
-def _checksum(folder: Path) -> bytes:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("*.nb[ic]")))).digest()
-
-
-@functools.cache
-def _cache_root() -> Path | None:
-    chosen = os.environ.get("GRIDFOLK_CACHE_DIR")
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(chosen) if chosen else Path(home, "gridfolk", "kernels")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        _log.warning("gridfolk: cannot write to %s; set GRIDFOLK_CACHE_DIR to keep compiled kernels.", folder)
-        return None
-    return folder
-
-
-def _dependencies(value: Any, seen: set[int]) -> Iterator[bytes]:
-    """All that Numba freezes into a kernel: its code, and the kernels and constants that it names."""
-    if isinstance(value, np.ndarray):
-        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
-    elif isinstance(value, bool | int | float | str | np.generic):
-        yield repr(value).encode()
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _dependencies(item, seen)
-    elif is_kernel(value) and id(value) not in seen:
-        seen.add(id(value))
-        function = value.py_func
-        yield f"{function.__module__} {sorted(value.targetoptions.items())}".encode()
-        # Version 2 writes no back-references, which would vary from process to process.
-        yield marshal.dumps(function.__code__, 2)
-        yield from _dependencies(function.__defaults__, seen)
-        yield from _dependencies(tuple(cell.cell_contents for cell in function.__closure__ or ()), seen)
-        names = _names_in(function.__code__)
-        for name in names:
-            named = function.__globals__.get(name)
-            if isinstance(named, ModuleType | type):
-                named = tuple(vars(named).get(attribute) for attribute in names)
-            yield from _dependencies(named, seen)
-
-
-def _names_in(code: CodeType) -> list[str]:
-    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in _names_in(part)]
-    return [*code.co_names, *inner]

@@ -74,6 +74,14 @@ class World(ABC):
         """Settings that suit this world better than that learner's own defaults. Users' settings win."""
         return {}
 
+    def resolved_options(self) -> Mapping[str, Any]:
+        """The options with their defaults. A snapshot is restored only where they are the same."""
+        return dict(self.options) if isinstance(self.options, Settings) else {}
+
+    def plugins(self) -> Sequence[Any]:
+        """The classes and functions behind the world, so that state kept on them can be warned of."""
+        return [type(self), *self.reset, *self.advance, *self.observe]
+
     @abstractmethod
     def allocate(self, count: int) -> dict[str, Array]:
         """New C-contiguous arrays for `count` worlds: state, scratch space and observations.
@@ -107,6 +115,8 @@ class World(ABC):
 
     def fixed_start(self, options: Mapping[str, Any]) -> Pass | None:
         """Check the `options` of a `reset` call, and return a pass that overwrites the random start."""
+        if options.get("layout") is not None:
+            raise InputError(f"{type(self).__name__} takes no layout; it defines no fixed_start", ["layout"])
         return None
 
     def infos(self, arrays: Arrays, row: int) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import PluginError, suggest
-from gridfolk.engine._arrays import Array, Arrays, Rows
+from gridfolk.engine._arrays import Array, Arrays, Rows, read_only
 from gridfolk.engine._kernels import kernel
 from gridfolk.engine._roster import agent_name, for_all_agents
 from gridfolk.engine._world import World
@@ -22,12 +22,13 @@ class AtomPass:
         self._atom, self._world, self._column = atom, world, column
         self._agents = world.spec.agents
         self._shape = (len(self._agents),) if atom.per_agent else ()
-        self.thread_safe = atom.thread_safe
+        self.plugin, self.thread_safe = atom.function, atom.thread_safe
         self.__name__ = f"atom {atom.name}"
 
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
         if self._atom.batched:
-            truth = self._checked(self._atom.function(arrays, rows), (len(rows), *self._shape))
+            truth = self.plugin(arrays.read_only(), read_only(rows))
+            truth = self._checked(truth, (len(rows), *self._shape))
         else:
             truth = np.array([self._of_one(self._world.view(arrays, row)) for row in rows.tolist()])
         _keep_truth(rows, truth.reshape(len(rows), -1), self._column, arrays.substep, arrays.plugin_labels)

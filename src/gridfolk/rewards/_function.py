@@ -35,6 +35,12 @@ class RewardFunction(ABC):
         """What `compute` gives in each of the worlds `rows`, as an array (len(rows), agents)."""
         raise NotImplementedError
 
+    def reset(self) -> None:  # noqa: B027
+        """Called when an episode of this instance's world begins."""
+
+    def reset_batch(self, state: Arrays, rows: Rows) -> None:  # noqa: B027
+        """Beside `compute_batch`: called when the episodes of the worlds `rows` begin."""
+
 
 def stands_for(plugin: type, shortcut: str, *methods: str) -> bool:
     """Whether a class's `shortcut` speaks for its `methods`, and not for ones that it has overridden."""

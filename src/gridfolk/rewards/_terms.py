@@ -13,7 +13,7 @@ import numpy as np
 from gridfolk._base.errors import GridfolkError, InputError, PluginError, suggest
 from gridfolk._base.settings import section
 from gridfolk._base.trees import Tree, capture_plugin, restore_plugin
-from gridfolk.engine._arrays import Array, Arrays, Rows
+from gridfolk.engine._arrays import Array, Arrays, Rows, read_only
 from gridfolk.engine._kernels import kernel
 from gridfolk.engine._roster import for_all_agents
 from gridfolk.engine._spec import WorldSpec
@@ -29,20 +29,22 @@ class TermPass:
 
     def __init__(self, settings: ShapingTerm, world: World, column: int) -> None:
         self._settings, self._world, self._column = settings, world, column
-        self._class = term_class(settings, world.spec.family)
+        self.plugin = term_class(settings, world.spec.family)
         self._paid = paid_agents(settings, world.spec)
         self.pays = self._paid & (settings.weight != 0)
-        self._batched = has_batch_method(self._class)
-        self._instances = [build_term(self._class, settings)]
+        self._batched = has_batch_method(self.plugin)
+        self._instances = [build_term(self.plugin, settings)]
         first = self._instances[0]
         self._method = first.compute_batch if self._batched else first.compute
-        self.thread_safe = self._batched and is_thread_safe(self._class, "compute_batch")
+        self.thread_safe = self._batched and is_thread_safe(self.plugin, "compute_batch")
         self.__name__ = method_name(self._method)
+        self._reset_name = reset_method(self.plugin, self._batched)
+        self.resets = self._reset_name is not None
 
     def prepare(self, count: int) -> None:
         """Give each of `count` worlds an instance of its own, unless one serves them all."""
         while not self._batched and len(self._instances) < count:
-            self._instances.append(build_term(self._class, self._settings))
+            self._instances.append(build_term(self.plugin, self._settings))
 
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
         if self._batched:
@@ -53,6 +55,15 @@ class TermPass:
         if agent >= 0:
             bad = next(value for value in values[:, agent] if not math.isfinite(value))
             raise not_finite(self._method, arrays.spec.agents[agent], bad)
+
+    def reset(self, arrays: Arrays, rows: Rows) -> None:
+        """Tell the term that these worlds' episodes have begun."""
+        with running(getattr(self._instances[0], str(self._reset_name))):
+            if self._batched:
+                self._instances[0].reset_batch(arrays.read_only(), read_only(rows))
+            else:
+                for row in rows.tolist():
+                    self._instances[row].reset()
 
     def state_dict(self) -> Tree:
         return [capture_plugin(instance) for instance in self._instances]
@@ -70,6 +81,25 @@ class TermPass:
                 paid = self._instances[row].compute(view(arrays, row))
                 values += checked_payments(method, paid, agents).values()
         return np.ascontiguousarray(for_all_agents(spec, np.array(values).reshape(len(rows), len(agents))))
+
+
+def reset_method(term: type[RewardFunction], batched: bool) -> str | None:
+    """The name of the method to call when an episode begins. A method that is never called is warned of."""
+    wanted, other = ("reset_batch", "reset") if batched else ("reset", "reset_batch")
+    method = getattr(term, wanted)
+    if method is getattr(RewardFunction, wanted):
+        if getattr(term, other) is not getattr(RewardFunction, other):
+            form = "compute_batch, so define reset_batch(self, state, rows)" if batched else "compute"
+            warnings.warn(f"{term.__name__}.{other} is never called: the term runs by {form}", stacklevel=1)
+        return None
+    try:
+        inspect.signature(method).bind(*[None] * (3 if batched else 1))
+    except TypeError:
+        # Before rewards had this hook, a class was free to use the name for a method of its own.
+        parameters = "self, state, rows" if batched else "self"
+        warnings.warn(f"{term.__name__}.{wanted} is never called: it must take ({parameters})", stacklevel=1)
+        return None
+    return wanted
 
 
 def term_class(settings: ShapingTerm, family: str) -> type[RewardFunction]:
@@ -137,7 +167,9 @@ def build_plugin(plugin: type, arguments: Mapping[str, Any]) -> Any:
 def batch_payments(term: RewardFunction, arrays: Arrays, rows: Rows) -> Array:
     """float64 (len(rows), agents), from `compute_batch`. The values may not be finite."""
     try:
-        values = for_all_agents(arrays.spec, np.asarray(term.compute_batch(arrays, rows)))
+        values = for_all_agents(
+            arrays.spec, np.asarray(term.compute_batch(arrays.read_only(), read_only(rows)))
+        )
     except (Exception, SystemExit) as error:
         raise failure(term.compute_batch, error) from error
     wanted = (len(rows), len(arrays.spec.agents))
