@@ -136,6 +136,10 @@ class Learner(ABC):
         """A chance to change the monitors of new episodes. Returns bool (B,): those that it changed."""
         return None
 
+    def closing_notes(self) -> list[str]:
+        """What users should know about a run that ends now, such as that nothing was learned."""
+        return []
+
     def state_dict(self) -> Tree:
         """All that an exact resume needs, but `log` and `steps_done`. By default, the other attributes."""
         return capture_attributes(self, _KEPT_ELSEWHERE)
@@ -144,7 +148,12 @@ class Learner(ABC):
         restore_attributes(self, state, _KEPT_ELSEWHERE)
 
 
+NO_SAMPLES = "none of its agents took a step that counts"
 _KEPT_ELSEWHERE = ("task", "settings", "log", "notes", "steps_done")
+
+
+def never_updated(reason: str) -> list[str]:
+    return [f"never updated, so its policy is the one that it started with: {reason}"]
 
 
 def require_fit(own: Mapping[str, Any], given: Mapping[str, Array], skip_axes: int = 0) -> None:

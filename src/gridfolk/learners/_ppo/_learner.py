@@ -18,7 +18,7 @@ from gridfolk._base.errors import StateError
 from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
-from gridfolk.learners._contract import Actions, Actor, Learner, Task
+from gridfolk.learners._contract import NO_SAMPLES, Actions, Actor, Learner, Task, never_updated
 from gridfolk.learners._inputs import Fields, Inputs
 from gridfolk.learners._networks import load_optimiser_state, load_weights_into, optimiser_state, weights_of
 from gridfolk.learners._ppo._actor import PpoActor
@@ -217,6 +217,16 @@ class IppoLearner(Learner):
 
     def alter_starts(self, starts: Array) -> Array | None:
         return self._counterfactuals.alter_starts(starts) if self._counterfactuals else None
+
+    def closing_notes(self) -> list[str]:
+        if self._optimiser is not None:
+            return []
+        rollout = self.task.batch.num_envs * self.settings.n_steps
+        if self.steps_done >= rollout:
+            return never_updated(NO_SAMPLES)
+        return never_updated(
+            f"one rollout takes num_envs * n_steps = {rollout:,} steps, and the run had {self.steps_done:,}"
+        )
 
     def actor(self, num_envs: int, seed: int) -> Actor:
         return PpoActor(self.model.actor, self.inputs, self.group, num_envs, seed, self.settings.greedy_eval)

@@ -26,7 +26,7 @@ from gridfolk._base.errors import InputError, StateError
 from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
-from gridfolk.learners._contract import Task
+from gridfolk.learners._contract import NO_SAMPLES, Task, never_updated
 from gridfolk.learners._inputs import Fields, Inputs, StateInputs
 from gridfolk.learners._networks import (
     MASKED,
@@ -161,6 +161,21 @@ class NeuralLearner(QLearner):
         if updates and len(places := self._replay.useful_places()):
             for _ in range(int(updates)):
                 self._update(self._random.choice(places, max(settings.batch_size // self._length, 1)))
+
+    def closing_notes(self) -> list[str]:
+        if self._updates:
+            return []
+        if self.steps_done < self._warm_up:
+            return never_updated(
+                f"it waits for min_replay_size = {self._warm_up:,} steps, and the run had {self.steps_done:,}"
+            )
+        if self.steps_done and not len(self._replay.useful_places()):
+            return never_updated(NO_SAMPLES)
+        steps = self.settings.batch_size / self.settings.replay_ratio
+        return never_updated(
+            f"an update takes batch_size / replay_ratio = {steps:,.0f} steps after the warm-up, "
+            f"and the run had {self.steps_done - self._warm_up:,}"
+        )
 
     def values(self) -> dict[str, Array]:
         return weights_of(self._played)

@@ -17,7 +17,7 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array, leaves
 from gridfolk.engine._kernels import kernel
-from gridfolk.learners._contract import Task, require_fit
+from gridfolk.learners._contract import NO_SAMPLES, Task, never_updated, require_fit
 from gridfolk.learners._inputs import Fields
 from gridfolk.learners._q._base import QLearner, Seat
 from gridfolk.learners._q._counterfactual import Outcomes
@@ -128,6 +128,9 @@ class TabularLearner(QLearner):
             )
             _follow(rows.reshape(-1), self.settings.averaging, *columns)
         self._count_updates(self._updates + updates)
+
+    def closing_notes(self) -> list[str]:
+        return [] if self._updates else never_updated(NO_SAMPLES)
 
     def values(self) -> dict[str, Array]:
         return self.table.filled(self._learned)
