@@ -74,8 +74,8 @@ def test_an_extended_run_keeps_its_schedule_and_repeats_from_its_config(tmp_path
     ("overrides", "difference"),
     [
         ({"learner.lr": 0.5, "steps": 900}, r"\(learner.lr: was [\d.]+, is now 0.5\)"),
-        ({"steps": 700}, "steps: was 800, is now 700"),
-        ({"threads": 2, "seed": 1}, "seed: was 0, is now 1; threads: was 1, is now 2"),
+        ({"episodes": 800}, "budget: was steps, is now episodes"),
+        ({"threads": 2, "seed": 1}, r"\(seed: was 0, is now 1\)"),
         ({"options.sight": 2}, "options.sight: was not set, is now 2"),
         ({"learner": "iql"}, r"\(learner.name: was ippo, is now iql\)"),
     ],

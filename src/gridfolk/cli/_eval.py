@@ -48,3 +48,5 @@ def evaluate(
         return
     print(f"{plan.config.world}, with {lineup}:")
     (print_equilibrium if equilibrium else print_scores)(summary)
+    for name, count in summary.get("evaluation", summary).get("metric_episodes", {}).items():
+        print(f"Note: {name} has a value in only {count:,} episodes, and its mean leaves the others out")

@@ -1,12 +1,16 @@
 """`gridfolk render` and `gridfolk play`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gridfolk.cli._arguments import Best, Guests, Overrides, Plugins, Seed, Target, Trust, parse_guests
 from gridfolk.cli._printing import print_table
+
+if TYPE_CHECKING:
+    from gridfolk.experiments._keyboard import Game
+    from gridfolk.rendering import Viewer
 
 
 def render(
@@ -49,12 +53,18 @@ def play(
     from gridfolk.experiments._keyboard import Game
     from gridfolk.experiments._match import open_match
     from gridfolk.experiments._overrides import parse_overrides
-    from gridfolk.rendering import Viewer, to_text
+    from gridfolk.rendering import Viewer
 
     keys = parse_overrides(overrides or ())
     plan, lineup = open_match(target, keys, parse_guests(policy), best, plugin or (), trust_plugins)
-    game = Game(plan, lineup, agent, plan.config.seed if seed is None else seed)
-    window = None if text else Viewer("human", fps=30, title=f"gridfolk: {plan.config.world}")
+    with plan.running():
+        game = Game(plan, lineup, agent, plan.config.seed if seed is None else seed)
+        _play(game, None if text else Viewer("human", fps=30, title=f"gridfolk: {plan.config.world}"))
+
+
+def _play(game: "Game", window: "Viewer | None") -> None:
+    from gridfolk.rendering import to_text
+
     print(f"You are {game.agent}. The world moves when you do.")
     print_table(game.key_table())
     try:

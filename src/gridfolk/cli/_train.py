@@ -34,4 +34,5 @@ def train(
     result = train_plan(plan_for(source, folder, trust_plugins), folder, quiet=quiet)
     print(f"{result['world']} after {result['steps']:,} steps and {result['wall_seconds']:.1f} s:")
     print_scores(result["evaluation"], all_metrics=False)
-    print(f"The run is in {folder.path}: see {folder.curve.name} and {folder.episode.name}.")
+    pictures = " and ".join(path.name for path in (folder.curve, folder.episode) if path.exists())
+    print(f"The run is in {folder.path}: see {pictures or folder.result.name}.")

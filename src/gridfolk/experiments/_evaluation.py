@@ -10,6 +10,7 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly._batch import Batch
 from gridfolk.engine._arrays import Array, as_rows
 from gridfolk.engine._random import derive_seed
+from gridfolk.experiments._finite import FiniteCheck
 from gridfolk.experiments._lineup import Players
 from gridfolk.experiments._plan import Plan
 from gridfolk.learners._contract import Actor
@@ -34,6 +35,12 @@ class Evaluation:
         finite = {name: values[np.isfinite(values)] for name, values in self.values.items()}
         return {name: float(values.mean()) if len(values) else math.nan for name, values in finite.items()}
 
+    def partial_counts(self) -> dict[str, int]:
+        """The episodes behind the mean of each metric that has a value in some episodes only."""
+        counts = {name: int(np.isfinite(values).sum()) for name, values in self.values.items()}
+        whole = len(self.values["length"])
+        return {name.partition("/")[2]: count for name, count in counts.items() if 0 < count < whole}
+
     def summary(self) -> dict[str, Any]:
         """The form that `result.json` has."""
         count = len(self.values["length"])
@@ -52,6 +59,8 @@ class Evaluation:
             if kind == "satisfaction":
                 interval = wilson_interval(int(self.values[name].sum()), count)
                 summary.setdefault("satisfaction_interval", {})[own] = list(interval)
+        if counts := self.partial_counts():
+            summary["metric_episodes"] = counts
         return summary
 
     def to_tree(self) -> Tree:
@@ -84,8 +93,8 @@ def evaluate(plan: Plan, players: Players, episodes: int, seed: int) -> Evaluati
     parts = []
     for first in range(0, episodes, at_once):
         count, own_seed = min(at_once, episodes - first), derive_seed(seed, first)
-        with plan.threads(), evaluation_batch(plan, players, count, own_seed) as batch:
-            parts.append(_play(batch, players.actor(count, own_seed), plan.evaluation_limit))
+        with plan.running(), evaluation_batch(plan, players, count, own_seed) as batch:
+            parts.append(_play(plan, batch, players.actor(count, own_seed)))
     joined = {name: np.full(episodes, np.nan) for part in parts for name in part}
     for first, part in zip(range(0, episodes, at_once), parts, strict=True):
         for name, values in part.items():
@@ -111,12 +120,14 @@ def _observed_numbers(space: Any) -> int:
     return sum(math.prod(box.shape) for box in (space.values() if space.shape is None else [space]))
 
 
-def _play(batch: Batch, actor: Actor, max_steps: int) -> dict[str, Array]:
+def _play(plan: Plan, batch: Batch, actor: Actor) -> dict[str, Array]:
     step, spec = batch.reset(), batch.spec
     returns, lengths = np.zeros(step.world_reward.all.shape), np.zeros(batch.num_envs)
     running, never = np.ones(batch.num_envs, bool), np.zeros(batch.num_envs, bool)
-    for clock in range(max_steps):
+    check = FiniteCheck(batch, plan)
+    for clock in range(plan.evaluation_limit):
         batch.step(actor(step, never if clock else ~never))
+        check()
         returns += step.world_reward.all
         lengths += running
         running = ~step.done

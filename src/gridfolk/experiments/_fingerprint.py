@@ -34,21 +34,31 @@ class Origin(NamedTuple):
 
     config: dict[str, Any]
     files: dict[str, str]
+    notes: tuple[str, ...] = ()
+    """What was allowed to change on the way."""
+    earlier: tuple[str, ...] = ()
+    """The `sha256` from before each such change, which a checkpoint may still bear."""
 
     @property
     def fingerprint(self) -> Fingerprint:
         binding = binding_settings(self.config)
-        shared = {key: value for key, value in binding.items() if key not in ("seed", "schedule")}
+        shared = {key: value for key, value in binding.items() if key not in ("seed", "schedule", "budget")}
         return {"sha256": _hash([binding, self.files]), "settings": _hash(shared), "files": dict(self.files)}
 
     def changed_settings(self, new: "Origin") -> list[str]:
         return list(differences(binding_settings(self.config), binding_settings(new.config)))
 
     def changed_files(self, new: "Origin") -> list[str]:
-        return [name for name in self.files | new.files if self.files.get(name) != new.files.get(name)]
+        return [name for name, digest in self.files.items() if new.files.get(name, digest) != digest]
+
+    def changes(self, new: "Origin", may_change_code: bool = False) -> list[str]:
+        """All that makes `new` another experiment."""
+        files = [name for name in self.changed_files(new) if not (may_change_code and name.endswith(".py"))]
+        return [*self.changed_settings(new), *(f"{name} has changed" for name in files)]
 
     def changed_machine(self, new: "Origin") -> list[str]:
-        return list(differences(_machine(self.config), _machine(new.config)))
+        machines = [_machine(config) for config in (self.config, new.config)]
+        return list(differences(*machines))
 
 
 def run_fingerprint(folder: "RunFolder") -> Fingerprint | None:
@@ -67,18 +77,22 @@ def run_fingerprint(folder: "RunFolder") -> Fingerprint | None:
 def binding_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a stored config that must stay the same for as long as the run goes on."""
     binding = _without(config, (*HARMLESS_KEYS, *MACHINE_KEYS, *BUDGET_KEYS), ADDED_KEYS)
-    binding["learner"] = {
+    learners = {
         group: _without(settings, MACHINE_KEYS, ADDED_LEARNER_KEYS)
         for group, settings in learner_sections(config).items()
     }
-    return binding
+    first, *others = learners.values()
+    binding["learner"] = first if all(other == first for other in others) else learners
+    return binding | {"budget": "episodes" if config.get("episodes") else "steps"}
 
 
 def learner_sections(config: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """A stored config's learner settings, by group. A config that was edited may have any form."""
+    """A stored config's learner settings by group, or under "" if all groups share them."""
     learner = config.get("learner")
-    sections = learner if isinstance(learner, dict) else {"all": learner}
-    return {key: value if isinstance(value, dict) else {"name": value} for key, value in sections.items()}
+    if not isinstance(learner, dict):
+        return {"": {"name": learner}}
+    by_group = learner and all(isinstance(section, dict) for section in learner.values())
+    return learner if by_group else {"": learner}
 
 
 def hash_files(paths: Mapping[str, Path]) -> dict[str, str]:
@@ -118,8 +132,8 @@ def _without(section: Mapping[str, Any], keys: tuple[str, ...], added: Mapping[s
 
 
 def _machine(config: Mapping[str, Any]) -> dict[str, Any]:
-    devices = {group: {"device": each.get("device")} for group, each in learner_sections(config).items()}
-    return {"threads": config.get("threads"), "learner": devices}
+    devices = {section["device"] for section in learner_sections(config).values() if "device" in section}
+    return {"threads": config.get("threads"), "device": " and ".join(sorted(map(str, devices)))}
 
 
 def _hash(value: Any) -> str:

@@ -10,21 +10,21 @@ from typing import Any
 
 import filelock
 
-from gridfolk._base.errors import InputError, InputTypeError, PluginError, StateError, StorageError
+from gridfolk._base.errors import InputError, InputTypeError, StateError, StorageError
 from gridfolk._base.files import PARTIAL_SUFFIX, write_whole
 from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import dump_yaml
 from gridfolk.experiments._attachments import copies_in
 from gridfolk.experiments._config import CONFIG_FORMAT
-from gridfolk.experiments._fingerprint import Origin, hash_files
+from gridfolk.experiments._fingerprint import Origin, hash_files, read_input
 from gridfolk.experiments._plan import POLICY_NAME, Plan
 from gridfolk.experiments._source import CONFIG_NAME, read_file
 from gridfolk.experiments._sweep._manifest import MANIFEST_NAME
+from gridfolk.experiments._tally import episodes_in
 
 RESULT_FORMAT = 1
 _RESULT_KINDS = {"world": str, "steps": int, "episodes": int, "wall_seconds": float, "evaluation": dict}
-_ABSENT = "not set"
 
 
 class RunFolder:
@@ -40,6 +40,9 @@ class RunFolder:
         self.previous_checkpoint = root / "checkpoint.previous.safetensors"
         self.policy = root / POLICY_NAME
         self.best_policy = root / "best_policy.safetensors"
+        self.previous_policy = root / "policy.previous.safetensors"
+        self.world_state = root / "world_state.safetensors"
+        """What the worlds had carried across episodes, at the `last` policy and at the `best`."""
         self.evaluations = root / "evaluations.safetensors"
         self.curve = root / "curve.png"
         self.episode = root / "episode.gif"
@@ -66,13 +69,27 @@ class RunFolder:
         """The settings and files that the run was trained with, whatever has been edited since."""
         try:
             stored = json.loads(self.fingerprint.read_bytes())
-            return Origin(dict(stored["config"]), dict(stored["files"]))
+            notes, earlier = tuple(stored["notes"]), tuple(stored["earlier"])
+            return Origin(dict(stored["config"]), dict(stored["files"]), notes, earlier)
         except (FileNotFoundError, NotADirectoryError):
             # The first release recorded nothing.
             config = self.read_config()
             return None if config is None else Origin(config, hash_files(copies_in(read_file(self.config))))
         except (OSError, ValueError, KeyError, TypeError):
             raise StorageError(f"{self.fingerprint}: is damaged; delete it to go on without") from None
+
+    def edits(self, may_change_code: bool = False) -> list[str]:
+        """How `config.yaml` and the copies differ from what the run was trained with."""
+        origin, config = self.read_origin(), self.read_config()
+        if origin is None or config is None:
+            return []
+        present = Origin(config, hash_files({name: self.path / name for name in origin.files}))
+        return origin.changes(present, may_change_code)
+
+    def origin_of(self, plan: Plan) -> Origin:
+        """The plan's. A copy stands in for an input that is gone."""
+        paths = {name: path if path.exists() else self.path / name for name, path in plan.files.items()}
+        return Origin(plan.stored_config(), hash_files(paths))
 
     def read_result(self) -> dict[str, Any] | None:
         """`result.json`, or None if the run is not finished."""
@@ -98,10 +115,10 @@ class RunFolder:
     def read_failure(self) -> str | None:
         return self.error.read_text("utf-8", "replace").strip() if self.error.is_file() else None
 
-    def kept_schedule(self) -> int | None:
-        """The schedule that a new plan for this folder must keep."""
-        config = self._binding_config()
-        return None if config is None else config.get("schedule")
+    def binding_config(self) -> dict[str, Any] | None:
+        """The config that a new plan for this folder must agree with, if any."""
+        origin = self._binding_origin()
+        return None if origin is None else origin.config
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -127,35 +144,37 @@ class RunFolder:
             if (self.path / MANIFEST_NAME).exists():
                 raise InputError(f"{self.path}: holds a sweep; give the run a folder of its own")
             own = [path for path in vars(self).values() if path != self.path and path.exists()]
-            for path in (*own, *(self.path / name for name in self._changed_files(plan))):
+            for path in (*own, *(self.path / name for name in self._changed_copies(plan))):
                 raise InputError(f"{path} belongs to no run, and would be overwritten; use another folder")
-        elif (config := self._binding_config()) is not None:
+        elif (origin := self._binding_origin()) is not None:
             # Mending a plug-in that has stopped the run must not cost the run.
-            mendable = (self.read_failure() or "").startswith(PluginError.__name__)
-            files = [name for name in self._changed_files(plan) if not (mendable and name.endswith(".py"))]
-            changes = [*_changes(config, plan.stored_config()), *(f"{name} has changed" for name in files)]
-            if changes:
+            failed = self.error.exists()
+            if changes := origin.changes(self.origin_of(plan), failed):
                 raise InputError(
                     f"{self.path} holds a run with other settings ({'; '.join(changes)}). "
-                    f"Only {plan.config.unit} may be raised; use another folder for a new run"
+                    f"Only {plan.config.unit} may change; use another folder for a new run"
                 )
+            if plan.source.folder != self.path.resolve() and (edits := self.edits(failed)):
+                raise InputError(f"{self.path}: its own files were edited ({'; '.join(edits)}); undo that")
+            self._require_reachable_budget(plan, origin)
 
-    def adopt(self, plan: Plan) -> list[str]:
-        """Write the plan's config and copies, under the lock. Gives the copies that it replaced."""
+    def adopt(self, plan: Plan) -> Origin:
+        """Write the plan's config, copies and fingerprint, under the lock."""
         self.require_fit(plan)
-        changed = self._changed_files(plan)
-        config, earlier = plan.stored_config(), self.read_config()
+        origin = self._continued(self.origin_of(plan))
+        changed = self._changed_copies(plan)
         for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         for name, path in plan.files.items():
             if name in changed or not (self.path / name).exists():
-                write_whole(self.path / name, _read_input(path))
-        if config != earlier:
-            write_whole(self.config, dump_yaml(config))
-        if self.result_of(plan) is None:
-            self.result.unlink(missing_ok=True)
+                write_whole(self.path / name, read_input(path))
+        if origin.config != self.read_config():
+            write_whole(self.config, dump_yaml(origin.config))
+        if not self.fingerprint.exists() or origin != self.read_origin():
+            record = {"format": RESULT_FORMAT, **origin.fingerprint, **origin._asdict()}
+            write_whole(self.fingerprint, json.dumps(record, indent=2) + "\n")
         self.error.unlink(missing_ok=True)
-        return changed
+        return origin
 
     def has_checkpoint(self) -> bool:
         return self.checkpoint.exists() or self.previous_checkpoint.exists()
@@ -170,6 +189,8 @@ class RunFolder:
             return load_tree(newest)
         except StorageError as error:
             spare = newest == self.checkpoint and self.previous_checkpoint.exists()
+            if not spare and self.result.exists():
+                raise StorageError(f"{error}. The result stands, but the run cannot be extended") from None
             remedy = "go on from the previous checkpoint" if spare else "start from the beginning"
             raise StorageError(f"{error}. Delete it and train again, to {remedy}") from None
 
@@ -186,34 +207,52 @@ class RunFolder:
         with suppress(StorageError):
             write_whole(self.error, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
 
-    def _binding_config(self) -> dict[str, Any] | None:
-        """A run that failed before its first checkpoint has nothing to lose, and binds nobody."""
-        config = self.read_config()
-        return None if self.error.exists() and not self.has_checkpoint() else config
+    def _binding_origin(self) -> Origin | None:
+        """A run that failed before it saved anything has nothing to lose, and binds nobody."""
+        saved = self.has_checkpoint() or self.policy.exists()
+        return (
+            None if self.read_config() is None or (self.error.exists() and not saved) else self.read_origin()
+        )
 
-    def _changed_files(self, plan: Plan) -> list[str]:
+    def _require_reachable_budget(self, plan: Plan, origin: Origin) -> None:
+        unit, budget, result = plan.config.unit, plan.config.budget, self.read_result()
+        slack = plan.config.num_envs or 1
+        if result is not None and budget > result[unit]:
+            if not self.has_checkpoint():
+                raise InputError(
+                    f"{self.path} cannot be extended, as its checkpoints are gone. To go on from its "
+                    f"policy, train in another folder with learner.init_from={self.path}"
+                )
+        elif result is not None:
+            # Several episodes may end in the last step.
+            if budget > result[unit] - (1 if unit == "steps" else slack):
+                return
+            raise InputError(f"{unit}: was {result[unit]}, is now {budget}, but {self.path} has played them")
+        # An extension that was taken back has left its checkpoint.
+        lowered = result is not None or budget < origin.config.get(unit, 0)
+        if lowered and self.has_checkpoint() and budget <= (played := self._played(unit)) - slack:
+            raise InputError(f"{unit}: is {budget:,}, but {self.path} has played {played:,} already")
+
+    def _played(self, unit: str) -> int:
+        state = self.load_checkpoint()
+        return int(state["arena"]["steps_done"]) if unit == "steps" else episodes_in(state["tally"])
+
+    def _continued(self, new: Origin) -> Origin:
+        """With notes on what changes in mid-run. They are kept here, as a sweep adopts before it trains."""
+        old = self._binding_origin()
+        if old is None or not self.has_checkpoint():
+            return new
+        new = new._replace(files=old.files | new.files, notes=old.notes, earlier=old.earlier)
+        machine = old.changed_machine(new) or Origin(self.read_config() or {}, {}).changed_machine(new)
+        if not (machine or old.changed_files(new)):
+            return new
+        when = f"at step {self._played('steps'):,}"
+        notes = [f"{name} was changed {when}" for name in old.changed_files(new)]
+        notes += [f"{change}, {when}; the run may not repeat exactly" for change in machine]
+        return new._replace(notes=(*old.notes, *notes), earlier=(*old.earlier, old.fingerprint["sha256"]))
+
+    def _changed_copies(self, plan: Plan) -> list[str]:
         both = {
             name: path for name, path in plan.files.items() if path.exists() and (self.path / name).exists()
         }
-        return [name for name, path in both.items() if _read_input(path) != _read_input(self.path / name)]
-
-
-def _read_input(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-
-
-def _changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
-    if isinstance(old, dict) and isinstance(new, dict):
-        old, new = ({str(name).lower(): value for name, value in each.items()} for each in (old, new))
-        renamed = old.get("name") != new.get("name")
-        for name in ["name"] if renamed else {**old, **new}:
-            yield from _changes(old.get(name, _ABSENT), new.get(name, _ABSENT), f"{key}.{name}".lstrip("."))
-    elif old != new:
-        raised = key in ("steps", "episodes") and isinstance(old, int) and isinstance(new, int) and new > old
-        if not raised:
-            yield f"{key}: was {old}, is now {new}"
+        return [name for name, path in both.items() if read_input(path) != read_input(self.path / name)]

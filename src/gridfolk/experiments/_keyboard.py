@@ -38,6 +38,7 @@ class Game:
         self._actions = _bind_keys(self._names, self._group.idle_action or 0)
         seed = evaluation_seed(seed, "play")
         self._batch, self._actor = evaluation_batch(plan, others, 1, seed), others.actor(1, seed)
+        self._carried = plan.carried
         self.is_over = False
         self._restart()
 
@@ -74,6 +75,7 @@ class Game:
         )
 
     def _restart(self) -> None:
+        self._batch.load_carried_state(self._carried)
         self._batch.reset()
         self._starts, self._score = np.ones(1, bool), 0.0
 

@@ -1,13 +1,11 @@
 """Who plays each group, and their learned numbers as a file."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Protocol, Self
 
 import numpy as np
 
-from gridfolk._base.errors import InputError
-from gridfolk._base.storage import hash_arrays, load_tree
+from gridfolk._base.storage import hash_arrays
 from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
@@ -92,11 +90,3 @@ def load_policy_tree(learner: Learner, policy: Tree) -> bool:
             learner.load_weights(own["weights"])
             return True
     return False
-
-
-def start_from(learner: Learner, policy_file: Path) -> None:
-    """Carry out `init_from`."""
-    if not policy_file.is_file():
-        raise InputError(f"{policy_file.parent} is not a run folder with a saved policy")
-    if not load_policy_tree(learner, load_tree(policy_file)):
-        learner.notes.append("the run in init_from learned nothing for this group, so it starts fresh")

@@ -1,6 +1,7 @@
 """Who plays where for `eval`, `render` and `play`: one run, several runs mixed, or random agents."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from gridfolk.experiments._lineup import Lineup
 from gridfolk.experiments._plan import Plan, make_plan
 from gridfolk.experiments._run import Run
 from gridfolk.experiments._source import CONFIG_NAME, read_source
+from gridfolk.experiments._transfer import require_same_actions, transfer_warning
 from gridfolk.learners._contract import Learner
 from gridfolk.learners._registry import assign_learners
 
@@ -35,17 +37,25 @@ def open_match(
     path = Path(target)
     if os.path.isdir(path) or path.name == CONFIG_NAME:
         run = Run.open(path if path.is_dir() else path.parent, trust_plugins, overrides)
-        plan, by_group = run.plan, run.lineup(best).by_group
+        by_group = run.lineup(best).by_group
+        plan, hosted = run.reached(best), True
     else:
         source = read_source(path if os.path.exists(path) else {"world": _known_world(target)})
         plan = make_plan(source.with_overrides(overrides).with_overrides({"learner": RANDOM}))
-        by_group = _random_players(plan)
+        by_group, hosted = _random_players(plan), False
     for name, guest in guests.items():
         group = plan.spec.group(name).name
         if guest.lower() == RANDOM:
             by_group[group] = _random_players(plan)[group]
         else:
-            by_group[group] = _guest(plan, group, Run.open(guest, trust_plugins), best)
+            run = Run.open(guest, trust_plugins)
+            by_group[group] = _guest(plan, group, run, best)
+            if not hosted and run.carried_state(best) is not None:
+                warnings.warn(
+                    f"{target} starts afresh, without what the worlds of {guest} carried across episodes; "
+                    "name the run in its place to play with that",
+                    stacklevel=1,
+                )
     return plan, Lineup(by_group)
 
 
@@ -77,4 +87,8 @@ def _guest(plan: Plan, group: str, run: Run, best: bool) -> Learner:
         raise InputError(
             f"{run.folder.path} cannot play {group} here: it observes another objective's monitor"
         )
+    policy, name = run.policy(best), str(run.folder.path)
+    require_same_actions(policy, plan, [group], name)
+    if warning := transfer_warning(policy, plan, name):
+        warnings.warn(warning, stacklevel=1)
     return learner

@@ -13,7 +13,7 @@ from gridfolk._base.files import write_whole
 Row = dict[str, float]
 _COLUMN_ORDER = (
     *("step", "episodes", "length", "return", "group_return", "satisfaction", "reward"),
-    *("metrics", "learner", "evaluation", "time"),
+    *("metrics", "metric_episodes", "learner", "evaluation", "time"),
 )
 
 

@@ -65,19 +65,20 @@ def save_episode(
     path: Path, plan: Plan, players: Players, seed: int, fps: float = 8, most_frames: int = MOST_FRAMES
 ) -> None:
     """One whole episode. A long one is played twice, first to find how many steps each frame must skip."""
-    last = sum(1 for _ in _episode(plan, players, seed)) - 1
-    stride = max(1, math.ceil(last / most_frames))
-    frames: list[Array] = [
-        draw(batch.scene())
-        for clock, batch in enumerate(_episode(plan, players, seed))
-        if clock % stride == 0 or clock == last
-    ]
+    with plan.running():
+        last = sum(1 for _ in _episode(plan, players, seed)) - 1
+        stride = max(1, math.ceil(last / most_frames))
+        frames: list[Array] = [
+            draw(batch.scene())
+            for clock, batch in enumerate(_episode(plan, players, seed))
+            if clock % stride == 0 or clock == last
+        ]
     save_gif(frames, path, fps)
 
 
 def _episode(plan: Plan, players: Players, seed: int) -> Iterator[Batch]:
     seed = evaluation_seed(seed, "picture")
-    with plan.threads(), evaluation_batch(plan, players, 1, seed) as batch:
+    with evaluation_batch(plan, players, 1, seed) as batch:
         step, actor = batch.reset(), players.actor(1, seed)
         yield batch
         for clock in range(plan.evaluation_limit):

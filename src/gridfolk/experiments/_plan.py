@@ -2,21 +2,30 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gridfolk._base.errors import InputError, UnknownNameError
 from gridfolk._base.settings import Settings, section
+from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import plain_scalar
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._registry import canonical_id, world_class
 from gridfolk.engine._simulation import require_room
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.experiments._attachments import INPUTS, Attachments, require_trust
-from gridfolk.experiments._config import CONFIG_FORMAT, ENDLESS_EPISODE_STEPS, Experiment
+from gridfolk.experiments._config import (
+    ADDED_KEYS,
+    ADDED_LEARNER_KEYS,
+    CONFIG_FORMAT,
+    ENDLESS_EPISODE_STEPS,
+    Experiment,
+)
+from gridfolk.experiments._failures import blaming_plugins
+from gridfolk.experiments._fingerprint import learner_sections
 from gridfolk.experiments._overrides import find_key
 from gridfolk.experiments._source import Source
 from gridfolk.learners._contract import Learner
@@ -29,6 +38,7 @@ from gridfolk.rewards._terms import without_slips
 POLICY_NAME = "policy.safetensors"
 _EPISODES_PER_WORLD = 8
 _FEWEST_DEFAULT_ENVS = 8
+_Section = TypeVar("_Section", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,10 @@ class Plan:
     files: dict[str, Path]
     """The plug-ins and inputs to copy, by their names in the run folder."""
     source: Source
+    notes: tuple[str, ...] = ()
+    """What looked like a mistake in the experiment."""
+    carried: Tree = None
+    """What training's worlds had carried across episodes. Every batch of this plan starts from it."""
 
     @property
     def needs_state(self) -> bool:
@@ -62,11 +76,13 @@ class Plan:
 
     def make_batch(self, num_envs: int, seed: int, *, shaped: bool = True, **flags: bool) -> Batch:
         """This experiment's worlds. Without `shaped` they leave out the shaping terms."""
-        return _make_batch(self.config, num_envs, seed, shaped, **flags)
+        batch = _make_batch(self.config, num_envs, seed, shaped, **flags)
+        batch.load_carried_state(self.carried)
+        return batch
 
     def make_learners(self, batch: Batch, on_cpu: bool = False) -> list[Learner]:
         """New learners, one for each assignment."""
-        chosen = [_on_device(each, "cpu") if on_cpu else each for each in self.assignments]
+        chosen = [on_device(each, "cpu") if on_cpu else each for each in self.assignments]
         with self.source.locating(), section("learner"):
             return [each.build(batch, self.schedule_steps, self.config.seed) for each in chosen]
 
@@ -78,6 +94,12 @@ class Plan:
         values["options"] = _renamed(values["options"], names)
         values["learner"] = _renamed(values["learner"], folders)
         return values
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """For all that runs the experiment's code: its threads, and one message if a plug-in fails."""
+        with self.threads(), blaming_plugins(self.files.values()):
+            yield
 
     @contextmanager
     def threads(self) -> Iterator[None]:
@@ -94,44 +116,64 @@ class Plan:
             torch.set_num_threads(usual)
 
 
-def make_plan(source: Source, trust_plugins: bool = False, schedule: int | None = None) -> Plan:
-    """Run the experiment's plug-ins and check all of it. `schedule` is that of a run to be extended."""
+def make_plan(source: Source, trust_plugins: bool = False, earlier: Mapping[str, Any] | None = None) -> Plan:
+    """Run the experiment's plug-ins and check all of it. `earlier` is the config of a run to go on with."""
     require_trust(source, trust_plugins)
     attachments = Attachments(source.folder)
-    with source.locating():
+    stored = earlier or (source.data if source.get("format") else None)
+    with source.locating(), blaming_plugins(attachments.files.values()):
         plugins = attachments.load_code(source)
-        config = Experiment.parse(source.data)
+        config = _as_stored(Experiment.parse(source.data), stored, ADDED_KEYS)
         with section("world"):
             world_class(config.world)
         with section("options"):
             options = attachments.with_found_files(config.options)
+        rewards, slips = _as_registered(config.rewards)
+        for slip in slips:
+            warnings.warn(str(source.located(slip)), stacklevel=1)
         given = {
             "format": CONFIG_FORMAT,
             "world": canonical_id(config.world),
             "plugins": plugins,
             "options": options,
-            "rewards": _as_registered(config.rewards, source),
+            "rewards": rewards,
             config.unit: config.budget,
-            "schedule": config.schedule or schedule or config.budget,
+            "schedule": config.schedule or (earlier or {}).get("schedule") or config.budget,
         }
         config = config.model_copy(update=given)
         with _make_batch(config, 1, config.seed) as trial:
+            assignments = _assign(config, trial, attachments, source)
+            assignments = tuple(_learner_as_stored(each, stored) for each in assignments)
+            config = _filled(config, assignments, trial.spec)
             with section("num_envs"):
                 require_room((trial.arrays[name] for name in trial.arrays), config.num_envs or 1)
-            assignments = _assign(config, trial, attachments)
     config = config.model_copy(update={"options": _as_understood(options, trial.world.options)})
-    return Plan(_filled(config, assignments, trial.spec), assignments, trial.spec, attachments.files, source)
+    return Plan(config, assignments, trial.spec, attachments.files, source, tuple(map(str, slips)))
 
 
-def _as_registered(rewards: RewardSettings, source: Source) -> RewardSettings:
-    terms = []
+def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapping[str, Any]) -> _Section:
+    """Where a stored run is older than a key that nobody has set, the key keeps that run's behaviour."""
+    if stored is None:
+        return settings
+    unset = type(settings).model_fields.keys() - settings.model_fields_set - stored.keys()
+    return settings.model_copy(update={key: added[key] for key in unset & added.keys()})
+
+
+def _learner_as_stored(assignment: Assignment, stored: Mapping[str, Any] | None) -> Assignment:
+    sections = {} if stored is None else learner_sections(stored)
+    values = sections.get(assignment.groups[0], sections.get(""))
+    return assignment._replace(settings=_as_stored(assignment.settings, values, ADDED_LEARNER_KEYS))
+
+
+def _as_registered(rewards: RewardSettings) -> tuple[RewardSettings, list[InputError]]:
+    """The terms under their registered names, and the keys that look misspelt."""
+    terms, slips = [], []
     for index, given in enumerate(rewards.shaping):
         with section("rewards", "shaping", index):
-            term, slips = without_slips(given)
-        for slip in slips:
-            warnings.warn(str(source.located(slip.under("rewards", "shaping", index))), stacklevel=1)
+            term, found = without_slips(given)
+        slips += [slip.under("rewards", "shaping", index) for slip in found]
         terms.append(term.model_copy(update={"name": REWARDS.spelling(term.name)}))
-    return rewards.model_copy(update={"shaping": terms})
+    return rewards.model_copy(update={"shaping": terms}), slips
 
 
 def _as_understood(given: dict[str, Any], parsed: Any) -> dict[str, Any]:
@@ -154,21 +196,24 @@ def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = Tru
     except InputError as error:
         if error.key and error.key[0] in ("rewards", "objective"):
             raise
-        if not error.key and "num_envs" in error.cause:
-            raise error.under("num_envs") from None
         in_options = error.key or (config.options and not isinstance(error, UnknownNameError))
         raise error.under("options" if in_options else "world") from None
 
 
-def _assign(config: Experiment, batch: Batch, attachments: Attachments) -> tuple[Assignment, ...]:
+def _assign(
+    config: Experiment, batch: Batch, attachments: Attachments, source: Source
+) -> tuple[Assignment, ...]:
     with section("learner"):
         assignments = assign_learners(config.learner, batch.world, config.world)
         _require_name_used(config.learner, assignments)
         assignments = [_with_found_start(each, attachments) for each in assignments]
     if config.device is not None:
         device = NeuralSettings.parse({"device": config.device}).device
+        # A stored config names every learner's device, which must not hide a newer `device`.
+        keys = [key.lower() for key, _ in source.applied if key.lower().endswith("device")]
+        wins = keys[-1:] == ["device"] or (bool(source.get("format")) and not keys)
         assignments = [
-            each if "device" in each.settings.model_fields_set else _on_device(each, device)
+            each if "device" in each.settings.model_fields_set and not wins else on_device(each, device)
             for each in assignments
         ]
     return tuple(assignments)
@@ -180,7 +225,7 @@ def _require_name_used(given: Any, assignments: list[Assignment]) -> None:
         raise InputError("applies to no group, as each names a learner of its own", ["name"])
 
 
-def _on_device(assignment: Assignment, device: str) -> Assignment:
+def on_device(assignment: Assignment, device: str) -> Assignment:
     if "device" not in type(assignment.settings).model_fields:
         return assignment
     return assignment._replace(settings=assignment.settings.model_copy(update={"device": device}))

@@ -16,7 +16,7 @@ from gridfolk.engine._arrays import Array, leaves
 from gridfolk.engine._spec import Group
 from gridfolk.experiments._lineup import Lineup
 from gridfolk.experiments._plan import Plan
-from gridfolk.experiments._run import Run
+from gridfolk.experiments._run import Run, load_carried_state
 
 _WITH_OBJECTIVE = ("observation", "monitor", "time_left")
 
@@ -157,10 +157,14 @@ def load_policy(
 
 
 def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options: Any) -> GridfolkParallelEnv:
-    """`make`'s env with a run's options, rewards and objective. `options`, such as `render_mode`, win."""
-    plan = Run.open(run, trust_plugins).plan
-    config = plan.config
+    """`make`'s env with a run's options, rewards and objective. `options`, such as `render_mode`, win.
+
+    It goes on from what training's worlds had carried across episodes, such as an annealed tax.
+    """
+    opened = Run.open(run, trust_plugins)
+    plan, config = opened.plan, opened.plan.config
     own = {**config.options, "rewards": config.rewards, "objective": config.objective}
     env = make(config.world, **own | options)
+    load_carried_state(env.batch, opened.carried_state())
     env._briefs_state = any(each.learner_class.execution == "centralised" for each in plan.assignments)
     return env

@@ -1,46 +1,95 @@
-"""Finishing a run: the final evaluations, the pictures, and last of all `result.json`."""
+"""Finishing a run: the final evaluations, `result.json`, and then the pictures."""
 
 import importlib.metadata
 import json
 import platform
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from gridfolk._base.files import write_whole
 from gridfolk._base.storage import save_tree
 from gridfolk._base.trees import Tree
-from gridfolk.experiments._evaluation import evaluate_finally
+from gridfolk.experiments._evaluation import Evaluation, evaluate_finally
+from gridfolk.experiments._fingerprint import Fingerprint
 from gridfolk.experiments._folder import RESULT_FORMAT, RunFolder
 from gridfolk.experiments._lineup import Lineup, policy_hash, policy_tree
+from gridfolk.experiments._metrics import read_metrics
 from gridfolk.experiments._pictures import save_curve, save_episode
-from gridfolk.experiments._run import restore_lineup
+from gridfolk.experiments._plan import Plan
+from gridfolk.experiments._run import LAST_STATE_FOR_BEST, Run, restore_lineup
 from gridfolk.experiments._trainer import Trainer
+from gridfolk.experiments._transfer import with_home
 
 _PACKAGES = ("gridfolk", "numpy", "numba", "torch")
 
 
-def finish(trainer: Trainer, folder: RunFolder) -> dict[str, Any]:
-    plan, config = trainer.plan, trainer.plan.config
+def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dict[str, Any]:
+    plan, notes = trainer.reached(), trainer.closing_notes()
     lineup, policy = Lineup.of(trainer.arena.learners), policy_tree(trainer.arena.learners)
     best = trainer.best or {"steps": trainer.steps, "policy": policy}
+    best_plan = replace(plan, carried=best.get("carried", plan.carried))
     final = absolute = evaluate_finally(plan, lineup)
     if best["steps"] != trainer.steps:
-        absolute = evaluate_finally(plan, restore_lineup(plan, best["policy"]))
-    save_tree(folder.policy, policy)
-    save_tree(folder.best_policy, best["policy"])
+        absolute = evaluate_finally(best_plan, restore_lineup(plan, best["policy"]))
+        if plan.carried is not None and "carried" not in best:
+            notes.append(LAST_STATE_FOR_BEST)
+    save_policy(folder, plan, policy, best_plan.carried)
+    save_tree(folder.best_policy, with_home(best["policy"], plan))
     by_episode = {
         "checkpoints": trainer.checkpoints,
         "final": final.to_tree(),
         "absolute": absolute.to_tree(),
     }
     save_tree(folder.evaluations, by_episode)
-    save_curve(folder.curve, trainer.rows, config.world, trainer.arena.batch.num_envs)
-    save_episode(folder.episode, plan, lineup, config.seed)
     result = _describe(trainer, policy) | {
+        "notes": [*trainer.all_notes(), *notes, *_partial_metrics(final)],
+        "fingerprint": fingerprint,
         "evaluation": final.summary(),
         "absolute": {"steps": best["steps"], **absolute.summary()},
     }
+    # Those of a run that has been extended show an earlier policy.
+    for picture in (folder.curve, folder.episode):
+        if picture.is_file():
+            picture.unlink()
     write_whole(folder.result, json.dumps(result, indent=2, allow_nan=False) + "\n")
     return result
+
+
+def save_policy(folder: RunFolder, reached: Plan, policy: Tree, carried_at_best: Tree = None) -> None:
+    if reached.carried is not None or folder.world_state.exists():
+        save_tree(folder.world_state, {"last": reached.carried, "best": carried_at_best})
+    save_tree(folder.policy, with_home(policy, reached))
+
+
+def draw_missing_pictures(plan: Plan, folder: RunFolder) -> None:
+    """From the folder of a finished run, which no failure here can harm."""
+    config, run = plan.config, Run(folder, plan)
+    drawings: dict[Path, Callable[[Path], None]] = {
+        folder.curve: lambda path: save_curve(
+            path, read_metrics(folder.metrics), config.world, config.num_envs or 1
+        ),
+        folder.episode: lambda path: save_episode(path, run.reached(), run.lineup(), config.seed),
+    }
+    for path, draw in drawings.items():
+        if config.pictures and not path.exists():
+            try:
+                draw(path)
+            except Exception as error:
+                warnings.warn(
+                    f"{path} could not be drawn ({type(error).__name__}: {error}). The result is saved; "
+                    "train again to draw it, or set `pictures: false`",
+                    stacklevel=1,
+                )
+
+
+def _partial_metrics(evaluation: Evaluation) -> list[str]:
+    episodes = len(evaluation.values["length"])
+    counts = ", ".join(f"{name} ({count:,})" for name, count in evaluation.partial_counts().items())
+    note = f"these metrics have a value in only some of the {episodes:,} evaluation episodes: {counts}"
+    return [f"{note}. Their means leave the others out"] if counts else []
 
 
 def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:
@@ -63,5 +112,4 @@ def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:
         "versions": versions | {"python": platform.python_version()},
         "learners": learners,
         "python_passes": list(trainer.arena.batch.python_passes),
-        "notes": trainer.all_notes(),
     }

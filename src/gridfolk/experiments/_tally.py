@@ -11,6 +11,11 @@ from gridfolk.learners._transition import Transition
 _EPISODES, _COUNTED, _LENGTH, _JOINT, _DESIGNER = range(5)
 
 
+def episodes_in(state: Tree) -> int:
+    """The episodes that a tally had counted when it gave this `state_dict`."""
+    return int(state["sums"][-1][_EPISODES])
+
+
 class Tally:
     """Means over the episodes that have ended since the last `drain`, leaving out altered ones."""
 
@@ -83,9 +88,12 @@ class Tally:
         if self._step.designer_satisfied is not None:
             sums["satisfaction/designer"] = self._totals[_DESIGNER]
         means = {name: float(total / self._totals[_COUNTED]) for name, total in sums.items()}
-        return means | {
-            f"metrics/{name}": float(total / count) for name, (total, count) in self._metrics.items() if count
-        }
+        for name, (total, count) in self._metrics.items():
+            if count:
+                means[f"metrics/{name}"] = float(total / count)
+                if count < self._totals[_COUNTED]:
+                    means[f"metric_episodes/{name}"] = int(count)
+        return means
 
 
 @kernel

@@ -2,19 +2,29 @@
 
 import sys
 import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
+from gridfolk._base.storage import load_tree
 from gridfolk._base.trees import Tree
 from gridfolk.experiments._config import ENDLESS_EPISODE_STEPS
 from gridfolk.experiments._evaluation import Evaluation, evaluate, evaluation_seed
-from gridfolk.experiments._lineup import Lineup, policy_tree, start_from
+from gridfolk.experiments._finite import FiniteCheck
+from gridfolk.experiments._lineup import Lineup, load_policy_tree, policy_tree
 from gridfolk.experiments._metrics import Row, next_mark
-from gridfolk.experiments._plan import POLICY_NAME, Plan
+from gridfolk.experiments._plan import POLICY_NAME, Plan, make_plan
+from gridfolk.experiments._source import CONFIG_NAME, read_source
 from gridfolk.experiments._tally import Tally
+from gridfolk.experiments._transfer import require_same_actions, transfer_warning, with_home
 from gridfolk.learners._arena import Arena
+from gridfolk.learners._contract import Learner
 from gridfolk.learners._registry import Assignment
 
 _ROWS = 200
@@ -30,17 +40,21 @@ class Trainer:
     def __init__(self, plan: Plan) -> None:
         self.plan, config = plan, plan.config
         assert config.num_envs is not None
-        with plan.source.locating():
-            batch = plan.make_batch(
-                config.num_envs, config.seed, with_state=plan.needs_state, with_metrics=True
-            )
-        self.arena = Arena(batch, plan.make_learners(batch))
+        self.notes = list(plan.notes)
+        self.warned = set(plan.notes)
+        """The notes that users have been shown as warnings."""
+        with self._noting_warnings():
+            with plan.source.locating():
+                batch = plan.make_batch(
+                    config.num_envs, config.seed, with_state=plan.needs_state, with_metrics=True
+                )
+            self.arena = Arena(batch, plan.make_learners(batch))
+        self._check = FiniteCheck(batch, plan)
         self.rows: list[Row] = []
         self.checkpoints: list[Tree] = []
         """Each periodic `evaluation`, with its `steps` and the `marks` of the budget that it stands for."""
         self.best: Tree = None
-        """The best of them: `steps`, `score` and `policy`."""
-        self.notes: list[str] = []
+        """The best of them: `steps`, `score`, `policy`, and what the worlds had `carried`."""
         self.evaluation_seconds = 0.0
         self._tally = Tally(batch)
         self._began = time.perf_counter()
@@ -73,6 +87,23 @@ class Trainer:
         own = [f"{title_of(each)}: {note}" for each, learner in named for note in learner.notes]
         return list(dict.fromkeys([*self.notes, *own]))
 
+    def closing_notes(self) -> list[str]:
+        """What holds if the run ends here. An extension may make it untrue, so no checkpoint keeps it."""
+        named = zip(self.plan.assignments, self.arena.learners, strict=True)
+        notes = [f"{title_of(each)}: {note}" for each, learner in named for note in learner.closing_notes()]
+        if self.plan.spec.remembers_episodes and self.arena.batch.carried_state() is None:
+            notes.append(
+                "this world remembers episodes but gives no carried_state, so evaluation starts it afresh"
+            )
+        config = self.plan.config
+        if config.budget < self.plan.schedule:
+            notes.append(f"the run ended before its schedules, which last {config.schedule:,} {config.unit}")
+        return notes
+
+    def reached(self) -> Plan:
+        """The plan whose worlds start from what training's carry now."""
+        return replace(self.plan, carried=self.arena.batch.carried_state())
+
     def load_initial_weights(self, run: Path) -> None:
         """Carry out `init_from`, from the run's own copy if the other run is gone."""
         copies = {path: run / name for name, path in self.plan.files.items() if (run / name).exists()}
@@ -80,11 +111,11 @@ class Trainer:
             if learner.settings.init_from is not None:
                 path = Path(learner.settings.init_from, POLICY_NAME)
                 with self.plan.source.locating(), section("learner", "init_from"):
-                    start_from(learner, path if path.exists() else copies.get(path, path))
+                    self._start_from(learner, path if path.exists() else copies.get(path, path))
 
     def step(self) -> Row | None:
         """Step every world once. Gives the new row of metrics, if one fell due."""
-        self._tally.add(self.arena.step())
+        self._tally.add(self._check.step(self.arena))
         done = self.done
         if done < self._next_row and done < self._next_evaluation:
             return None
@@ -103,8 +134,10 @@ class Trainer:
         return None if self.rows and self.rows[-1]["step"] == self.steps else self._add_row([])
 
     def state_dict(self) -> Tree:
+        with self._noting_warnings():
+            arena = self.arena.state_dict()
         return {
-            "arena": self.arena.state_dict(),
+            "arena": arena,
             "tally": self._tally.state_dict(),
             "rows": self.rows,
             "checkpoints": self.checkpoints,
@@ -114,14 +147,38 @@ class Trainer:
         }
 
     def load_state_dict(self, state: Tree) -> None:
-        self.arena.load_state_dict(state["arena"])
+        with self._noting_warnings():
+            self.arena.load_state_dict(state["arena"])
         self._tally.load_state_dict(state["tally"])
         self.rows, self.checkpoints, self.best = state["rows"], state["checkpoints"], state["best"]
-        self.notes, *learner_notes = state["notes"]
+        run_notes, *learner_notes = state["notes"]
+        self.notes = list(dict.fromkeys([*run_notes, *self.notes]))
         for learner, notes in zip(self.arena.learners, learner_notes, strict=True):
             learner.notes[:] = notes
         self._began = time.perf_counter() - state["seconds"]
         self._next_row, self._next_evaluation = self._row_after(self.done), self._evaluation_after(self.done)
+
+    @contextmanager
+    def _noting_warnings(self) -> Iterator[None]:
+        """Keep warnings with the result, whatever the filters say, and then pass each on once."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            yield
+        for warning in caught:
+            if (text := str(warning.message)) not in self.warned:
+                self.warned.add(text)
+                if warning.category is UserWarning and text not in self.notes:
+                    self.notes.append(text)
+                warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+
+    def _start_from(self, learner: Learner, policy_file: Path) -> None:
+        policy, name = _read_initial_policy(policy_file), "the run in init_from"
+        require_same_actions(policy, self.plan, [group.name for group in learner.task.groups], name)
+        if not load_policy_tree(learner, policy):
+            learner.notes.append(f"{name} learned nothing for this group, so it starts fresh")
+        elif warning := transfer_warning(policy, self.plan, name):
+            with self._noting_warnings():
+                warnings.warn(warning, stacklevel=1)
 
     def _row_after(self, done: int) -> int:
         return next_mark(done, self.plan.schedule, _ROWS)
@@ -134,8 +191,11 @@ class Trainer:
         if not self.rows or self.rows[-1]["step"] < self.steps:
             self.rows.append(self._new_row())
         if evaluation_marks:
-            means = self._evaluate(evaluation_marks).means()
-            self.rows[-1] |= {f"evaluation/{name}": mean for name, mean in means.items()}
+            evaluation = self._evaluate(evaluation_marks)
+            counts = {f"metric_episodes/{name}": count for name, count in evaluation.partial_counts().items()}
+            self.rows[-1] |= {
+                f"evaluation/{name}": cell for name, cell in (evaluation.means() | counts).items()
+            }
         return self.rows[-1]
 
     def _new_row(self) -> Row:
@@ -150,14 +210,13 @@ class Trainer:
 
     def _evaluate(self, marks: list[int]) -> Evaluation:
         began, config, learners = time.perf_counter(), self.plan.config, self.arena.learners
-        seed = evaluation_seed(config.seed, "checkpoints")
-        evaluation = evaluate(
-            self.plan, Lineup.of(learners), config.evaluation.checkpoint_episodes or 0, seed
-        )
+        plan, seed = self.reached(), evaluation_seed(config.seed, "checkpoints")
+        evaluation = evaluate(plan, Lineup.of(learners), config.evaluation.checkpoint_episodes or 0, seed)
         self.checkpoints.append({"marks": marks, "steps": self.steps, "evaluation": evaluation.to_tree()})
         score = self._score(evaluation)
         if self.best is None or score >= self.best["score"]:
-            self.best = {"steps": self.steps, "score": score, "policy": policy_tree(learners)}
+            policy = policy_tree(learners)
+            self.best = {"steps": self.steps, "score": score, "policy": policy, "carried": plan.carried}
         self.evaluation_seconds += time.perf_counter() - began
         return evaluation
 
@@ -169,3 +228,14 @@ class Trainer:
             return float(np.mean([means[f"satisfaction/{spec.agents[index]}"] for index in paid]))
         first = min(self.plan.assignments, key=lambda assignment: assignment.name == "random")
         return means[f"group_return/{first.groups[0]}"]
+
+
+def _read_initial_policy(path: Path) -> Tree:
+    if not path.is_file():
+        raise InputError(f"{path.parent} is not a run folder with a saved policy")
+    policy = load_tree(path)
+    # The first release's policies do not say where they were trained. Their runs' code is not trusted.
+    if "home" not in policy[0] and path.with_name(CONFIG_NAME).is_file():
+        with suppress(InputError):
+            return with_home(policy, make_plan(read_source(path.parent)))
+    return policy

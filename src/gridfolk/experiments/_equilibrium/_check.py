@@ -36,7 +36,7 @@ def check_equilibrium(
     the run's own. The run folder is left as it was.
     """
     opened = Run.open(run, trust_plugins, {} if episodes is None else {"evaluation.episodes": episodes})
-    return check_lineup(opened.plan, opened.lineup(), steps, tolerance, seed, quiet)
+    return check_lineup(opened.reached(), opened.lineup(), steps, tolerance, seed, quiet)
 
 
 def check_lineup(

@@ -1,16 +1,19 @@
 """The search for a better reply: one agent trains while all others keep their policies."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gridfolk._base.errors import InputError
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import derive_seed
 from gridfolk.engine._spec import Group
+from gridfolk.experiments._finite import FiniteCheck
 from gridfolk.experiments._lineup import Lineup
-from gridfolk.experiments._plan import Plan
+from gridfolk.experiments._plan import Plan, on_device
 from gridfolk.learners._arena import Arena, Frozen
 from gridfolk.learners._contract import Actions, Actor, Learner
 from gridfolk.learners._random import RandomLearner
@@ -94,12 +97,18 @@ def _train(
 ) -> Learner:
     with_state = lineup.needs_state or assignment.learner_class.needs_state(assignment.settings)
     batch = plan.make_batch(plan.config.num_envs or 1, seed, shaped=False, with_state=with_state)
-    with plan.threads(), batch:
-        learner = assignment.build(batch, plan.schedule_steps, seed)
+    with plan.running(), batch:
+        try:
+            learner = assignment.build(batch, plan.schedule_steps, seed)
+        except InputError:
+            # The run's GPU may not be here. Any other mistake is raised again.
+            learner = on_device(assignment, "cpu").build(batch, plan.schedule_steps, seed)
+            warnings.warn("the run's device is not available, so the search uses the CPU", stacklevel=1)
         if weights:
             learner.load_weights(weights)
         others = [index for index, other in enumerate(plan.spec.agents) if other != agent]
         arena, episodes = Arena(batch, [learner], [Frozen(lineup.actor(batch.num_envs, seed), others)]), 0
+        check = FiniteCheck(batch, plan)
         while arena.steps_done < plan.schedule_steps and episodes < (plan.config.episodes or np.inf):
-            episodes += int(arena.step().ended.sum())
+            episodes += int(check.step(arena).ended.sum())
     return learner
