@@ -126,7 +126,6 @@ def test_a_q_learner_trains_on_a_gpu(settings):
         (RELAY, {"name": "nash_q", "tabular": True}, "several action heads needs tabular: false"),
         (MATRIX, {"name": "pr2", "tabular": True, "recurrent": True}, "recurrent: needs a network"),
         (MATRIX, {"name": "pr2", "tau": 0}, "tau: must be above 0"),
-        (MATRIX, {"name": "iql", "cer": True}, "cer: needs an objective"),
         (CHEMISTRY, {"name": "dqn", "cer": True, "team_reward": True}, "needs team_reward: false"),
     ],
 )
@@ -141,7 +140,8 @@ def test_a_table_is_the_default_only_where_states_are_few(name):
         prepare(CORRIDOR, {"name": name, "lr": 0.1}, 10),
         prepare("Foraging-8x8-2p-3f-v3", name, 10),
     )
-    assert small.learners[0].notes[0] == "values are kept in a table (tabular: true), so these do nothing: lr"
+    assert small.learners[0].notes[0] == "values are kept in a table (tabular: true)"
+    assert small.learners[0].notes[-1] == "lr has no effect: values are kept in a table"
     assert large.learners[0].notes[0] == "values are kept in a network (tabular: false)"
 
 

@@ -234,7 +234,6 @@ def test_resumes_exactly_in_mid_rollout_with_every_option_on(name):
 @pytest.mark.parametrize(
     ("learner", "message"),
     [
-        ({"cer": True}, "cer: needs an objective"),
         ({"recurrent": True, "n_steps": 20}, "n_steps: must be a multiple of 16"),
         ({"critic_lr": 0.1}, "needs a separate critic"),
         ({"name": "mappo", "shared_trunk": True}, "must not see the state"),

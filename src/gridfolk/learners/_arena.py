@@ -1,17 +1,21 @@
 """Learners playing one batch together."""
 
+import inspect
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gridfolk._base.trees import Tree
+from gridfolk._base.errors import is_users_file
+from gridfolk._base.trees import Tree, UnstorableError
 from gridfolk.assembly._batch import Batch
 from gridfolk.engine._arrays import Array
 from gridfolk.learners._contract import Actor, Learner
 from gridfolk.learners._payments import Payments
+from gridfolk.learners._state import pack, unpack
 from gridfolk.learners._transition import Transition
+from gridfolk.rewards._breaches import breach
 
 
 class Frozen(NamedTuple):
@@ -70,7 +74,7 @@ class Arena:
             "batch": self.batch.snapshot(),
             "episodes": np.stack([self._starts, self._cut_short, self._altered]),
             "payments": self._payments.state_dict(),
-            "learners": [{"own": each.state_dict(), "log": each.log.state_dict()} for each in self.learners],
+            "learners": [_saved(learner) for learner in self.learners],
         }
 
     def load_state_dict(self, state: Tree) -> None:
@@ -80,7 +84,7 @@ class Arena:
         self._payments.load_state_dict(state["payments"])
         for learner, saved in zip(self.learners, state["learners"], strict=True):
             learner.steps_done = self.steps_done
-            learner.load_state_dict(saved["own"])
+            learner.load_state_dict(unpack(saved["packed"]) if "packed" in saved else saved["own"])
             learner.log.load_state_dict(saved["log"])
 
     def _start_episodes(self) -> None:
@@ -104,3 +108,13 @@ class Arena:
                 played = played[:, None] if group.multi_head else played
                 actions[name] = np.where(played, own, actions.get(name, own))
         return actions
+
+
+def _saved(learner: Learner) -> Tree:
+    state, log = learner.state_dict(), learner.log.state_dict()
+    if not is_users_file(inspect.unwrap(learner.state_dict).__code__.co_filename):
+        return {"own": state, "log": log}
+    try:
+        return {"packed": pack(state), "log": log}
+    except UnstorableError as error:
+        raise breach(learner.state_dict, f"gave a {error}, which a checkpoint cannot store") from None

@@ -1,7 +1,8 @@
 """The Learner contract. A learner sees spaces and arrays, and knows no world."""
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,20 +10,24 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk._base.trees import Tree, capture_attributes, restore_attributes
+from gridfolk._base.trees import Tree
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import derive_seed
 from gridfolk.engine._spec import Group
 from gridfolk.learners._averages import Averages
+from gridfolk.learners._breaches import class_breach, guard_methods
 from gridfolk.learners._settings import LearnerSettings
+from gridfolk.learners._state import capture_learner, restore_learner
 from gridfolk.learners._transition import Transition
 
 Actions = Mapping[str, Array]
 """By group: integers (B, n), or (B, n, heads)."""
 Actor = Callable[[Percept, Array], Actions]
 """Chooses actions from a percept of B worlds and a bool (B,) that is true where an episode starts."""
+Unused = Iterator[tuple[str, bool, str]]
+"""Rows of: names of settings, with spaces between; whether they have no effect; and the reason."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,10 @@ class Learner(ABC):
     execution: str = "sampled"
     """How its actors choose, for the record: `sampled`, `greedy` or `centralised`."""
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        guard_methods(cls)
+
     def __init__(self, task: Task, settings: Any) -> None:
         self.task = task
         self.settings = settings
@@ -82,6 +91,8 @@ class Learner(ABC):
     @classmethod
     def create(cls, task: Task, settings: Any) -> "Learner":
         """The learner for a task. Override it to choose between forms, such as a table and a network."""
+        if inspect.isabstract(cls):
+            raise class_breach(cls, f"must define {', '.join(sorted(cls.__abstractmethods__))}")
         return cls(task, settings)
 
     @classmethod
@@ -136,20 +147,24 @@ class Learner(ABC):
         """A chance to change the monitors of new episodes. Returns bool (B,): those that it changed."""
         return None
 
+    def unused_settings(self) -> Unused:
+        """Where settings have no effect. Any of them that is not at its default gets a note."""
+        alone = all(len(group.agents) == 1 for group in self.task.groups)
+        yield "team_reward", alone, "the group has one agent"
+
     def closing_notes(self) -> list[str]:
         """What users should know about a run that ends now, such as that nothing was learned."""
         return []
 
     def state_dict(self) -> Tree:
         """All that an exact resume needs, but `log` and `steps_done`. By default, the other attributes."""
-        return capture_attributes(self, _KEPT_ELSEWHERE)
+        return capture_learner(self)
 
     def load_state_dict(self, state: Tree) -> None:
-        restore_attributes(self, state, _KEPT_ELSEWHERE)
+        restore_learner(self, state)
 
 
 NO_SAMPLES = "none of its agents took a step that counts"
-_KEPT_ELSEWHERE = ("task", "settings", "log", "notes", "steps_done")
 
 
 def never_updated(reason: str) -> list[str]:

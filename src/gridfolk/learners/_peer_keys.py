@@ -20,6 +20,7 @@ from typing import Any
 from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import whole_in_range
 from gridfolk.learners._registry import LEARNERS
+from gridfolk.learners._settings import LearnerSettings
 
 _EXPLORING = {"gamma": 0.99, "epsilon": 1.0, "epsilon_decay": 0.995, "min_epsilon": 0.05}
 # `averaging` and `weight_decay` are ours: PPAGE's budgets are short, and its step sizes never fall.
@@ -123,4 +124,4 @@ def _settings_keys(name: str) -> set[str]:
 def _lowered(params: Mapping[str, Any] | None) -> dict[str, Any]:
     if not (params is None or isinstance(params, Mapping)):
         raise InputError(f"must be a mapping of keys to values, not {params!r}")
-    return {str(key).lower(): value for key, value in (params or {}).items()}
+    return LearnerSettings.unaliased(params or {})

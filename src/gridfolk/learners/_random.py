@@ -7,7 +7,7 @@ import numpy as np
 from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
-from gridfolk.learners._contract import Actions, Actor, Learner, Task
+from gridfolk.learners._contract import Actions, Actor, Learner, Task, Unused
 from gridfolk.learners._sampling import Sampler
 from gridfolk.learners._settings import LearnerSettings
 from gridfolk.learners._transition import Transition
@@ -25,6 +25,9 @@ class RandomLearner(Learner):
 
     def learn(self, transition: Transition) -> None:
         pass
+
+    def unused_settings(self) -> Unused:
+        yield "gamma team_reward novelty", True, "random learns nothing"
 
     def actor(self, num_envs: int, seed: int) -> Actor:
         sampler = Sampler(self.task.group, num_envs, seed)

@@ -9,6 +9,7 @@ from gridfolk._base.settings import section
 from gridfolk.assembly._batch import Batch
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.engine._world import World
+from gridfolk.learners._breaches import class_breach
 from gridfolk.learners._contract import Learner, Task
 from gridfolk.learners._settings import LearnerSettings
 
@@ -49,6 +50,9 @@ class Assignment(NamedTuple):
     name: str
     groups: tuple[str, ...]
     settings: LearnerSettings
+    defaults: LearnerSettings | None = None
+    """What the settings would be in this world if the user gave none."""
+    notes: tuple[str, ...] = ()
 
     @property
     def learner_class(self) -> type[Learner]:
@@ -56,7 +60,21 @@ class Assignment(NamedTuple):
 
     def build(self, batch: Batch, steps: int, seed: int) -> Learner:
         task = Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed)
-        return self.learner_class.create(task, self.settings)
+        learner = self.learner_class.create(task, self.settings)
+        if not (isinstance(learner, Learner) and hasattr(learner, "steps_done")):
+            raise class_breach(
+                self.learner_class, "must make a Learner that calls super().__init__(task, settings)"
+            )
+        learner.notes += [*self.notes, *self._notes_on_unused(learner)]
+        return learner
+
+    def _notes_on_unused(self, learner: Learner) -> list[str]:
+        defaults = dict(self.defaults or self.settings.model_construct())
+        changed = [key for key, value in self.settings if value != defaults.get(key)]
+        reasons: dict[str, str] = {}
+        for keys, unused, reason in learner.unused_settings():
+            reasons = {key: reason for key in keys.split() if unused} | reasons
+        return [f"{key} has no effect: {reasons[key]}" for key in changed if key in reasons]
 
 
 def assign_learners(given: Any, world: World, world_id: str) -> list[Assignment]:
@@ -76,9 +94,27 @@ def assign_learners(given: Any, world: World, world_id: str) -> list[Assignment]
     assignments: list[Assignment] = []
     for group, name in names.items():
         defaults, group_defaults = _split(world.learner_defaults(world_id, name), world.spec)
-        settings = _settings(name, group, by_group[group], [defaults, group_defaults[group], common])
-        _add(assignments, Assignment(name, (group,), settings))
+        layers = [defaults, group_defaults[group]]
+        settings = _settings(name, group, by_group[group], [*layers, common])
+        try:
+            usual = _settings(name, group, {}, layers)
+        except InputError:  # a user's learner may have a setting without a default
+            usual = None
+        _add(assignments, Assignment(name, (group,), settings, usual))
+    for key in common:
+        readers = [group for group, name in names.items() if key == "name" or key in _keys_of(name)]
+        if all(_overrides(names[group], by_group[group], key, common[key]) for group in readers):
+            note = f"the shared {key} has no effect: every group that takes it has its own"
+            assignments = [
+                made._replace(notes=(*made.notes, note)) if {*made.groups} & {*readers} else made
+                for made in assignments
+            ]
     return assignments
+
+
+def _overrides(name: str, values: Mapping[str, Any], key: str, shared: Any) -> bool:
+    settings = LEARNERS.get(name).Settings
+    return bool(settings.unaliased(values).get(settings.aliases.get(key, key), shared) != shared)
 
 
 def resolved_section(assignments: Sequence[Assignment]) -> dict[str, Any]:
@@ -118,6 +154,8 @@ def _learner_name(group: str, own: Mapping[str, Any], common: Mapping[str, Any])
 
 def _keys_of(name: str) -> set[str]:
     settings = LEARNERS.get(name).Settings
+    if not (isinstance(settings, type) and issubclass(settings, LearnerSettings)):
+        raise class_breach(LEARNERS.get(name), "has Settings that do not subclass LearnerSettings")
     return {*settings.model_fields, *settings.aliases}
 
 

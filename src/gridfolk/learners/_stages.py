@@ -5,6 +5,13 @@ from gridfolk.engine._arrays import Array
 from gridfolk.learners._contract import Learner
 from gridfolk.objectives._monitor import UNDECIDED
 
+NO_OBJECTIVE = "no objective pays the agents"
+
+
+def has_stages(learner: Learner) -> bool:
+    objective = learner.task.batch.objective
+    return objective is not None and bool(objective.paid.any())
+
 
 def undecided_stages(learner: Learner, as_team: bool = False) -> Array:
     """bool (the learner's agents, monitor states). Refuses, or notes, where there is little to imagine.
@@ -13,8 +20,7 @@ def undecided_stages(learner: Learner, as_team: bool = False) -> Array:
     """
     task = learner.task
     objective = task.batch.objective
-    if objective is None or not objective.paid.any():
-        raise InputError("needs an objective that pays the agents", ["cer"])
+    assert objective is not None
     if not as_team and any(learner.shares_reward(group) for group in task.groups):
         raise InputError("recomputes each agent's own reward, so it needs team_reward: false", ["cer"])
     undecided: Array = ((objective.kinds == UNDECIDED) & objective.paid[:, None])[task.agents]

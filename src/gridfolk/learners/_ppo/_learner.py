@@ -18,7 +18,7 @@ from gridfolk._base.errors import StateError
 from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
-from gridfolk.learners._contract import NO_SAMPLES, Actions, Actor, Learner, Task, never_updated
+from gridfolk.learners._contract import NO_SAMPLES, Actions, Actor, Learner, Task, Unused, never_updated
 from gridfolk.learners._inputs import Fields, Inputs
 from gridfolk.learners._networks import load_optimiser_state, load_weights_into, optimiser_state, weights_of
 from gridfolk.learners._ppo._actor import PpoActor
@@ -28,6 +28,7 @@ from gridfolk.learners._ppo._model import ActorCritic, Outputs
 from gridfolk.learners._ppo._rollout import Rollout, advantages, minibatches
 from gridfolk.learners._ppo._settings import PpoSettings
 from gridfolk.learners._sampling import Sampler
+from gridfolk.learners._stages import NO_OBJECTIVE, has_stages
 from gridfolk.learners._transition import Transition
 
 _SMALLEST_ADVANTAGE_SPREAD = 0.01
@@ -59,7 +60,9 @@ class IppoLearner(Learner):
         self._rollout = Rollout(settings.n_steps)
         self._memory = self.model.blank_memory(worlds, agents)
         self._discount = np.ones((worlds, agents), np.float32)
-        self._counterfactuals = Counterfactuals(self, self._random) if settings.cer else None
+        self._counterfactuals = (
+            Counterfactuals(self, self._random) if settings.cer and has_stages(self) else None
+        )
         # Before an objective is first met, returns are only the critic's noise, which must not be scaled up.
         sparse = objective is not None and objective.paid[group.members].all() and not settings.novelty
         self._rescales = not sparse if settings.normalize_returns is None else settings.normalize_returns
@@ -217,6 +220,24 @@ class IppoLearner(Learner):
 
     def alter_starts(self, starts: Array) -> Array | None:
         return self._counterfactuals.alter_starts(starts) if self._counterfactuals else None
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        settings, agents = self.settings, len(self.group.agents)
+        samples = self.task.batch.num_envs * settings.n_steps * agents
+        yield "share", agents == 1, "the group has one agent"
+        yield "conv", not self.inputs.layout.maps, "the observation holds no map"
+        yield "cer cer_starts", not has_stages(self), NO_OBJECTIVE
+        yield "cer_starts", not settings.cer, "cer is off"
+        yield "popart return_norm_decay", not self._rescales, "normalize_returns is off"
+        yield "gae_lambda", settings.n_steps == 1, "n_steps is 1"
+        yield "gae_lambda", settings.gamma == 0, "gamma is 0"
+        yield "discount_actor", settings.gamma == 1, "gamma is 1"
+        yield (
+            "clip",
+            settings.epochs == 1 and settings.minibatch_size >= samples,
+            "a rollout gets one gradient step",
+        )
 
     def closing_notes(self) -> list[str]:
         if self._optimiser is not None:

@@ -1,13 +1,13 @@
 """MAPPO (Yu et al. 2022), which changes the critic, and the actor-critics, which change settings."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
-from gridfolk.learners._contract import Task
+from gridfolk.learners._contract import Task, Unused
 from gridfolk.learners._inputs import Fields, StateInputs
 from gridfolk.learners._ppo._learner import IppoLearner
 from gridfolk.learners._ppo._settings import (
@@ -60,6 +60,15 @@ class A2cLearner(IppoLearner):
     @classmethod
     def preferred_envs(cls, settings: A2cSettings) -> int:
         return settings.num_workers or 64
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        worlds = self.task.batch.num_envs
+        yield (
+            "num_workers",
+            worlds != self.preferred_envs(cast(A2cSettings, self.settings)),
+            f"num_envs is {worlds}",
+        )
 
 
 class A3cLearner(A2cLearner):

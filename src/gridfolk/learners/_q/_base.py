@@ -13,11 +13,12 @@ from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._random import new_streams
-from gridfolk.learners._contract import Actions, Actor, Learner, Task, require_fit
+from gridfolk.learners._contract import Actions, Actor, Learner, Task, Unused, require_fit
 from gridfolk.learners._inputs import Fields
 from gridfolk.learners._q._counterfactual import Counterfactuals, Outcomes
 from gridfolk.learners._q._settings import QSettings
 from gridfolk.learners._sampling import Sampler
+from gridfolk.learners._stages import NO_OBJECTIVE, has_stages
 from gridfolk.learners._transition import Transition
 
 
@@ -68,7 +69,7 @@ class QLearner(Learner):
         self._before: Fields = {}
         self._episodes = 0
         self._counterfactuals = None
-        if settings.cer:
+        if settings.cer and has_stages(self):
             together = self.central or self.as_team
             self._counterfactuals = Counterfactuals(self, together, self.as_team, self._random)
             self.learns_after_verdict = True
@@ -96,6 +97,19 @@ class QLearner(Learner):
         if settings.epsilon_decay is not None:
             return max(floor, settings.epsilon * settings.epsilon_decay**self._episodes)
         return floor + (settings.epsilon - floor) * max(0.0, 1 - self.progress / settings.epsilon_share)
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        settings = self.settings
+        yield "team_reward", self.as_team, "it always learns from the team's reward"
+        yield "cer", not has_stages(self), NO_OBJECTIVE
+        yield "min_epsilon", settings.min_epsilon > settings.epsilon, "epsilon starts below it"
+        yield (
+            "epsilon_share epsilon_decay",
+            settings.min_epsilon >= settings.epsilon,
+            "epsilon is not above min_epsilon",
+        )
+        yield "epsilon_share", settings.epsilon_decay is not None, "epsilon_decay is set"
 
     def frame(self, percept: Percept) -> Fields:
         """The arrays may be views of the percept."""

@@ -52,7 +52,7 @@ class NashQLearner(QLearner):
 
     def __init__(self, task: Task, settings: TwoFormSettings) -> None:
         super().__init__(task, settings)
-        self.notes.append(describe_form(settings, isinstance(self, TabularLearner)))
+        self.notes.append(describe_form(isinstance(self, TabularLearner)))
         self.notes.append("execution is centralised: all agents play one solution for the global state")
 
     @classmethod

@@ -26,7 +26,7 @@ from gridfolk._base.errors import InputError, StateError
 from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
-from gridfolk.learners._contract import NO_SAMPLES, Task, never_updated
+from gridfolk.learners._contract import NO_SAMPLES, Task, Unused, never_updated
 from gridfolk.learners._inputs import Fields, Inputs, StateInputs
 from gridfolk.learners._networks import (
     MASKED,
@@ -39,7 +39,7 @@ from gridfolk.learners._networks import (
 from gridfolk.learners._q._base import QLearner, Seat
 from gridfolk.learners._q._counterfactual import Outcomes
 from gridfolk.learners._q._replay import Replay
-from gridfolk.learners._q._settings import ReplaySettings
+from gridfolk.learners._q._settings import ReplaySettings, TabularSettings, keys_of_form
 
 _IMAGINED_VERSIONS = 3
 _DEFAULT_WARM_UP = 5000
@@ -152,7 +152,7 @@ class NeuralLearner(QLearner):
 
     def learn_step(self, step: Fields, after: Fields) -> None:
         settings = self.settings
-        self._replay.add(step, after, step["present" if settings.cer else "counted"].max(axis=1))
+        self._replay.add(step, after, step["present" if self._counterfactuals else "counted"].max(axis=1))
         if not self._updates:
             np.maximum(self._scale, np.abs(step["reward"]).max(), out=self._scale)
         if self.steps_done >= self._warm_up:
@@ -161,6 +161,17 @@ class NeuralLearner(QLearner):
         if updates and len(places := self._replay.useful_places()):
             for _ in range(int(updates)):
                 self._update(self._random.choice(places, max(settings.batch_size // self._length, 1)))
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        yield keys_of_form(TabularSettings), True, "values are kept in a network"
+        yield (
+            "sequence_length burn_in",
+            not self.settings.recurrent,
+            "there is no GRU without recurrent: true",
+        )
+        yield "share", self.deciders == 1, "one network decides either way"
+        yield "conv", not (self._own and self._own.layout.maps), "the input holds no map"
 
     def closing_notes(self) -> list[str]:
         if self._updates:
@@ -253,7 +264,7 @@ class NeuralLearner(QLearner):
         if self._own is None:
             return self.tensor(self.encode_state(frames, monitors)[..., None, :])
         vectors = self._own.encode(frames)[None]
-        if self.settings.cer:
+        if self._counterfactuals:
             vectors = vectors.repeat(len(monitors), axis=0)
             self._own.set_monitor(vectors, monitors)
         return self.tensor(vectors)

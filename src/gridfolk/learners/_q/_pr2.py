@@ -23,7 +23,7 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
 from gridfolk.engine._kernels import kernel
-from gridfolk.learners._contract import Actions, Learner, Task
+from gridfolk.learners._contract import Actions, Learner, Task, Unused
 from gridfolk.learners._inputs import Fields
 from gridfolk.learners._q._base import QLearner, Seat
 from gridfolk.learners._q._counterfactual import Outcomes
@@ -42,7 +42,7 @@ class Pr2Learner(QLearner):
 
     def __init__(self, task: Task, settings: Pr2Settings) -> None:
         super().__init__(task, settings)
-        self.notes.append(describe_form(settings, isinstance(self, TabularLearner)))
+        self.notes.append(describe_form(isinstance(self, TabularLearner)))
         self.reasoning = Reasoning(self, settings)
 
     @classmethod
@@ -56,6 +56,11 @@ class Pr2Learner(QLearner):
     @classmethod
     def preferred_envs(cls, settings: Pr2Settings) -> int:
         return 64
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        yield "tau", len(self.task.agents) == 1, "the group has one agent"
+        yield "pairwise", len(self.task.batch.spec.agents) == 1, "the world has one agent"
 
     def act(self, percept: Percept, starts: Array) -> Actions:
         self.reasoning.look_around(percept)
@@ -90,7 +95,7 @@ class TabularPr2(Pr2Learner, TabularLearner):
 
     def wanted_rows(self, step: Fields, outcomes: Outcomes) -> Array:
         # After a verdict the real state still supplies p to the imagined ones.
-        real = step["present"] if self.settings.cer else step["counted"]
+        real = step["present"] if self._counterfactuals else step["counted"]
         return np.concatenate([real[None], outcomes.counted[1:]])
 
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:

@@ -31,6 +31,11 @@ class QSettings(LearnerSettings):
     cer: bool = Field(False, description="Also learn each step from the monitor's other undecided states.")
 
 
+def keys_of_form(form: type[QSettings]) -> str:
+    """The settings that only a table, or only a network, reads."""
+    return " ".join(form.model_fields.keys() - QSettings.model_fields.keys())
+
+
 class TabularSettings(QSettings):
     alpha: Rate = Field(0.1, description="The step size.")
     alpha_power: Rate | None = Field(None, description="Use `visits^-alpha_power` as the step size instead.")

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError
 from gridfolk.engine._spec import Group
 from gridfolk.learners._contract import Task
-from gridfolk.learners._q._settings import QSettings, ReplaySettings, TabularSettings, TwoFormSettings
+from gridfolk.learners._q._settings import TwoFormSettings
 
 MOST_TABULAR_STATES = 100_000
 MOST_TABULAR_ACTIONS = 2**16
@@ -41,15 +41,8 @@ def wants_table(settings: TwoFormSettings, states: float) -> bool:
     return settings.tabular
 
 
-def describe_form(settings: TwoFormSettings, tabular: bool) -> str:
-    """A note on which form a learner took, and on the changed settings that only the other form reads."""
-    other = ReplaySettings if tabular else TabularSettings
-    own = {
-        key: field.default for key, field in other.model_fields.items() if key not in QSettings.model_fields
-    }
-    unread = [key for key, default in own.items() if getattr(settings, key) != default]
-    form = "a table (tabular: true)" if tabular else "a network (tabular: false)"
-    return f"values are kept in {form}" + (f", so these do nothing: {', '.join(unread)}" if unread else "")
+def describe_form(tabular: bool) -> str:
+    return f"values are kept in {'a table (tabular: true)' if tabular else 'a network (tabular: false)'}"
 
 
 def _monitor_states(task: Task) -> float:

@@ -17,11 +17,11 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array, leaves
 from gridfolk.engine._kernels import kernel
-from gridfolk.learners._contract import NO_SAMPLES, Task, never_updated, require_fit
+from gridfolk.learners._contract import NO_SAMPLES, Task, Unused, never_updated, require_fit
 from gridfolk.learners._inputs import Fields
 from gridfolk.learners._q._base import QLearner, Seat
 from gridfolk.learners._q._counterfactual import Outcomes
-from gridfolk.learners._q._settings import TabularSettings
+from gridfolk.learners._q._settings import ReplaySettings, TabularSettings, keys_of_form
 from gridfolk.learners._q._table import UNSEEN, Table, digest
 from gridfolk.learners._transition import Transition
 
@@ -128,6 +128,11 @@ class TabularLearner(QLearner):
             )
             _follow(rows.reshape(-1), self.settings.averaging, *columns)
         self._count_updates(self._updates + updates)
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        yield keys_of_form(ReplaySettings), True, "values are kept in a table"
+        yield "alpha", self.settings.alpha_power is not None, "alpha_power is set"
 
     def closing_notes(self) -> list[str]:
         return [] if self._updates else never_updated(NO_SAMPLES)
