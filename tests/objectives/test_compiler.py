@@ -33,7 +33,7 @@ def test_monitors_agree_with_the_definition(tree, examples):
 @SEEDED
 @given(formulas(["a", "b", "a_ever", "c_ever"]), st.lists(traces("abc"), min_size=5, max_size=5))
 def test_folded_monitors_agree_with_the_definition(tree, examples):
-    monitor = folded_monitor(text(tree), frozenset(["a_ever", "c_ever"]))
+    monitor = folded_monitor(compile(text(tree)), frozenset(["a_ever", "c_ever"]))
     assert [monitor.accepts(trace) for trace in examples] == [holds(tree, trace) for trace in examples]
 
 
@@ -84,7 +84,9 @@ def test_numbering_ignores_the_hash_seed():
 
 
 def test_a_sticky_atom_becomes_a_stage():
-    assert same(folded_monitor("F (key_ever & door)", frozenset(["key_ever"])), compile("F (key & F door)"))
+    assert same(
+        folded_monitor(compile("F (key_ever & door)"), frozenset(["key_ever"])), compile("F (key & F door)")
+    )
 
 
 def test_a_cached_monitor_cannot_be_changed():
@@ -186,7 +188,7 @@ def test_formulas_at_the_limits_compile():
 def test_folding_is_held_to_the_limits():
     sticky = [f"{atom}_ever" for atom in TWELVE]
     with pytest.raises(InputError, match="table cells"):
-        folded_monitor(f"F ({' & '.join(sticky)})", frozenset(sticky))
+        folded_monitor(compile(f"F ({' & '.join(sticky)})"), frozenset(sticky))
 
 
 @SEEDED

@@ -97,3 +97,10 @@ def test_bad_frames_leave_the_old_file_alone(tmp_path, frames):
     with pytest.raises(gridfolk.InputError, match="frame"):
         save_gif(frames, path)
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize(("fps", "milliseconds"), [(15, 70), (26, 40), (35, 30), (100, 20)])
+def test_a_gif_takes_the_nearest_delay(tmp_path, fps, milliseconds):
+    save_gif([np.full((4, 4, 3), 40 * i, np.uint8) for i in range(3)], tmp_path / "x.gif", fps)
+    with Image.open(tmp_path / "x.gif") as gif:
+        assert gif.info["duration"] == milliseconds

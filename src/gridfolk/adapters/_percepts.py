@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.errors import InputError
+from gridfolk._base.trees import Tree
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Percept
 from gridfolk.engine._arrays import Array
@@ -21,7 +23,32 @@ def open_batch(world_id: str, options: Mapping[str, Any], **fixed: Any) -> Batch
     """A batch with a user's options, which may not touch the arguments that the adapter sets."""
     for name in sorted(options.keys() & {"auto_reset", "with_metrics", "with_state", *fixed}):
         raise InputError("is an option of make_batch, which this interface does not take", [name])
-    return Batch(world_id, **fixed, **options)
+    return _AdaptedBatch(world_id, **fixed, **options)
+
+
+class _AdaptedBatch(Batch):
+    """Until it is seeded or reset, each copy draws a seed of its own. Vector envs are made of such copies."""
+
+    def __init__(self, world_id: str, **arguments: Any) -> None:
+        super().__init__(world_id, **arguments)
+        self._build_again = functools.partial(_AdaptedBatch, world_id, **arguments)
+        self._seeded = arguments["seed"] is not None
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        self._seeded = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._seeded or self._started:
+            return super().__reduce__()
+        return _reseeded, (self._build_again, self.snapshot())
+
+
+def _reseeded(build: Callable[[], Batch], snapshot: Tree) -> Batch:
+    batch = build()
+    batch.restore(snapshot)
+    Batch.seed(batch, secrets.randbits(63))
+    return batch
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
@@ -94,6 +121,11 @@ def agent_masks(group: Group, mask: Array) -> list[Any]:
     ends = np.cumsum(group.heads).tolist()
     heads = [slice(end - size, end) for size, end in zip(group.heads, ends, strict=True)]
     return [tuple(own[..., head] for head in heads) for own in by_agent]
+
+
+def joined_heads(mask: Any) -> Array:
+    """One of `agent_masks` as one array, with its heads end to end."""
+    return np.concatenate(mask, axis=-1) if isinstance(mask, tuple) else mask
 
 
 def _monitor_size(batch: Batch) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gridfolk._base.errors import InputError, StateError
+from gridfolk._base.errors import InputError, InputTypeError, StateError
 from gridfolk.adapters import _percepts
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._step import Step
@@ -51,6 +51,28 @@ def one_each(actions: Any, agents: int) -> Sequence[Any]:
     if len(actions) != agents:
         raise InputError(f"there are {agents} agents, so actions needs {agents} entries, not {len(actions)}")
     return actions
+
+
+def checked_flag(name: str, flag: Any) -> bool:
+    if not isinstance(flag, bool | np.bool_):
+        raise InputTypeError(f"must be True or False, not {flag!r}", [name])
+    return bool(flag)
+
+
+def numeric_info(info: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Only its numbers and arrays. The entries of a dict within it become `outer/inner`."""
+    flat: dict[str, Any] = {}
+    for key, value in info.items():
+        if isinstance(value, Mapping):
+            flat |= numeric_info(value, f"{prefix}{key}/")
+        elif "action_mask" in f"{prefix}{key}".split("/"):
+            flat[f"{prefix}{key}"] = _percepts.joined_heads(value)
+        elif (
+            isinstance(value, int | float | np.generic | np.ndarray)
+            and np.asarray(value).dtype.kind in "biuf"
+        ):
+            flat[f"{prefix}{key}"] = value
+    return flat
 
 
 class SingleWorld:

@@ -18,6 +18,17 @@ from gridfolk.engine._arrays import Array
 Info = dict[str, Any]
 
 
+class _Masks(dict[str, Array]):
+    """Masks by agent's name, as Gymnasium's wrappers need them. An agent's index finds its mask too."""
+
+    in_order: tuple[Any, ...] = ()
+
+    def __missing__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            raise KeyError(index)
+        return self.in_order[index]
+
+
 class GridfolkVectorEnv(VectorEnv):
     """`num_envs` worlds, stepped by one `Batch`, in any of Gymnasium's three auto-reset modes.
 
@@ -54,7 +65,10 @@ class GridfolkVectorEnv(VectorEnv):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         """Start all worlds, or those in `options["reset_mask"]`. One seed serves the whole batch."""
-        where = options.get("reset_mask") if isinstance(options, Mapping) else None
+        where = None
+        if isinstance(options, Mapping):
+            options = dict(options)
+            where = options.pop("reset_mask", None)
         step = self.batch.reset(seed, options, where)
         super().reset(seed=None if seed is None else as_whole(seed))
         return self._observations(step), self._infos(step, self._all if where is None else np.asarray(where))
@@ -105,11 +119,12 @@ class GridfolkVectorEnv(VectorEnv):
         infos: Info = {}
         groups = self.batch.spec.groups
         if any(group.masked for group in groups):
-            infos["action_mask"] = tuple(
-                mask
-                for group in groups
-                for mask in _percepts.agent_masks(group, step.action_mask[group.name])
-            )
+            masks = [
+                m for group in groups for m in _percepts.agent_masks(group, step.action_mask[group.name])
+            ]
+            by_name = dict(zip(self.possible_agents, map(_percepts.joined_heads, masks), strict=True))
+            infos["action_mask"] = _Masks(_flagged(by_name, valid))
+            infos["action_mask"].in_order = tuple(masks)
         if step.satisfied is not None:
             infos["labels"] = _flagged(
                 dict(zip(self.batch.spec.label_names, step.labels.T, strict=True)), valid

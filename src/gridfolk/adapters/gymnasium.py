@@ -11,7 +11,7 @@ from gridfolk._base.names import import_object
 from gridfolk._base.settings import as_whole
 from gridfolk.adapters import _percepts
 from gridfolk.adapters._presets import ANY_WORLD, NAMESPACE, gymnasium_entry
-from gridfolk.adapters._single import RENDER_METADATA, SingleWorld, one_each
+from gridfolk.adapters._single import RENDER_METADATA, SingleWorld, checked_flag, numeric_info, one_each
 from gridfolk.adapters._vector import GridfolkVectorEnv
 from gridfolk.assembly._registry import canonical_id, make_world, world_class
 from gridfolk.assembly._step import Step
@@ -31,8 +31,15 @@ class GridfolkGymnasiumEnv(gymnasium.Env):
     metadata = RENDER_METADATA
 
     def __init__(
-        self, world_id: str, *, render_mode: str | None = None, seed: int | None = None, **options: Any
+        self,
+        world_id: str,
+        *,
+        render_mode: str | None = None,
+        seed: int | None = None,
+        numeric_infos: bool = False,
+        **options: Any,
     ) -> None:
+        self._numeric_infos = checked_flag("numeric_infos", numeric_infos)
         self._single = SingleWorld.open(world_id, render_mode, seed, options)
         self.batch = self._single.batch
         self.render_mode = self._single.render_mode
@@ -80,6 +87,10 @@ class GridfolkGymnasiumEnv(gymnasium.Env):
                 self._single.labels(),
                 tuple(step.satisfied.all[0].tolist()),
             )
+        if self._numeric_infos:
+            for key in info.keys() & ("action_mask", "satisfied"):
+                info[key] = dict(zip(self.possible_agents, info[key], strict=True))
+            return numeric_info(info)
         return info
 
 
@@ -96,8 +107,8 @@ vars(make_gymnasium)["metadata"] = RENDER_METADATA
 
 def register(world_id: str, name: str | None = None, **options: Any) -> str:
     """Put any world in Gymnasium's registry, by default as `gridfolk/<world_id>`, and return that id."""
-    own = {key: value for key, value in options.items() if key not in ("rewards", "objective", "render_mode")}
-    make_world(world_id, own)
+    common = ("rewards", "objective", "render_mode", "numeric_infos")
+    make_world(world_id, {key: value for key, value in options.items() if key not in common})
     name = f"{NAMESPACE}/{canonical_id(world_id)}" if name is None else name
     entry = gymnasium_entry(world_id=world_id, **options)
     try:

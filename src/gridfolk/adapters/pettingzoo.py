@@ -12,7 +12,7 @@ from pettingzoo.utils.conversions import parallel_to_aec
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.names import import_object
 from gridfolk.adapters import _percepts
-from gridfolk.adapters._single import RENDER_METADATA, SingleWorld
+from gridfolk.adapters._single import RENDER_METADATA, SingleWorld, checked_flag, numeric_info
 from gridfolk.assembly._registry import canonical_id, world_class
 from gridfolk.assembly._step import Step
 from gridfolk.engine._arrays import Array
@@ -36,13 +36,21 @@ class GridfolkParallelEnv(ParallelEnv):
 
     All agents end together. One whose action is missing takes its group's `idle_action`. `seed` seeds
     the first episode. `max_cycles` is PettingZoo's name for the world's own step limit option.
+    With `numeric_infos`, infos hold only numbers and arrays, which tensor libraries can stack.
     """
 
     metadata: dict[str, Any] = {**RENDER_METADATA, "name": "gridfolk", "is_parallelizable": True}
 
     def __init__(
-        self, world_id: str, *, render_mode: str | None = None, seed: int | None = None, **options: Any
+        self,
+        world_id: str,
+        *,
+        render_mode: str | None = None,
+        seed: int | None = None,
+        numeric_infos: bool = False,
+        **options: Any,
     ) -> None:
+        self._numeric_infos = checked_flag("numeric_infos", numeric_infos)
         self._single = SingleWorld.open(world_id, render_mode, seed, _with_step_limit(world_id, options))
         self.batch = self._single.batch
         self.render_mode = self._single.render_mode
@@ -115,11 +123,12 @@ class GridfolkParallelEnv(ParallelEnv):
     def _seen(self, step: Step) -> tuple[ByAgent, ByAgent]:
         observations = self._by_agent(self._single.observations(step))
         infos = self._by_agent(self._single.infos(step))
+        shown = {agent: numeric_info(info) for agent, info in infos.items()} if self._numeric_infos else infos
         if not (self._masked or self._briefs_state):
-            return observations, infos
+            return observations, shown
         briefing = _Briefing(observations)
         briefing.infos, briefing.state = infos, self.state() if self._briefs_state else None
-        return briefing, infos
+        return briefing, shown
 
     def _by_agent(self, values: list[Any]) -> ByAgent:
         return dict(zip(self._idle, values, strict=True))

@@ -4,16 +4,14 @@ import functools
 
 import numpy as np
 
-from gridfolk.objectives._compiler import compile
 from gridfolk.objectives._limits import Budget, require_table_fits
 from gridfolk.objectives._monitor import UNDECIDED, Monitor, minimal_monitor
 from gridfolk.objectives._plugins import EVER_SUFFIX
 
 
 @functools.lru_cache(maxsize=128)
-def folded_monitor(formula: str, sticky: frozenset[str]) -> Monitor:
-    """The formula's monitor over plain atoms: each `p_ever` in `sticky` becomes a latch that `p` sets."""
-    monitor = compile(formula)
+def folded_monitor(monitor: Monitor, sticky: frozenset[str]) -> Monitor:
+    """The monitor over plain atoms: each `p_ever` in `sticky` becomes a latch that `p` sets."""
     if sticky.isdisjoint(monitor.atoms):
         return monitor
     plain = [atom.removesuffix(EVER_SUFFIX) if atom in sticky else atom for atom in monitor.atoms]
@@ -37,4 +35,4 @@ def folded_monitor(formula: str, sticky: frozenset[str]) -> Monitor:
         require_table_fits(len(pairs), len(atoms))
         rows.append(np.array([numbers[target] for target in targets.tolist()], np.int16)[row])
     accepting = monitor.accepting[np.array(pairs) >> width]
-    return minimal_monitor(formula, atoms, np.array(rows), accepting, Budget())
+    return minimal_monitor(monitor.formula, atoms, np.array(rows), accepting, Budget())

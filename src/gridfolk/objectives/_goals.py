@@ -7,11 +7,11 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.objectives._atoms import Vocabulary, is_own, is_per_agent
+from gridfolk.objectives._automata import REFERENCE
 from gridfolk.objectives._compiler import compile
 from gridfolk.objectives._folding import folded_monitor
 from gridfolk.objectives._monitor import LOST, WON, Monitor
 from gridfolk.objectives._objective import Milestone, perhaps_a_name
-from gridfolk.objectives._parser import parse
 from gridfolk.objectives._plugins import OWN_PREFIX
 from gridfolk.objectives._settings import ObjectiveSettings
 
@@ -28,6 +28,7 @@ class Goals:
 
 
 def read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabulary) -> Goals:
+    _warn_of_unused(settings)
     try:
         return _read_goals(settings.spelled_out(), spec, vocabulary)
     except InputError as error:
@@ -43,12 +44,12 @@ def _read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabu
     monitors: dict[int, Monitor] = {}
     for key, formula, agents in _assignments(settings, spec, players):
         with section(*key), perhaps_a_name(formula):
-            monitor = _monitor(formula, vocabulary)
+            monitor = _monitor(formula, settings, vocabulary)
         if monitor.atoms and len(players) > 1 and set(agents) & set(players):
             _warn_of_free_riding(monitor)
         monitors |= dict.fromkeys(agents, monitor)
     with section("designer"):
-        designer = None if settings.designer is None else _monitor(settings.designer, vocabulary)
+        designer = None if settings.designer is None else _monitor(settings.designer, settings, vocabulary)
     readers = [] if designer is None else players[:1]
     if designer is not None and any(map(is_own, designer.atoms)):
         readers = players
@@ -78,12 +79,21 @@ def _assignments(
     return sorted(found, key=lambda entry: -len(entry[2]))
 
 
-def _monitor(formula: str, vocabulary: Vocabulary) -> Monitor:
-    columns = parse(formula).columns
-    sticky = {
-        atom for atom, column in columns.items() if vocabulary.plain(atom, f" at column {column}") != atom
-    }
-    monitor = folded_monitor(formula, frozenset(sticky))
+def _warn_of_unused(settings: ObjectiveSettings) -> None:
+    mode, formula = settings.reward_mode, settings.formula
+    for name, needed in (("shaping_scale", "shaped"), ("gamma", "shaped"), ("milestones", "handcrafted")):
+        if mode != needed and getattr(settings, name) not in ([], type(settings).model_fields[name].default):
+            warnings.warn(f"the objective's {name} has no effect with reward_mode {mode}", stacklevel=1)
+    formulas = {settings.designer, *(formula.values() if isinstance(formula, dict) else [formula])}
+    for name in settings.automata or ():
+        if REFERENCE + name not in formulas:
+            warnings.warn(f"the automaton {name!r} has no effect, since no formula is @{name}", stacklevel=1)
+
+
+def _monitor(formula: str, settings: ObjectiveSettings, vocabulary: Vocabulary) -> Monitor:
+    atoms, automaton = settings.atoms_of(formula), settings.automaton_of(formula)
+    sticky = frozenset(atom for atom, where in atoms.items() if vocabulary.plain(atom, where) != atom)
+    monitor = folded_monitor(compile(formula) if automaton is None else automaton.monitor(formula), sticky)
     first_kinds = monitor.kind[monitor.table[0]]
     if (first_kinds == LOST).all():
         warnings.warn(f"the formula {formula!r} is never true", stacklevel=1)

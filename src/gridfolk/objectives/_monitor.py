@@ -18,10 +18,10 @@ _CAPTIONS = {UNDECIDED: "", WON: r"\nwon", LOST: r"\nlost"}
 
 @dataclass(frozen=True, eq=False)
 class Monitor:
-    """Reads a trace one label at a time, from state 0. Get one from `compile`; its arrays are read-only.
+    """Reads a trace one label at a time, from state 0. Get one from `compile`, or build your own.
 
-    States are numbered breadth first with letters ascending, so equivalent formulas over the same atoms
-    have equal tables.
+    `compile`'s arrays are read-only. Its states are numbered breadth first with letters ascending, so
+    equivalent formulas over the same atoms have equal tables.
     """
 
     formula: str

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from gridfolk._base.errors import GridfolkError, InputError, InputTypeError, PluginError, suggest
 from gridfolk._base.settings import Real, Settings, section
+from gridfolk.objectives._automata import REFERENCE, Automaton, with_automata
 from gridfolk.objectives._limits import MAX_MILESTONES
 from gridfolk.objectives._monitor import Monitor
 from gridfolk.objectives._objective import OBJECTIVES, Milestone, Objective, perhaps_a_name
@@ -47,6 +48,9 @@ class ObjectiveSettings(Settings):
         None, description="what `handcrafted` pays; by default those of the named objective"
     )
     designer: str | None = Field(None, description="one more formula, which is measured and pays nobody")
+    automata: dict[str, Automaton] | None = Field(
+        None, description="automata of your own by name, for which `@name` stands in place of a formula"
+    )
     shaping_scale: Real = Field(0.5, ge=0, description="the highest potential under `shaped`")
     gamma: Real = Field(
         0.99, ge=0, le=1, description="your trainer's discount, for `shaped`; built-in learners use their own"
@@ -66,13 +70,28 @@ class ObjectiveSettings(Settings):
         with section(*() if self.milestones else ["name"]):
             return ObjectiveSettings.parse(goal | given)
 
+    def automaton_of(self, formula: str) -> Automaton | None:
+        """The one that `@name` refers to. None for a formula."""
+        if not formula.startswith(REFERENCE):
+            return None
+        automata, name = self.automata or {}, formula.removeprefix(REFERENCE)
+        if name not in automata:
+            raise InputError(f"there is no automaton {name!r} under automata; {suggest(name, automata)}")
+        return automata[name]
+
+    def atoms_of(self, formula: str) -> dict[str, str]:
+        """Its atoms, each with the words that tell a message where it stands."""
+        if (automaton := self.automaton_of(formula)) is not None:
+            return dict.fromkeys(automaton.atoms, "")
+        return {atom: f" at column {column}" for atom, column in parse(formula).columns.items()}
+
     def marked_milestones(self) -> list[MilestoneSettings]:
         """Where none is marked as a target, those whose atoms stand in a formula are."""
         milestones = self.milestones or []
         if self.formula is None or any(each.target for each in milestones):
             return milestones
         formulas = [self.formula] if isinstance(self.formula, str) else self.formula.values()
-        goals = {atom.lower().removesuffix(EVER_SUFFIX) for text in formulas for atom in parse(text).columns}
+        goals = {atom.lower().removesuffix(EVER_SUFFIX) for text in formulas for atom in self.atoms_of(text)}
         return [each.model_copy(update={"target": each.atom.lower() in goals}) for each in milestones]
 
     @model_validator(mode="before")
@@ -90,8 +109,8 @@ class ObjectiveSettings(Settings):
             if str(key).lower() in ("formula", "name") and (_is_objective(goal) or _is_name(goal)):
                 rest = {other: item for other, item in value.items() if other != key and item is not None}
                 if not {"formula", "name"} & {str(other).lower() for other in rest}:
-                    return _referring_to(goal) | rest
-        return value
+                    return with_automata(_referring_to(goal) | rest)
+        return with_automata(value)
 
     @field_validator("formula", mode="before")
     @classmethod
@@ -133,8 +152,8 @@ class ObjectiveSettings(Settings):
 
 
 def _checked_formula(formula: Any) -> str | None:
-    if isinstance(formula, Monitor):
-        return formula.formula
+    if isinstance(formula, str) and formula.startswith(REFERENCE):
+        return formula
     if isinstance(formula, bool):
         # YAML reads the formulas `true` and `false` as booleans.
         return str(formula).lower()

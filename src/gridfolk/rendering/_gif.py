@@ -30,7 +30,8 @@ def save_gif(frames: Iterable[Array], path: str | os.PathLike[str], fps: float =
 
     The file is written whole or not at all. Frames smaller than the largest are padded with white.
     """
-    duration = max(_SHORTEST_FRAME_MS, round(1000 / frame_rate(fps)))
+    # A GIF counts in hundredths of a second, and Pillow rounds down.
+    duration = max(_SHORTEST_FRAME_MS, 10 * round(100 / frame_rate(fps)))
     pictures = [np.asarray(frame) for frame in frames]
     if not pictures:
         raise InputError("a GIF needs at least one frame")

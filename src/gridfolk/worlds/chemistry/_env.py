@@ -13,6 +13,7 @@ from gridfolk.engine._arrays import as_rows
 from gridfolk.worlds.chemistry._built_in import built_in_substrate
 from gridfolk.worlds.chemistry._labels import ChemistryLabelMixin
 from gridfolk.worlds.chemistry._observations import ONESELF, OWN_FACING, map_layers
+from gridfolk.worlds.chemistry._options import ChemistryOptions
 from gridfolk.worlds.chemistry._substrate import Reaction
 from gridfolk.worlds.chemistry._world import Chemistry
 
@@ -84,11 +85,12 @@ def make_chemistry_env(
     With a `render_mode`, structured observations become pixels.
     """
     built_in_substrate(substrate_name)
+    if max_episode_steps != ChemistryOptions.model_fields["max_episode_steps"].default:
+        options["max_episode_steps"] = max_episode_steps
     env = ChemistryEnv(
         substrate_name,
         num_players=num_players,
         seed=seed,
-        max_episode_steps=max_episode_steps,
         global_observations=global_observations,
         render_mode=render_mode,
         flatten_observations=flatten_observations,

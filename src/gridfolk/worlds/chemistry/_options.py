@@ -14,7 +14,7 @@ MAX_PLAYERS = 60
 
 class ChemistryOptions(Settings):
     num_players: Whole = Field(8, ge=1, le=MAX_PLAYERS, description=f"from 1 to {MAX_PLAYERS}")
-    max_episode_steps: Whole = Field(1000, ge=1, le=MAX_HORIZON, description="step limit")
+    max_episode_steps: Whole = Field(1000, ge=1, le=MAX_HORIZON, description="step limit; also `max_steps`")
     observation: Literal["structured", "flat", "compact", "rgb"] = Field(
         "structured", description="`structured`, `flat`, `compact` or `rgb`"
     )

@@ -11,6 +11,7 @@ from gridfolk._base.errors import InputError
 from gridfolk.adapters.rgb import Palette
 from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec
 from gridfolk.engine._arrays import Observation
+from gridfolk.worlds._inputs import layout_option, rename_max_steps
 from gridfolk.worlds.chemistry import _observations, _pictures, _rules
 from gridfolk.worlds.chemistry._built_in import built_in_substrate
 from gridfolk.worlds.chemistry._compact import compact_space, observe_compact, sighting_table
@@ -67,7 +68,7 @@ class Chemistry(World):
 
     @classmethod
     def create(cls, world_id: str, options: Mapping[str, Any]) -> Self:
-        given = ChemistryOptions.parse(options)
+        given = ChemistryOptions.parse(rename_max_steps(options, "max_episode_steps"))
         return cls(given.model_copy(update={"substrate": given.substrate or built_in_substrate(world_id)}))
 
     @classmethod
@@ -147,7 +148,7 @@ class Chemistry(World):
         return arrays.players[:, :, : COL + 1]
 
     def fixed_start(self, options: Mapping[str, Any]) -> Pass | None:
-        layout = options.get("layout")
+        layout = layout_option(options)
         return None if layout is None else start_pass(self.substrate, self.options.num_players, layout)
 
     def infos(self, arrays: Arrays, row: int) -> list[dict[str, Any]]:

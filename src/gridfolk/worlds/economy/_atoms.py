@@ -12,6 +12,7 @@ from gridfolk.engine import Arrays, Rows
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._contract import batch_array, breach, by_agent
 from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
+from gridfolk.worlds.economy._part import call_reading
 
 OWN_PREFIX = "player_i_"
 _NAME = re.compile(r"[a-z][A-Za-z0-9_]*")
@@ -89,7 +90,7 @@ class Atoms:
 
     def label_rows(self, part: Any, state: Arrays, rows: Rows) -> None:
         method, n = "generate_labels_batch", len(self._agents)
-        for atom, truth in part.generate_labels_batch(state, rows).items():
+        for atom, truth in call_reading(part, method, state, rows).items():
             column, own = self._column(part, method, atom), self._own_name(atom) is not None
             truths = batch_array(part, method, repr(atom), truth, (len(rows), n) if own else (len(rows),))
             if own:

@@ -1,14 +1,17 @@
-"""What a scenario, its components and its agents keep in attributes, for snapshots."""
+"""What a scenario, its components, its world and its agents keep in attributes."""
 
 from typing import Any
 
 import numpy as np
 
+from gridfolk._base.errors import InputError
 from gridfolk._base.trees import Shared, Tree, capture_attributes, from_tree, restore_attributes, to_tree
 from gridfolk.engine import Arrays
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import BuiltIn
 from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
+from gridfolk.worlds.economy._face import World
+from gridfolk.worlds.economy._maps import Maps
 from gridfolk.worlds.economy._part import Part
 
 _LOGS = ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log")
@@ -16,6 +19,12 @@ _NOT_STATE: dict[type, tuple[str, ...]] = {
     Part: ("world", *BuiltIn._scratch),
     BaseEnvironment: ("all_agents", "components", *_LOGS),
     BaseAgent: ("state", "action", "_table"),
+    World: (
+        *("world_size", "n_agents", "resources", "endogenous", "landmarks", "maps", "agents", "planner"),
+        *("arrays", "_named", "_layers", "_coin", "_labor", "_fields", "_events", "_mirror", "_unseeded"),
+        *("_core", "_lasting", "_per_episode"),
+    ),
+    Maps: ("_world", "_layers", "size", "sz_h", "sz_w"),
 }
 _HOLDINGS = ("inventory", "escrow", "endogenous")
 
@@ -51,12 +60,62 @@ def restore_agents(env: BaseEnvironment, saved: Tree) -> None:
         _restore(AgentState(agent.state), state, shared)
 
 
+def capture_world(env: BaseEnvironment) -> Tree:
+    """What users' code has added to `world` and `world.maps`."""
+    shared = _shared(env, _HOLDINGS)
+    return [_capture(owner, shared) for owner in (env.world, env.world.maps)]
+
+
+def restore_world(env: BaseEnvironment, saved: Tree) -> None:
+    shared = _shared(env, _HOLDINGS)
+    for owner, values in zip((env.world, env.world.maps), saved, strict=True):
+        _restore(owner, values, shared)
+
+
+def capture_by_owner(env: BaseEnvironment) -> Tree:
+    """All attributes but the agents' holdings, under names that mean the same with other options."""
+    shared, captured = _shared(env, _HOLDINGS), {}
+    for name, owner in _owners(env).items():
+        if callable(getattr(owner, "state_dict", None)):
+            captured[name] = {"values": _capture(owner, shared), "names": []}
+        else:
+            captured[name] = capture_attributes(owner, _skipped_or_mirrored(owner), shared)
+    return captured
+
+
+def restore_by_owner(env: BaseEnvironment, saved: Tree) -> None:
+    shared = _shared(env, _HOLDINGS)
+    for name, owner in _owners(env).items():
+        try:
+            if callable(getattr(owner, "state_dict", None)):
+                _restore(owner, saved[name]["values"], shared)
+            else:
+                restore_attributes(owner, saved[name], _skipped_or_mirrored(owner), shared)
+        except KeyError as error:
+            raise InputError(
+                f"what the {name} carries over needs {error}, which this economy lacks"
+            ) from None
+    env.world._mirror.forget()
+
+
+def _owners(env: BaseEnvironment) -> dict[str, Any]:
+    owners: dict[str, Any] = {"scenario": env, "world": env.world, "maps": env.world.maps}
+    owners |= {f"component {component.name}": component for component in env.components}
+    for agent in env.all_agents:
+        owners |= {f"agent {agent.idx}": agent, f"state of agent {agent.idx}": AgentState(agent.state)}
+    return owners
+
+
+def _skipped_or_mirrored(owner: object) -> set[str]:
+    return {"loc", *_HOLDINGS} if isinstance(owner, AgentState) else _skipped(owner)
+
+
 def move_into_batch(env: BaseEnvironment, arrays: Arrays, row: int) -> None:
     """Make it the face of one world. A live layer that a constructor kept in an attribute stays live."""
     before = _shared(env)
     env.world._attach(arrays, row)
     after = _shared(env).objects
-    for part in parts_of(env):
+    for part in (*parts_of(env), env.world):
         for attribute, value in vars(part).items():
             if isinstance(value, np.ndarray) and (name := before.name_of(value)):
                 setattr(part, attribute, after[name])

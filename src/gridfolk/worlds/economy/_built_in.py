@@ -19,7 +19,7 @@ from gridfolk.worlds.economy._actions import ActionTable, subspaces_of
 from gridfolk.worlds.economy._component import BaseComponent
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER
 from gridfolk.worlds.economy._options import option_classes, take_options
-from gridfolk.worlds.economy._part import Part, is_built_in
+from gridfolk.worlds.economy._part import Part, is_built_in, is_ours
 from gridfolk.worlds.economy._sheet import Declared, Sheet, Target
 
 MOBILE_AGENT = "BasicMobileAgent"
@@ -36,7 +36,10 @@ class BuiltIn(Part):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         for options in option_classes(type(self)):
-            take_options(self, options, kwargs)
+            parsed = take_options(self, options, kwargs)
+            # A user's subclass may read any of them.
+            if is_ours(type(self)) and hasattr(parsed, "warn_of_unused"):
+                parsed.warn_of_unused()
         super().__init__(*args, **kwargs)
 
     def _has_whole_health(self) -> bool:
@@ -76,6 +79,8 @@ class BuiltInComponent(BuiltIn, BaseComponent):
     agent_subclasses = [MOBILE_AGENT]
     _actor: ClassVar[str] = MOBILE_AGENT
     _fields: ClassVar[Mapping[str, float]] = {}
+    _lasting: ClassVar[tuple[str, ...]] = ()
+    """Those of its arrays that outlive a reset."""
     _keeps_log: ClassVar[bool] = False
     _renamed: dict[str, str] | None = None
 
@@ -83,13 +88,16 @@ class BuiltInComponent(BuiltIn, BaseComponent):
         super().__init__(*args, **kwargs)
         for field in self._fields:
             self.world.declare_field(field)
+            self.world._per_episode.add(field)
 
     def _declare(self, **arrays: tuple[Any, ...]) -> None:
         """Add this component's arrays. A second component of its kind gets them under its own name."""
         if any(name in self.world.arrays for name in arrays):
             self._renamed = {name: f"{self.name}_{name}" for name in arrays}
         for name, description in arrays.items():
-            self.world.declare_array(self._renamed[name] if self._renamed else name, *description)
+            full_name = self._renamed[name] if self._renamed else name
+            self.world.declare_array(full_name, *description)
+            (self.world._lasting if name in self._lasting else self.world._per_episode).add(full_name)
 
     def _own(self, state: Arrays) -> Arrays:
         """The arrays of `_declare`, by the names given there."""

@@ -43,6 +43,7 @@ class Driver:
         if seed_state is not None:
             self.recorder.restore(seed_state)
         self.recorder.note_reset()
+        world._unseeded = False
         every = env.dense_log_frequency
         self._logging = bool(force_dense_logging or (every and env._completions % every == 0))
         self._user_code = steps_with_user_code(env)

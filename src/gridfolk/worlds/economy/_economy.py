@@ -1,7 +1,8 @@
 """Any registered scenario on the engine's World contract."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +11,14 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import SettingRow
 from gridfolk._base.trees import Tree
-from gridfolk.engine import Array, Arrays, Compiled, Group, Rows, Scene, World, WorldSpec, kernel
+from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec, kernel
 from gridfolk.engine._calls import Calls
+from gridfolk.engine._passes import bind
+from gridfolk.worlds._inputs import Cell, layout_option, read_cells
 from gridfolk.worlds.economy._actions import decode_actions
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._atoms import Atoms
+from gridfolk.worlds.economy._carried import Carried
 from gridfolk.worlds.economy._component import BaseComponent
 from gridfolk.worlds.economy._components._gather import MOVES
 from gridfolk.worlds.economy._components._saez import UNPOOLED
@@ -27,10 +31,14 @@ from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._learning import learner_defaults
 from gridfolk.worlds.economy._masks import mask_one_world, mask_rows, masking
 from gridfolk.worlds.economy._measures import measure_rows
+from gridfolk.worlds.economy._options import argument_table
+from gridfolk.worlds.economy._part import call_reading
 from gridfolk.worlds.economy._percepts import Percepts
 from gridfolk.worlds.economy._presets import Blueprint, EconomyOptions
+from gridfolk.worlds.economy._scenarios._wood_and_stone import WoodAndStoneOptions
 from gridfolk.worlds.economy._scene import scene_of
 from gridfolk.worlds.economy._stages import SCENARIO, Stage, own_stage, passes_of, stage
+from gridfolk.worlds.economy._terrain import is_accessible
 
 _POOLED_SAMPLES = 2000
 
@@ -55,6 +63,8 @@ class Economy(World):
                     f"a batch never calls {name}; move its work into the scenario's methods", stacklevel=2
                 )
         self._percepts, self._atoms = Percepts(instances, blueprint), Atoms(model)
+        self._carried, self._resolved = Carried(instances), blueprint.resolved(model)
+        _warn_of_unused(self._resolved)
         members = {AGENTS: model.world.agents, PLANNER: [model.world.planner]}
         if not model.world.planner._table.sizes:
             del members[PLANNER]
@@ -71,6 +81,7 @@ class Economy(World):
         self._lookups = [agents[0]._table.lookup() for agents in members.values()]
         self.reset = [Compiled(_begin_episode), *passes_of(self._reset_stages(), instances)]
         self.advance = passes_of(self._step_stages(), instances)
+        self._observe_again = passes_of(self._observing_stages(), instances)
         if blueprint.options.pool_saez_samples:
             self._saez_tax(model)
             self.advance.append(self._pool_saez_samples)
@@ -201,11 +212,56 @@ class Economy(World):
     def metrics(self, arrays: Arrays, rows: Rows) -> dict[str, Array]:
         return measure_rows(self._instances, arrays, rows)
 
+    def fixed_start(self, options: Mapping[str, Any]) -> Pass | None:
+        if (layout := layout_option(options)) is None:
+            return None
+        world = self._instances.model.world
+        cells = read_cells(layout, {"players": world.n_agents}, world.world_size, "[row, col]")
+        return partial(self._place_players, cells["players"]) if cells else None
+
+    def _place_players(self, cells: list[Cell], arrays: Arrays, rows: Rows) -> None:
+        """The map is known only now, since a reset may draw it."""
+        solid = self._instances.model.world._layers.solid
+        for row in rows.tolist():
+            for agent, cell in enumerate(cells):
+                if not is_accessible(arrays.layers[row], arrays.owners[row], solid, agent, *cell):
+                    cause = f"cell {cell} holds water or another solid landmark"
+                    raise InputError(cause, ["layout", "players", agent])
+        arrays.loc[rows] = cells
+        for observe in self._observe_again:
+            bind(observe, arrays)(rows)
+
+    def resolved_options(self) -> Mapping[str, Any]:
+        return self._resolved
+
+    def plugins(self) -> Sequence[Any]:
+        model = self._instances.model
+        return list(dict.fromkeys(map(type, (*parts_of(model), *model.all_agents))))
+
+    def carried_state(self, arrays: Arrays, row: int) -> Tree:
+        return self._carried.capture(arrays, row)
+
+    def load_carried_state(self, arrays: Arrays, state: Tree) -> None:
+        self._carried.load(arrays, state)
+
     def state_dict(self, arrays: Arrays) -> Tree:
         return self._instances.state_dict(arrays)
 
     def load_state_dict(self, arrays: Arrays, state: Tree) -> None:
         self._instances.load_state_dict(arrays, state)
+
+
+def _warn_of_unused(options: Mapping[str, Any]) -> None:
+    """Of those options that a batch, or its kind of observation, has no use for."""
+    logs = ("dense_log_frequency", "world_dense_log_frequency")
+    reasons = dict.fromkeys((*logs, "flatten_masks", "collate_agent_step_and_reset_data"), "in a batch")
+    if options["observation"] == "compact":
+        reasons["flatten_observations"] = "on compact observations"
+    elif options.get("full_observability") and "mobile_agent_observation_range" in options:
+        reasons["mobile_agent_observation_range"] = "with full_observability"
+    for row in (*argument_table(BaseEnvironment), *WoodAndStoneOptions.table()):
+        if row.name in reasons and options[row.name] != row.default:
+            warnings.warn(f"the option {row.name} has no effect {reasons[row.name]}", stacklevel=1)
 
 
 def _resets_only_arrays(component: BaseComponent) -> bool:
@@ -237,7 +293,7 @@ def _pay_one_world(env: BaseEnvironment, state: Arrays, row: int) -> None:
 
 def _pay_rows(env: Any, state: Arrays, rows: Rows) -> None:
     method, shape = "compute_reward_batch", (len(rows), env.num_agents)
-    paid = batch_array(env, method, "the rewards", env.compute_reward_batch(state, rows), shape)
+    paid = batch_array(env, method, "the rewards", call_reading(env, method, state, rows), shape)
     _add_rewards(rows, np.ascontiguousarray(paid, np.float64), state.reward)
 
 

@@ -89,7 +89,7 @@ class BaseEnvironment(Part):
         )
         self.all_agents = [*world.agents, world.planner]
         if seed is None:
-            world.arrays.rng[0] = np.random.randint(2**63, dtype=np.uint64)
+            world._draw_seed()
         else:
             self.seed(seed)
         self.components = _build_components(listed, world, self.episode_length, self.inv_scale)
@@ -164,7 +164,7 @@ class BaseEnvironment(Part):
     def seed(self, seed: int) -> None:
         """Restart this environment's own stream, and `np.random` and `random` for users' methods."""
         seed = whole_in_range("seed", seed, 0)
-        self.world.arrays.rng[:] = new_streams(seed, 1)
+        self.world.arrays.rng[:], self.world._unseeded = new_streams(seed, 1), False
         np.random.seed(seed % 2**32)
         random.seed(seed)
 

@@ -66,9 +66,24 @@ class World:
         self._fields: list[str] = []
         self._events: dict[str, list[Any]] | None = {}
         """The built-in components' logs of this episode. A batch keeps none."""
+        self._lasting = {"completions"}
+        """The built-in parts' arrays that outlive a reset."""
+        self._per_episode: set[str] = set()
+        """Their other arrays."""
+        self._unseeded = False
         self._mirror = Mirror(self)
         self._hold({})
         self._declare_core()
+        self._core = set(self._named)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copies of an env that was never seeded or reset must not all play the same episodes."""
+        vars(self).update(state)
+        if state.get("_unseeded"):
+            self._draw_seed()
+
+    def _draw_seed(self) -> None:
+        self._named["rng"][0], self._unseeded = np.random.randint(2**63, dtype=np.uint64), True
 
     def _declare_core(self) -> None:
         n, everyone = self.n_agents, [*self.agents, self.planner]

@@ -17,9 +17,11 @@ from gridfolk.engine import Array, Arrays, Rows
 from gridfolk.worlds.economy._attributes import (
     capture_agents,
     capture_parts,
+    capture_world,
     move_into_batch,
     restore_agents,
     restore_parts,
+    restore_world,
 )
 from gridfolk.worlds.economy._built_in import BuiltIn
 from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
@@ -33,7 +35,7 @@ _INSTANCE_BYTES = 100_000
 class Instances:
     def __init__(self, build: Callable[[], BaseEnvironment]) -> None:
         self._build = build
-        self.model = self._new()
+        self.model = self.build_one()
         self.each: list[BaseEnvironment] = []
         self.per_world = False
         self.sealed = all(is_ours(type(part)) for part in parts_of(self.model))
@@ -45,9 +47,9 @@ class Instances:
         """The worlds in which Python code has changed an attribute that a built-in batch method reads."""
         self._attached: Arrays | None = None
 
-    def _new(self) -> BaseEnvironment:
+    def build_one(self) -> BaseEnvironment:
         env = self._build()
-        env.world._events = None
+        env.world._events, env.world._unseeded = None, False
         env.world._mirror.to_arrays()
         acting = env.all_agents if env.world.planner._table.sizes else env.world.agents
         # Rewards that suit any world go through `env.agents`.
@@ -64,7 +66,7 @@ class Instances:
             each = _INSTANCE_BYTES + 2 * sum(array.nbytes for array in own.values())
             require_memory(count * each, f"{count:,} scenario objects", "Use a smaller num_envs")
         arrays = {name: array.repeat(count, axis=0) for name, array in own.items()}
-        self.each = [self._new() for _ in range(count)] if self.per_world else []
+        self.each = [self.build_one() for _ in range(count)] if self.per_world else []
         for row, env in enumerate(self.each):
             for name, array in arrays.items():
                 if name not in env.world._named or env.world._named[name].shape[1:] != array.shape[1:]:
@@ -116,15 +118,23 @@ class Instances:
             "model": capture_parts(self.model),
             "parts": [capture_parts(env) for env in faces],
             "agents": [capture_agents(env) for env in faces],
+            "model_agents": capture_agents(self.model),
+            "worlds": [capture_world(env) for env in (self.model, *faces)],
         }
 
     def load_state_dict(self, arrays: Arrays, state: Tree) -> None:
         self._attach(arrays)
+        # Snapshots of release 1 have no "model_agents" and no "worlds".
+        if "model_agents" in state:
+            restore_agents(self.model, state["model_agents"])
+            self.model.world._mirror.forget()
         restore_parts(self.model, state["model"])
         for env, parts, agents in zip(self.each, state["parts"], state["agents"], strict=True):
             restore_agents(env, agents)
             restore_parts(env, parts)
             env.world._mirror.forget()
+        for env, attributes in zip((self.model, *self.each), state.get("worlds", ()), strict=False):
+            restore_world(env, attributes)
         self.review_all()
 
 

@@ -13,6 +13,7 @@ from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import masks_in_place
 from gridfolk.worlds.economy._component import BaseComponent
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, batch_array, breach, by_agent, by_receiver
+from gridfolk.worlds.economy._part import call_reading
 
 
 def mask_one_world(component: BaseComponent) -> None:
@@ -47,7 +48,7 @@ def mask_rows(component: Any, state: Arrays, rows: Rows) -> None:
         run_calls(masking(component, state), rows)
         return
     world, method, n = component.world, "generate_masks_batch", component.n_agents
-    masks = by_receiver(component, method, component.generate_masks_batch(state, rows))
+    masks = by_receiver(component, method, call_reading(component, method, state, rows))
     for receiver, agent, lines, lead in (
         (AGENTS, world.agents[0], slice(n), (len(rows), n)),
         (PLANNER, world.planner, n, (len(rows),)),

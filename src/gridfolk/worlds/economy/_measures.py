@@ -10,7 +10,7 @@ from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
 from gridfolk.worlds.economy._contract import batch_array, shape_of
 from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of
 from gridfolk.worlds.economy._instances import Instances
-from gridfolk.worlds.economy._part import is_batched
+from gridfolk.worlds.economy._part import call_reading, is_batched
 from gridfolk.worlds.economy._stages import SCENARIO
 
 BEFORE_TAX, AFTER_TAX = "coin_before_tax/", "coin_after_tax/"
@@ -30,7 +30,7 @@ def measure_rows(instances: Instances, state: Arrays, rows: Rows) -> dict[str, A
         if is_batched(part, method):
             twin = f"{method}_batch"
             for env, chosen in instances.by_settings(rows):
-                given = getattr(parts_of(env)[index], twin)(state, chosen).items()
+                given = call_reading(parts_of(env)[index], twin, state, chosen).items()
                 checked = {
                     key: batch_array(part, twin, repr(key), value, (len(chosen),)) for key, value in given
                 }

@@ -25,7 +25,9 @@ class EnvironmentOptions(Settings):
     components: Any = Field(description="a list of `(name, kwargs)` or `{name: kwargs}`, in order of play")
     n_agents: Whole = Field(ge=1, lt=MAX_AGENTS, description="mobile agents")
     world_size: tuple[_Side, _Side] = Field(description="rows and columns")
-    episode_length: Whole = Field(ge=1, le=MAX_HORIZON, description="steps in an episode")
+    episode_length: Whole = Field(
+        ge=1, le=MAX_HORIZON, description="steps in an episode; in a batch also `max_steps`"
+    )
     multi_action_mode_agents: bool = Field(description="agents act in every subspace at once")
     multi_action_mode_planner: bool = Field(description="the planner acts in every subspace at once")
     flatten_observations: bool = Field(description="numbers and vectors are joined into `flat`")
@@ -42,11 +44,13 @@ class EnvironmentOptions(Settings):
     )
 
 
-def take_options(owner: object, options: type[Settings], kwargs: dict[str, Any]) -> None:
+def take_options(owner: object, options: type[Settings], kwargs: dict[str, Any]) -> Settings:
     """Move the arguments that `options` declares out of `kwargs`, checked, into attributes of `owner`."""
     own = {key: kwargs.pop(key) for key in list(kwargs) if key.lower() in options.model_fields}
-    for name, value in options.parse(own):
+    parsed = options.parse(own)
+    for name, value in parsed:
         setattr(owner, name, value)
+    return parsed
 
 
 def option_classes(cls: type) -> list[type[Settings]]:

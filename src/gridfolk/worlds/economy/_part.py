@@ -9,17 +9,27 @@ import functools
 from abc import ABC
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Rows, kernel, random_uniform
-from gridfolk.engine._arrays import as_rows
+from gridfolk.engine._arrays import as_rows, read_only
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, batch_array, by_receiver
 from gridfolk.worlds.economy._face import World
 
 ONE_ROW = as_rows(0)
 _PACKAGE = __name__.rpartition(".")[0]
+_ONLY_READ = (
+    "generate_observations",
+    "generate_masks",
+    "generate_labels",
+    "compute_reward",
+    "scenario_metrics",
+    "get_metrics",
+)
+_PROTECTED: WeakKeyDictionary[Arrays, Arrays] = WeakKeyDictionary()
 
 
 class Part(ABC):
@@ -100,9 +110,29 @@ def call(part: Part, method: str) -> Any:
     world = part.world
     if is_batched(part, method):
         world._mirror.to_arrays()
+        if method in _ONLY_READ:
+            return call_reading(part, f"{method}_batch", world.arrays, ONE_ROW)
         return getattr(part, f"{method}_batch")(world.arrays, ONE_ROW)
     world._mirror.to_faces()
     return getattr(part, method)()
+
+
+def call_reading(part: Part, twin: str, state: Arrays, rows: Rows) -> Any:
+    """Run a batch method that may write only to arrays and fields that were declared for it."""
+    method = getattr(part, twin)
+    return method(
+        state if is_built_in(part, twin.removesuffix("_batch")) else _protected(part.world, state), rows
+    )
+
+
+def _protected(world: World, state: Arrays) -> Arrays:
+    if state not in _PROTECTED:
+        # Built-in twins, which users' call through super(), write none of these.
+        counters = {name for name in world._per_episode if state[name].dtype.kind == "i"}
+        locked = (world._core | counters | {"choice", "planner_choice"}) - {"rng", "turn_order"}
+        views = {name: read_only(state[name]) if name in locked else state[name] for name in state}
+        _PROTECTED[state] = Arrays(state.spec, views)
+    return _PROTECTED[state]
 
 
 def on_arrays(world: World, function: Callable[[Arrays, Rows], Any]) -> Any:
@@ -132,13 +162,18 @@ def _fill_uniform(rows: Rows, rng: Array, drawn: Array) -> None:
 
 
 def _for_one_world(twin: Callable[..., Any], convert: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    protects = twin.__name__.removesuffix("_batch") in _ONLY_READ and not is_ours(twin)
+
+    def run(part: Part, state: Arrays, rows: Rows) -> Any:
+        return twin(part, _protected(part.world, state) if protects else state, rows)
+
     @functools.wraps(twin)
     def method(self: Part, completions: int | None = None) -> Any:
         counter = self.world.arrays.completions
         actual = counter.item()
         counter[0] = actual if completions is None else completions
         try:
-            return convert(self, on_arrays(self.world, functools.partial(twin, self)))
+            return convert(self, on_arrays(self.world, functools.partial(run, self)))
         finally:
             counter[0] = actual
 

@@ -33,6 +33,7 @@ from gridfolk.worlds.economy._observer import (
     require_numbers,
     time_unit,
 )
+from gridfolk.worlds.economy._part import call_reading
 from gridfolk.worlds.economy._presets import Blueprint
 from gridfolk.worlds.economy._sheet import TIME, Declared, Seen, Sheet, Target, declare_time, observing_time
 from gridfolk.worlds.economy._stages import Stage, own_stage, stage
@@ -129,7 +130,7 @@ class Percepts:
 
     def _from_batch_method(self, prefix: str, part: Any, state: Arrays, rows: Rows) -> None:
         method = "generate_observations_batch"
-        seen = by_receiver(part, method, part.generate_observations_batch(state, rows))
+        seen = by_receiver(part, method, call_reading(part, method, state, rows))
         for receiver, names in self._names.items():
             given, first = seen.get(receiver, {}), self._structures[prefix].get(names[0], {})
             for changed in given.keys() ^ first.keys():

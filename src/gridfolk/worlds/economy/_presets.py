@@ -11,9 +11,16 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from gridfolk._base.errors import GridfolkError, InputError, PluginError
 from gridfolk._base.settings import SettingRow, Settings
+from gridfolk.worlds._inputs import rename_max_steps
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._environment import BaseEnvironment, require_complete, scenario_registry
-from gridfolk.worlds.economy._options import REQUIRED, argument_table, component_list
+from gridfolk.worlds.economy._options import (
+    REQUIRED,
+    EnvironmentOptions,
+    argument_table,
+    component_list,
+    option_classes,
+)
 
 _LABOR_AND_TAX = {
     "components": [{"SimpleLabor": {}}, {"PeriodicBracketTax": {"period": 2}}],
@@ -69,6 +76,8 @@ class Blueprint:
         own: dict[str, Any] = {}
         changes: dict[str, Any] = {}
         arguments = dict(preset)
+        if "max_steps" not in known:
+            options = rename_max_steps(options, "episode_length")
         for key, value in options.items():
             lower = str(key).lower()
             if lower in EconomyOptions.model_fields and lower not in known:
@@ -102,6 +111,17 @@ class Blueprint:
             raise PluginError(f"{self.scenario.__name__}.__init__ must call super().__init__")
         return env
 
+    def resolved(self, env: BaseEnvironment) -> dict[str, Any]:
+        """Every option of a scenario that was just built from this, and of its components."""
+        listed = self.arguments.get("components", self.scenario.component_set) or ()
+        passed = {component_registry.get(name).name: kwargs for name, kwargs in component_list(listed)}
+        values = _arguments_of(env, self.arguments) | dict(self.options)
+        values["components"] = [component.name for component in env.components]
+        for component in env.components:
+            for name, value in _arguments_of(component, passed.get(component.name, {})).items():
+                values[f"{component.name}.{name}"] = value
+        return {name: value for name, value in values.items() if name != "seed"}
+
     def table(self) -> list[SettingRow]:
         rows = []
         for row in argument_table(self.scenario):
@@ -110,6 +130,19 @@ class Blueprint:
             rows.append(row._replace(default=self.arguments.get(row.name, default)))
         # A batch has a seed of its own.
         return [*(row for row in rows if row.name != "seed"), *EconomyOptions.table()]
+
+
+def _arguments_of(part: Any, passed: Mapping[str, Any]) -> dict[str, Any]:
+    """Built-in arguments as they were understood, and a user's as they were passed."""
+    defaults = {row.name: row.default for row in argument_table(type(part))}
+    classes = [
+        *option_classes(type(part)),
+        *([EnvironmentOptions] if isinstance(part, BaseEnvironment) else []),
+    ]
+    understood = {name: getattr(part, name) for options in classes for name in options.model_fields}
+    return (
+        defaults | {key: value for key, value in passed.items() if key.lower() not in understood} | understood
+    )
 
 
 def _fallbacks(scenario: type[BaseEnvironment]) -> dict[str, Any]:

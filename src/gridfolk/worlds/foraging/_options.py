@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from gridfolk._base.catalogue import FORAGING_PRESETS
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.limits import MAX_AGENTS, MAX_HORIZON, MAX_MAP_SIDE
-from gridfolk._base.settings import Real, Settings, Whole, as_whole, whole_in_range
+from gridfolk._base.settings import Real, Settings, Whole, as_whole
 from gridfolk.engine import Array
+from gridfolk.worlds._inputs import rename_max_steps
 
 MAX_FOODS = 1000
 MAX_LEVEL = 10**6
@@ -61,12 +62,10 @@ class ForagingOptions(Settings):
 
     @classmethod
     def for_id(cls, world_id: str, options: Mapping[str, Any]) -> Self:
-        given = {str(key).lower(): value for key, value in options.items()}
-        if "max_steps" in given:
-            limit = whole_in_range("max_steps", given.pop("max_steps"), 1, MAX_HORIZON)
-            if whole_in_range("max_episode_steps", given.setdefault("max_episode_steps", limit), 1) != limit:
-                raise InputError("differs from max_episode_steps, which is the same option", ["max_steps"])
-        return cls.parse(_implied_by(world_id) | given)
+        chosen = rename_max_steps(options, "max_episode_steps")
+        names = {str(key).lower() for key in chosen}
+        implied = {name: value for name, value in _implied_by(world_id).items() if name not in names}
+        return cls.parse(implied | chosen)
 
     @property
     def player_levels(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import as_whole, section
 from gridfolk.engine import Array, Compiled, Rows, kernel, random_below, random_free_cell, random_order
+from gridfolk.worlds._inputs import is_list
 from gridfolk.worlds.foraging._options import ForagingOptions
 from gridfolk.worlds.foraging._state import COL, FOOD, FREE, LEVEL, ROW, TAKEN
 
@@ -151,13 +152,13 @@ def _entries(
     given: Any, counts: tuple[int, int], top_level: int, options: ForagingOptions, used: set[tuple[int, int]]
 ) -> Array:
     fewest, most = counts
-    if not _is_list(given) or not fewest <= len(given) <= most:
+    if not is_list(given) or not fewest <= len(given) <= most:
         wanted = str(most) if fewest == most else f"{fewest} to {most}"
         raise InputError(f"must list {wanted} entries of [row, col, level], not {reprlib.repr(given)}")
     entries = []
     for index, entry in enumerate(given):
         with section(index):
-            if not _is_list(entry) or len(entry) != 3:
+            if not is_list(entry) or len(entry) != 3:
                 raise InputError(f"must be [row, col, level], not {reprlib.repr(entry)}")
             row, col, level = map(as_whole, entry)
             height, width = options.field_size
@@ -170,7 +171,3 @@ def _entries(
             used.add((row, col))
             entries.append((row, col, level))
     return np.array(entries, np.int32)
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)

@@ -20,6 +20,7 @@ from gridfolk.engine import (
     World,
     WorldSpec,
 )
+from gridfolk.worlds._inputs import layout_option, warn_of_unused
 from gridfolk.worlds.foraging._compact import compact_observation
 from gridfolk.worlds.foraging._observations import grid_observation, vector_observation
 from gridfolk.worlds.foraging._options import ForagingOptions
@@ -39,6 +40,10 @@ class Foraging(World):
 
     def __init__(self, options: ForagingOptions) -> None:
         super().__init__(options)
+        warn_of_unused(
+            options, ["grid_observation"], options.observation == "compact", "on compact observations"
+        )
+        warn_of_unused(options, ["min_food_level"], options.force_coop, "with force_coop")
         if options.observation == "compact":
             self._space, observe = compact_observation(options)
         else:
@@ -81,7 +86,7 @@ class Foraging(World):
         return {**allocate_state(self.options, count), "obs": obs}
 
     def fixed_start(self, options: Mapping[str, Any]) -> Pass | None:
-        layout = options.get("layout")
+        layout = layout_option(options)
         return None if layout is None else layout_start(layout, self.options)
 
     def positions(self, arrays: Arrays) -> Array:

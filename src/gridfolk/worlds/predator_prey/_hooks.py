@@ -69,6 +69,13 @@ def observation_builder(options: PredatorPreyOptions, side: str) -> ObservationB
     return built
 
 
+def uses_local_radius(options: PredatorPreyOptions) -> bool:
+    """Whether the observation has a radius, which the params of some side leave open."""
+    params = [(*options.observation_params, *getattr(options.per_agent, side)) for side in SIDES]
+    left_open = any("radius" not in map(str.lower, keys) for keys in params)
+    return left_open and issubclass(OBSERVATIONS.get(options.observation), LocalRadiusObservation)
+
+
 def sides_see_alike(options: PredatorPreyOptions) -> bool:
     return options.per_agent.predator == options.per_agent.prey
 

@@ -1,8 +1,12 @@
 """The rules: where episodes start, how agents move and capture, and how far stamina takes them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from gridfolk._base.errors import InputError
 from gridfolk.engine import Array, Rows, kernel, random_below
+from gridfolk.worlds._inputs import read_cells
 from gridfolk.worlds.predator_prey._state import (
     CAPTURE,
     CAUGHT_PREY,
@@ -16,6 +20,7 @@ from gridfolk.worlds.predator_prey._state import (
 
 # Marks that a pass puts on the board, and wipes before it returns.
 _TAKEN, _PREDATOR_HERE, _PREY_HERE = 2, 4, 8
+_AT_RANDOM = -1
 _BOTH_SIDES = _PREDATOR_HERE | _PREY_HERE
 _ROLE_MARKS = np.array([_PREDATOR_HERE, _PREY_HERE, 0], np.uint8)
 
@@ -69,6 +74,51 @@ def random_start(
             start[world, agent, X] = position[world, agent, X]
             start[world, agent, Y] = position[world, agent, Y]
             captured[world, agent] = just_captured[world, agent] = capturing[world, agent] = False
+
+
+def read_layout(layout: object, roles: Sequence[int], size: int, obstacles: int | None) -> dict[str, Array]:
+    """The cells that `place_layout` takes. Without a number of `obstacles`, the layout may list any."""
+    sides = {"predators": np.equal(roles, PREDATOR), "prey": np.equal(roles, PREY)}
+    counts = {side: int(members.sum()) for side, members in sides.items()}
+    cells = read_cells(layout, {**counts, "obstacles": obstacles}, (size, size), "[x, y]")
+    agents = np.full((len(roles), 2), _AT_RANDOM, np.int32)
+    for side in sides.keys() & cells.keys():
+        agents[sides[side]] = np.reshape(cells[side], (-1, 2))
+    blocked = np.array(cells.get("obstacles", ()), np.int32).reshape(-1, 2)
+    if len(agents) + len(blocked) > size * size:
+        raise InputError(f"leave no room for {len(agents)} agents", ["layout", "obstacles"])
+    return {"agent_cells": agents, "obstacle_cells": blocked}
+
+
+@kernel
+def place_layout(
+    rows: Rows,
+    rng: Array,
+    board: Array,
+    position: Array,
+    start: Array,
+    obstacles: Array,
+    agent_cells: Array,
+    obstacle_cells: Array,
+) -> None:
+    """After `random_start`: put things on their cells, and draw the rest anew around them."""
+    for world in rows:
+        board[world].fill(0)
+        for index in range(len(obstacle_cells)):
+            x, y = obstacle_cells[index, X], obstacle_cells[index, Y]
+            obstacles[world, index, X], obstacles[world, index, Y], board[world, x, y] = x, y, OBSTACLE
+        for agent in range(len(agent_cells)):
+            x, y = agent_cells[agent, X], agent_cells[agent, Y]
+            if x != _AT_RANDOM:
+                position[world, agent, X], position[world, agent, Y], board[world, x, y] = x, y, _TAKEN
+        for agent in range(len(agent_cells)):
+            if agent_cells[agent, X] == _AT_RANDOM:
+                _scatter(rng, world, board, position[:, agent : agent + 1], _TAKEN)
+        _scatter(rng, world, board, obstacles[:, len(obstacle_cells) :], OBSTACLE)
+        for agent in range(len(agent_cells)):
+            board[cell_of(position, world, agent)] = 0
+            start[world, agent, X] = position[world, agent, X]
+            start[world, agent, Y] = position[world, agent, Y]
 
 
 @kernel

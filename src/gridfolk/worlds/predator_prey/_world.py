@@ -1,5 +1,6 @@
 """Predator-prey on the World contract."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +10,10 @@ from gymnasium import spaces
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec
 from gridfolk.engine._arrays import Observation
+from gridfolk.worlds._inputs import layout_option, warn_of_unused
 from gridfolk.worlds.predator_prey import _rules as rules
 from gridfolk.worlds.predator_prey._drawing import scene_of
-from gridfolk.worlds.predator_prey._hooks import action_space, sides_see_alike, single_env
+from gridfolk.worlds.predator_prey._hooks import action_space, sides_see_alike, single_env, uses_local_radius
 from gridfolk.worlds.predator_prey._options import SIDES, PredatorPreyOptions
 from gridfolk.worlds.predator_prey._payments import BaseAmounts, pay_base
 from gridfolk.worlds.predator_prey._sights import Sight
@@ -48,12 +50,17 @@ class PredatorPrey(World):
     def __init__(self, options: PredatorPreyOptions) -> None:
         super().__init__(options)
         self._agents = options.agents()
+        slow = options.substeps == 1
+        warn_of_unused(
+            options, ["predator_stamina", "prey_stamina"], slow, "on moves unless a speed is above 1"
+        )
         directions = direction_table(action_space(options))
         if sides_see_alike(options):
             self.observe = [Sight(options, SIDES[0], "obs", self.view)]
         else:
             self.observe = [Sight(options, side, f"{side}_obs", self.view) for side in SIDES]
         self._sights: dict[str, Any] = dict(zip(SIDES, (self.observe[0], self.observe[-1]), strict=True))
+        warn_of_unused(options, ["local_radius"], not uses_local_radius(options), "on this observation")
         self.spec = WorldSpec(
             groups=tuple(self._group(side, directions) for side in SIDES),
             horizon=options.max_steps,
@@ -104,6 +111,13 @@ class PredatorPrey(World):
             arrays.obstacles[rows].reshape(len(rows), -1) / edge,
         )
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def fixed_start(self, options: Mapping[str, Any]) -> Pass | None:
+        if (layout := layout_option(options)) is None:
+            return None
+        roles = [role_of(agent.agent_type) for agent in self._agents]
+        cells = rules.read_layout(layout, roles, self.options.size, self.options.obstacles)
+        return Compiled(rules.place_layout, **cells)
 
     def positions(self, arrays: Arrays) -> Array:
         return arrays.position

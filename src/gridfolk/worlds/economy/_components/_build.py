@@ -10,6 +10,7 @@ from gridfolk._base.errors import UnknownNameError, suggest
 from gridfolk._base.settings import Settings
 from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid, random_order
 from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import MOBILE_AGENT, BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
@@ -33,6 +34,11 @@ class BuildOptions(Settings):
         "none", description="how `build_skill` is drawn: `none`, `pareto` or `lognormal`"
     )
     build_labor: Amount = Field(10.0, description="Labor for a house")
+
+    def warn_of_unused(self) -> None:
+        warn_of_unused(
+            self, ["payment_max_skill_multiplier"], self.skill_dist == "none", "with skill_dist none"
+        )
 
 
 @component_registry.add

@@ -41,6 +41,7 @@ class PeriodicBracketTax(BuiltInComponent):
     _actor = "BasicPlanner"
     _arguments = TaxOptions
     _also_reads = ("bracket_cutoffs", "_global_buffer")
+    _lasting = ("saez_buffer", "saez_counts", "saez_average", "elasticity")
     _relies_on = {
         "component_step": (*_SCHEDULE, "taxes_due", "enact_taxes"),
         "generate_observations": _SCHEDULE,

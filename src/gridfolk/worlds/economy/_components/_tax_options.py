@@ -9,6 +9,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_HORIZON
 from gridfolk._base.settings import Real, Settings, Whole
 from gridfolk.engine import Array
+from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._components._tax_rules import TOLERANCE
 from gridfolk.worlds.economy._options import Amount, Share
 
@@ -47,6 +48,22 @@ class TaxOptions(Settings):
     tax_annealing_schedule: Annotated[list[Real], Field(min_length=2, max_length=2)] | None = Field(
         None, description="`[warmup, slope]`: the share of `rate_max` allowed is slope x (episodes - warmup)"
     )
+
+    def warn_of_unused(self) -> None:
+        federal, model = self.bracket_spacing == "us-federal", self.tax_model
+        spacing = f"with bracket_spacing {self.bracket_spacing}"
+        warn_of_unused(self, ["n_brackets", "top_bracket_cutoff"], federal, spacing)
+        warn_of_unused(self, ["usd_scaling"], not federal, spacing)
+        for names, models in (
+            (["fixed_bracket_rates"], [FIXED]),
+            (["pareto_weight_type", "saez_fixed_elas"], [SAEZ]),
+            (["rate_disc"], [PLANNED]),
+            (["rate_min"], [PLANNED, SAEZ]),
+        ):
+            warn_of_unused(self, names, model not in models, f"with tax_model {model}")
+            warn_of_unused(self, names, model in models and self.disable_taxes, "with disable_taxes")
+        rates = ["rate_max", "keep_revenue", "tax_annealing_schedule"]
+        warn_of_unused(self, rates, self.disable_taxes, "with disable_taxes")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import random
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from gridfolk.engine import Array
 
 WOOD, STONE, WATER, BARE = "W", "S", "@", " "
 _SUFFIX = ".txt"
+_EXPECTED = f"{WOOD}{STONE}{WATER}{BARE};.-_0"
 
 
 class _Recipe(NamedTuple):
@@ -56,7 +58,7 @@ def load_layout(name_or_path: str | os.PathLike[str], height: int, width: int) -
     if recipe is None and not os.path.exists(name):
         hint = suggest(Path(name).name, (known + _SUFFIX for known in BUNDLED))
         raise InputError(f"{name!r} is neither a file nor a bundled layout; {hint}")
-    lines = parse_layout(read_text(name)) if recipe is None else _draw(recipe)
+    lines = parse_layout(read_text(name), name) if recipe is None else _draw(recipe)
     size = len(lines), max(map(len, lines), default=0)
     if size[0] > height or size[1] > width:
         raise InputError(
@@ -68,10 +70,29 @@ def load_layout(name_or_path: str | os.PathLike[str], height: int, width: int) -
     return cells
 
 
-def parse_layout(text: str) -> list[str]:
+def parse_layout(text: str, name: str) -> list[str]:
     """Rows end with ";", or with line breaks if there is none."""
-    lines = text.replace("\n", "").split(";") if ";" in text else text.rstrip("\n").split("\n")
-    return lines if lines[-1].strip() else lines[:-1]
+    if not text.strip():
+        raise InputError(f"{name} is empty")
+    lines = dict(enumerate(text.rstrip().split("\n"), 1))
+    for number, line in lines.items():
+        if strange := [char for char in line.rstrip() if char not in _EXPECTED]:
+            warnings.warn(
+                f"{name}, line {number}: {strange[0]!r} is read as one bare cell. The others are "
+                f"{WOOD} (wood), {STONE} (stone) and {WATER} (water), in upper case",
+                stacklevel=1,
+            )
+            break
+    if ";" not in text:
+        return [line.rstrip() for line in lines.values()]
+    filled = {number: line for number, line in lines.items() if line.strip()}
+    for number in [number for number, line in filled.items() if not line.rstrip().endswith(";")][:1]:
+        if number != max(filled):
+            warnings.warn(
+                f"{name}, line {number}: without a ';' the row runs on to the next line", stacklevel=1
+            )
+    joined = "".join(line.rstrip() if line.rstrip().endswith(";") else line for line in filled.values())
+    return joined.removesuffix(";").split(";")
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings
 from gridfolk.engine import Array, Arrays, Rows, kernel
 from gridfolk.engine._calls import Calls
+from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER
 from gridfolk.worlds.economy._environment import scenario_registry
 from gridfolk.worlds.economy._options import Amount, Share
@@ -29,6 +30,13 @@ class OneStepOptions(Settings):
         "inv_income_weighted_utility", description="or `coin_eq_times_productivity`"
     )
     mixing_weight_gini_vs_coin: Share = Field(0, description="1 makes the latter ignore equality")
+
+    def warn_of_unused(self) -> None:
+        unused = "isoelastic_eta" if self.agent_reward_type == "coin_minus_labor_cost" else "labor_exponent"
+        warn_of_unused(self, [unused], True, f"with agent_reward_type {self.agent_reward_type}")
+        welfare = self.planner_reward_type
+        mixed = welfare == "coin_eq_times_productivity"
+        warn_of_unused(self, ["mixing_weight_gini_vs_coin"], not mixed, f"with planner_reward_type {welfare}")
 
 
 @scenario_registry.add

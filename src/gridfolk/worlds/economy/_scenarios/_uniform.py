@@ -70,6 +70,7 @@ class Uniform(WoodAndStone):
             )
             raise InputError(cause, ["starting_wood_coverage"])
         self.world.declare_array("source_weights", (len(GOODS), *self.world_size))
+        self.world._per_episode.add("source_weights")
 
     def _source_counts(self) -> Array:
         coverage = np.array([self.starting_wood_coverage, self.starting_stone_coverage], np.float64)

@@ -59,6 +59,8 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
         world.declare_array("coin_held", (n,))
         world.declare_array("labor_weight", fill=1)
         world.declare_array("rewarding_steps", (), np.int64)
+        world._lasting.add("rewarding_steps")
+        world._per_episode |= {"utility", "present_utility", "coin_held", "labor_weight"}
         self.curr_optimization_metric: dict[Any, float] = dict.fromkeys([*range(n), PLANNER_IDX], 0.0)
         """The utilities as they were at the last reward or reset."""
         world._mirror.link("utility", [self], "curr_optimization_metric", list(self.curr_optimization_metric))

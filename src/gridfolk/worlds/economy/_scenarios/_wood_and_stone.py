@@ -11,6 +11,7 @@ from gridfolk._base.limits import MAX_MAP_SIDE
 from gridfolk._base.settings import Settings, Whole
 from gridfolk.engine import Array, Arrays, Rows, kernel
 from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy._entities import source_block
 from gridfolk.worlds.economy._options import Amount, Share
@@ -40,6 +41,14 @@ class WoodAndStoneOptions(Settings):
     ] = Field("coin_eq_times_productivity", description="or one of the two `inv_income_weighted_` functions")
     mixing_weight_gini_vs_coin: Share = Field(0.0, description="1 makes the first of those ignore equality")
 
+    def warn_of_unused(self) -> None:
+        off = not self.energy_warmup_constant
+        warn_of_unused(self, ["energy_warmup_method"], off, "while energy_warmup_constant is 0")
+        warn_of_unused(self, ["energy_warmup_constant"], not self.energy_cost, "while energy_cost is 0")
+        welfare = self.planner_reward_type
+        mixed = welfare == "coin_eq_times_productivity"
+        warn_of_unused(self, ["mixing_weight_gini_vs_coin"], not mixed, f"with planner_reward_type {welfare}")
+
 
 class WoodAndStone(UtilityScenario):
     required_entities = list(GOODS)
@@ -60,6 +69,7 @@ class WoodAndStone(UtilityScenario):
         self.world.declare_array("sources", (len(GOODS), height * width), np.int32)
         self.world.declare_array("source_count", (len(GOODS),), np.int32)
         self.world.declare_array("highest_health", (len(GOODS),))
+        self.world._per_episode |= {"sources", "source_count", "highest_health"}
 
     @abstractmethod
     def _regrowth(self) -> list[tuple[float, int, float]]:

@@ -11,8 +11,15 @@ from gridfolk._base.settings import as_real, section, whole_in_range
 from gridfolk.engine import Array
 from gridfolk.rendering._viewer import RENDER_MODES, Viewer, checked_mode
 from gridfolk.rewards._breaches import checked_payments
+from gridfolk.worlds._inputs import layout_option
 from gridfolk.worlds.predator_prey._drawing import MAX_WINDOW, scene_of, square_picture
-from gridfolk.worlds.predator_prey._rules import move_and_capture, obstacle_count, random_start
+from gridfolk.worlds.predator_prey._rules import (
+    move_and_capture,
+    obstacle_count,
+    place_layout,
+    random_start,
+    read_layout,
+)
 from gridfolk.worlds.predator_prey._state import ONLY_ROW
 from gridfolk.worlds.predator_prey.actions import ActionSpace, DiscreteActionSpace
 from gridfolk.worlds.predator_prey.actions._built_in import DEFAULT_ACTIONS
@@ -75,6 +82,7 @@ class GridWorldEnv:
         self.action_space_plugin: ActionSpace | None = None
         self.action_space: spaces.Discrete = spaces.Discrete(DiscreteActionSpace.n_actions)
         self.rng = _generator(seed)
+        self._unseeded_rng = self.rng if seed is None else None
 
         self._obstacle_location: list[Array] = []
         self._episode_steps = self._captures_total = self._captures_this_step = 0
@@ -86,17 +94,34 @@ class GridWorldEnv:
         self._row = Row(self, 0)
         self.size = self._row.size
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copies of an env that was never seeded or reset must not all play the same episodes."""
+        vars(self).update(state)
+        if state.get("_unseeded_rng") is not None and self._unseeded_rng is self.rng:
+            self.rng = self._unseeded_rng = _generator(None)
+
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
-        """Draw a new layout, and return `(observations, infos)`. A seed restarts the generator."""
+        """Start from `options["layout"]` or at random, and return `(observations, infos)`.
+
+        A seed restarts the generator.
+        """
+        if options is not None and not isinstance(options, Mapping):
+            raise InputTypeError(f"must be a dict, not {type(options).__name__}", ["options"])
         size = self._fitted_row(len(self._row.obstacles[0])).size
-        row = self._fitted_row(
-            obstacle_count(size, _checked_percentage(self.perc_num_obstacle), len(self.agents))
-        )
+        obstacles = obstacle_count(size, _checked_percentage(self.perc_num_obstacle), len(self.agents))
+        if (layout := layout_option(options or {})) is not None:
+            cells = read_layout(layout, self._row.role[0].tolist(), size, None)
+            obstacles = len(layout["obstacles"]) if "obstacles" in layout else obstacles
+        row, self._unseeded_rng = self._fitted_row(obstacles), None
         if seed is not None:
             self.rng = _generator(seed)
         row.rng[0] = self.rng.integers(2**64, dtype=np.uint64)
         records = row.captured, row.just_captured, row.capturing, row.captures
         random_start(ONLY_ROW, row.rng, row.board, row.position, row.start, row.obstacles, *records)
+        if layout is not None:
+            place_layout(
+                ONLY_ROW, row.rng, row.board, row.position, row.start, row.obstacles, *cells.values()
+            )
         load_layout(self, row, 0)
         load_step(self, row, 0)
         self._episode_steps = 0
