@@ -4,6 +4,7 @@ import pytest
 
 import gridfolk
 from gridfolk.checks import check_target
+from gridfolk.objectives._plugins import PLUGIN_ATOMS
 
 COMMONS = Path(__file__).parents[2] / "examples" / "commons_harvest.py"
 REWARDS = """
@@ -162,3 +163,125 @@ def test_what_cannot_be_checked_is_an_error(plugin, tmp_path):
 def test_a_reward_without_the_base_class_is_a_breach(plugin):
     (breach,) = check_target(plugin(REWARDS.replace("(RewardFunction)", "")))
     assert "line 8: compute is in a class that does not subclass RewardFunction" in breach
+
+
+FORAGING = "Foraging-5x5-2p-1f-v3"
+LEARNER = """
+import numpy as np
+from gridfolk.learners import Learner
+
+class Dice(Learner):
+    def __init__(self, task, settings):
+        super().__init__(task, settings)
+        self.random, self.steps = np.random.default_rng(task.seed_for("dice")), 0
+    def act(self, percept, starts):
+        return {"agents": self.random.integers(6, size=(len(starts), 2))}
+    def learn(self, transition):
+        self.steps += 1
+    def actor(self, num_envs, seed):
+        return lambda percept, starts: {"agents": np.full((num_envs, 2), self.steps % 7 % 6 or 1)}
+    def weights(self):
+        return {"steps": np.array([self.steps])}
+    def load_weights(self, weights):
+        self.steps = int(weights["steps"][0])
+"""
+STRAYING_PARTS = """
+import numpy as np
+import gridfolk
+from gridfolk.engine import kernel
+
+@kernel(allocates=True)
+def stray(rows, counts):
+    counts[len(rows) + 1] += 1
+    return np.zeros(len(rows), np.bool_)
+
+def spare():
+    return np.zeros(100)[:1]
+
+class Stray(gridfolk.RewardFunction):
+    def compute(self, env):
+        return {agent.agent_name: 0.0 for agent in env.agents}
+    def compute_batch(self, state, rows):
+        return np.zeros((len(rows), 2)) * stray(rows, spare())[:, None]
+
+gridfolk.register_atom("astray", lambda state, rows: stray(rows, spare()))
+"""
+COUNTING = """
+import numpy as np
+from gridfolk import RewardFunction
+
+class Counting(RewardFunction):
+    def reset(self):
+        self.steps = 0
+    def compute(self, env):
+        self.steps += 1
+        return {agent.agent_name: self.weight * self.steps for agent in env.agents}
+    def reset_batch(self, state, rows):
+        self.counts = getattr(self, "counts", np.zeros(len(state.step_count)))
+        self.counts[rows] = 0
+    def compute_batch(self, state, rows):
+        self.counts[rows] += 1
+        return self.weight * self.counts[rows, None].repeat(2, axis=1)
+"""
+
+
+@pytest.fixture
+def own_atoms():
+    earlier = dict(PLUGIN_ATOMS)
+    yield
+    PLUGIN_ATOMS.clear()
+    PLUGIN_ATOMS.update(earlier)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("", "", None),
+        ('task.seed_for("dice")', "", "differs between two runs"),
+        ("self.steps % 7 % 6 or 1", "self.random.integers(6)", "after its actor has played"),
+        ("    def learn", "    def load_state_dict(self, state): pass\n    def learn", "after resuming"),
+        ('int(weights["steps"][0])', "2", "after load_weights"),
+        ("self.steps += 1", "1 / 0", "line 12: Dice.learn raised ZeroDivisionError"),
+        ("def actor", "def player", "line 5: Dice must define actor"),
+    ],
+)
+def test_a_learner_is_trained_resumed_and_played(plugin, old, new, message):
+    breaches = check_target(plugin(LEARNER.replace(old, new)))
+    assert [message in breach for breach in breaches] == ([True] if message else [])
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        ("lambda env: env.step_count > 10", None),
+        ("lambda env: 'yes'", "not a bool"),
+        ("lambda env: setattr(env, 'mark', 1) or True", "writes to the world"),
+        ("lambda state, rows: state.step_count.fill(0)", "read-only"),
+    ],
+)
+def test_an_atom_is_tried_in_a_formula(plugin, own_atoms, function, message):
+    path = plugin(f"import gridfolk\ngridfolk.register_atom('late', {function})")
+    for _ in range(2):
+        assert [message in breach for breach in check_target(path, FORAGING)] == ([True] if message else [])
+
+
+def test_an_objective_is_tried_in_a_world_that_has_its_atoms(plugin, own_atoms):
+    text = "from gridfolk.objectives import Objective\nclass Goal(Objective):\n    formula = 'F {}'\n"
+    atom = gridfolk.make_batch(FORAGING, 1).spec.atoms[0]
+    assert check_target(plugin(text.format(atom))) == []
+    (breach,) = check_target(plugin(text.format("unheard_of")), FORAGING)
+    assert "Goal" in breach and "unheard_of" in breach
+
+
+def test_stray_indices_of_rewards_and_atoms_are_found(plugin, own_atoms):
+    breaches = check_target(plugin(STRAYING_PARTS), FORAGING)
+    assert [breach.partition(": bounds: ")[0] for breach in breaches] == ["atom astray", "Stray"]
+
+
+def test_a_reward_is_reset_when_an_episode_begins(plugin):
+    assert check_target(plugin(COUNTING), FORAGING) == []
+    (breach,) = check_target(plugin(COUNTING.replace("self.counts[rows] = 0", "pass")), FORAGING)
+    assert "disagrees with compute" in breach
+    writing = COUNTING.replace("self.counts[rows] = 0", "self.counts[rows] = state.step_count[rows] = 0")
+    (breach,) = check_target(plugin(writing), FORAGING)
+    assert "reset_batch" in breach and "must not write" in breach

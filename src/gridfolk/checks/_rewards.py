@@ -1,6 +1,8 @@
 """The checklist for a reward, tried on random episodes of a real world."""
 
 import random
+import re
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -10,11 +12,11 @@ import numpy as np
 from gridfolk._base.errors import InputError, PluginError
 from gridfolk.assembly._batch import Batch
 from gridfolk.checks._writes import contents_of, first_change
-from gridfolk.engine._arrays import Array, as_rows
+from gridfolk.engine._arrays import Array, Rows, as_rows, read_only
 from gridfolk.engine._roster import agent_name
 from gridfolk.rewards._breaches import Method, breach, checked_payments, failure, not_finite
 from gridfolk.rewards._function import RewardFunction, has_batch_method
-from gridfolk.rewards._terms import batch_payments, build_plugin
+from gridfolk.rewards._terms import batch_payments, build_plugin, reset_method
 
 _STEPS = 200
 _LONGEST_WAIT = 2000
@@ -54,10 +56,13 @@ class _Trial:
         self._batched = at_each_weight() if has_batch_method(cls) else []
         self._breaches: dict[str, str] = {}
         self._step = 0
+        self._resets_batch = bool(self._batched and reset_method(cls, batched=True))
+        with warnings.catch_warnings(action="ignore" if self._batched else None):
+            self._resets = bool(reset_method(cls, batched=False))
 
     def run(self) -> list[str]:
         batch = self._batch
-        batch.reset()
+        self._reset(np.ones(_WORLDS, bool))
         for self._step in range(_STEPS):
             ended = batch.step(batch.sample_actions()).done
             paid = np.stack([self._try_compute(row) for row in self._each], axis=1)
@@ -66,10 +71,22 @@ class _Trial:
                 self._compare_batch_method(paid)
             if "raises" in self._breaches:
                 break
-            batch.reset(where=ended)
+            self._reset(ended)
         else:
             self._reach_step_limit()
         return list(self._breaches.values())
+
+    def _reset(self, where: Array) -> None:
+        """Begin new episodes, and tell the terms as a batch does."""
+        rows: Rows = _ROWS[where[_ROWS]]
+        self._batch.reset(where=None if where.all() else where)
+        for row in rows.tolist() if self._resets else ():
+            for term in self._each[row]:
+                with self._watching(term.reset, None, for_writes=True):
+                    term.reset()
+        for term in self._batched if self._resets_batch and len(rows) else ():
+            with self._watching(term.reset_batch, None, for_writes=True):
+                term.reset_batch(self._batch.arrays.read_only(), read_only(rows))
 
     def _reach_step_limit(self) -> None:
         """Follow one world to the end of a long episode, which agents that repeat a move seldom cut short."""
@@ -81,7 +98,7 @@ class _Trial:
             if step.truncated[row] or "raises" in self._breaches:
                 return
             if step.done[row]:
-                batch.reset(where=step.done)
+                self._reset(step.done)
                 actions = batch.sample_actions()
 
     def _report(self, kind: str, error: PluginError) -> None:
@@ -155,11 +172,9 @@ class _Trial:
                 yield
             except _Stopped:
                 pass
-            except PluginError as error:
-                self._report("raises", error)
             except (Exception, SystemExit) as error:
-                failed = failure(method, error, self._agents)
-                if "read-only" in str(error):
+                failed = error if isinstance(error, PluginError) else failure(method, error, self._agents)
+                if re.search(r"read-only|(?s:setitem.*readonly array)|modify readonly", str(error)):
                     self._report("write", PluginError(f"{failed}; a reward must not write to the world"))
                 else:
                     self._report("raises", failed)

@@ -1,5 +1,6 @@
 """The list of commands, and how their failures become messages and exit statuses."""
 
+import faulthandler
 import functools
 import sys
 import warnings
@@ -29,6 +30,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status: 0 done, 1 a run or check failed, 2 bad input."""
+    if sys.__stderr__ and not faulthandler.is_enabled():
+        faulthandler.enable(sys.__stderr__)
     app = typer.Typer(
         add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
     )
@@ -62,7 +65,7 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
-                command(**arguments)
+                _after_a_crash_run_gridfolk_check_on_your_plugins(command, arguments)
         except BrokenPipeError:
             raise
         except (GridfolkError, OSError) as error:
@@ -75,6 +78,11 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(getattr(stop, "status", INTERRUPTED)) from None
 
     return run
+
+
+def _after_a_crash_run_gridfolk_check_on_your_plugins(command: Callable[..., None], arguments: Any) -> None:
+    """No Python runs after a kernel has crashed, so this name in the traceback is the only advice to give."""
+    command(**arguments)
 
 
 def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:

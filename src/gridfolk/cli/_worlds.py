@@ -57,9 +57,9 @@ def check(
     target: Annotated[str, typer.Argument(metavar="FILE_OR_ID", help="A world's id, or a file of plug-ins.")],
     keys: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="options.KEY for the world, params.KEY for a reward."),
+        typer.Argument(metavar="[KEY=VALUE]...", help="options.KEY for the world, params.KEY for a plug-in."),
     ] = None,
-    world: Annotated[str | None, typer.Option(metavar="ID", help="Where to try a file's rewards.")] = None,
+    world: Annotated[str | None, typer.Option(metavar="ID", help="Where to try a file's plug-ins.")] = None,
 ) -> None:
     """Test a world, or a file's plug-ins, against the contract."""
     from gridfolk.checks import check_target
