@@ -4,9 +4,10 @@ from experiments.tiny import CHASE, FORAGING, write
 
 from gridfolk import InputError
 from gridfolk.engine._simulation import Simulation
-from gridfolk.experiments._overrides import parse_overrides
+from gridfolk.experiments._overrides import LEARNER_ALIASES, parse_overrides
 from gridfolk.experiments._plan import make_plan
 from gridfolk.experiments._source import read_source
+from gridfolk.learners._registry import _BUILT_IN, LEARNERS
 from gridfolk.objectives import compile as compile_formula
 
 SHAPED = {"rewards": {"shaping": [{"name": "survival"}, {"name": "a.b:Term", "weight": 2}]}}
@@ -160,7 +161,24 @@ def test_a_mistake_in_an_override_is_not_blamed_on_the_file(tmp_path):
     ("data", "arguments", "expected"),
     [
         ({}, ["learner.lr=1e-3"], {"learner": {"lr": 0.001}}),
-        ({"Learner": {"LR": 1}}, ["learner.lr=2"], {"Learner": {"LR": 2}}),
+        ({"Learner": {"LR": 1}}, ["learner.lr=2"], {"learner": {"lr": 2}}),
+        (
+            {"learner": {"prey": {"Actor_Learning_Rate": 1}}},
+            ["learner.lr=2"],
+            {"learner": {"prey": {}, "lr": 2}},
+        ),
+        (
+            {"learner": {"prey": {"device": "cuda"}}},
+            ["device=cpu"],
+            {"learner": {"prey": {}}, "device": "cpu"},
+        ),
+        ({"options": {"episode_length": 1}}, ["options.max_steps=2"], {"options": {"max_steps": 2}}),
+        (
+            {"rewards": {"base": {"step_cost": 1}}},
+            ["options.step_cost=2"],
+            {"rewards": {"base": {}}, "options": {"step_cost": 2}},
+        ),
+        ({"seed": 5}, ["seed=null"], {"seed": None}),
         ({"learner": "dqn"}, ["learner.lr=2"], {"learner": {"name": "dqn", "lr": 2}}),
         ({}, ["learner.lr=2", "learner=dqn"], {"learner": {"name": "dqn", "lr": 2}}),
         ({"learner": {"learning_rate": 1}}, ["learner.lr=2"], {"learner": {"lr": 2}}),
@@ -204,6 +222,39 @@ def test_a_list_item_goes_by_its_name_or_index(item, index):
 def test_a_bad_override_is_refused(argument, message):
     with pytest.raises(InputError, match=message):
         overridden(SHAPED, argument)
+
+
+@pytest.mark.parametrize(
+    ("data", "arguments", "message"),
+    [
+        ({}, ["seed="], "seed: has no value"),
+        ({}, ["seed=1", "SEED=2"], "SEED: is given twice"),
+        ({}, ["options={size: 1, Size: 2}"], "options.Size: is given twice"),
+        ({}, ["steps=1", "episodes=2"], "steps: is set again"),
+        ({}, ["learner=dqn", "learner.name=iql"], "learner: is set again"),
+        ({}, ["options.step_cost=1", "rewards.base.step_cost=2"], "options.step_cost: is set again"),
+        (SHAPED, ["rewards.shaping.0.weight=1", "rewards.shaping.survival.weight=2"], "is set again"),
+        ({"Seed": None, "seed": 1}, [], "seed: is given twice"),
+        ({"learner": {"prey": {"lr": 1, "LR": 2}}}, [], "learner.prey.LR: is given twice"),
+        ({"options": {"step_cost": 1}, "rewards": {"base": {"step_cost": 2}}}, [], "is the same setting"),
+        ({"sweep": {"lerner.lr": [1]}}, [], "lerner: unknown key; did you mean 'learner'"),
+    ],
+)
+def test_a_key_that_would_have_no_effect_is_refused(data, arguments, message):
+    with pytest.raises(InputError, match=message):
+        overridden(data, *arguments)
+
+
+def test_a_users_arguments_keep_their_case():
+    data = {"rewards": {"shaping": [{"name": "mine", "K": 1, "k": 2}]}}
+    assert overridden(data, "rewards.shaping.mine.k=3")["rewards"]["shaping"] == [
+        {"name": "mine", "K": 1, "k": 3}
+    ]
+
+
+def test_overrides_know_every_alias_of_the_built_in_learners():
+    for name in _BUILT_IN:
+        assert LEARNERS.get(name).Settings.aliases.items() <= LEARNER_ALIASES.items()
 
 
 def test_the_top_level_device_is_a_default_for_learners_that_have_one():

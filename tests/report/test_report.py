@@ -8,7 +8,7 @@ import pytest
 from experiments import tiny
 from scipy import stats
 
-from gridfolk import InputError
+from gridfolk import InputError, train
 from gridfolk.cli import main
 from gridfolk.experiments import report, sweep
 
@@ -73,7 +73,8 @@ def test_the_page_stands_alone_with_figures_and_tables_beside_it(swept, capsys):
 def test_names_stay_text(tmp_path, monkeypatch):
     tiny.skip_pictures(monkeypatch)
     names = ["<script>alert(1)</script>", "=1+1", '"><img onerror=x>', "@SUM(1)", "$\\bad{$ 名", "_a,\nb"]
-    sweep({**SMALL, "variants": dict.fromkeys(names)}, tmp_path, quiet=True)
+    variants = {name: {"learner.gamma": number / 10} for number, name in enumerate(names)}
+    sweep({**SMALL, "variants": variants}, tmp_path, quiet=True)
     page = Page(report(tmp_path))
     assert not page.tags & {"script", "onerror"}
     assert all(name in page.text for name in names)
@@ -117,6 +118,35 @@ class TestNumbers:
         trained = [float(line["iqm"]) for line in curves if line["curve"] == "training"]
         assert len(trained) > 5 and all(10 < length <= 20 for length in trained)
         assert column(run, "summary", "low", "high") == [("", "")]
+
+    @pytest.mark.parametrize("steps", [20_000, 60_000])
+    def test_random_agents_give_a_flat_training_curve(self, tmp_path, steps):
+        options = {"size": 7, "prey": 1, "max_steps": 30}
+        chase = {"world": "PredatorPrey-v0", "options": options, "learner": "random", "num_envs": 256}
+        train(
+            {**chase, "steps": steps, "evaluation": {"episodes": 500, "checkpoints": 0}}, tmp_path, quiet=True
+        )
+        report(tmp_path, metric="length")
+        lengths = [float(length) for length in column(tmp_path, "curves", "iqm")]
+        assert lengths and lengths == pytest.approx(
+            [result_of(tmp_path)["evaluation"]["length"]] * len(lengths), rel=0.15
+        )
+
+    def test_runs_with_other_code_or_inputs_are_not_pooled(self, tmp_path, capsys):
+        for seed in (0, 1):
+            (tmp_path / "mine.py").write_text(f"AMOUNT = {seed}")
+            experiment = {**SMALL, "plugins": [tmp_path / "mine.py"], "seed": seed}
+            sweep(experiment, tmp_path / "out", quiet=True)
+        assert main(["report", str(tmp_path / "out")]) == 0
+        assert "2 versions of mine.py" in capsys.readouterr().err
+        methods = column(tmp_path / "out", "summary", "method", "runs")
+        assert [(name.partition("=")[0], runs) for name, runs in methods] == [("random, mine.py", "1")] * 2
+
+    def test_a_run_without_a_score_is_named(self, swept):
+        (swept / IQL / "seed_1").rename(swept / ".spare")
+        clone(swept / ".spare", swept / IQL / "seed_1", length=None)
+        text = Page(report(swept, metric="length")).text
+        assert "1 of the 2 runs of iql" in text and "(1 of 2 runs)" in text
 
     def test_returns_are_scaled_within_each_task_before_tasks_are_pooled(self, trained, tmp_path):
         for steps, worst, best in ((20, 0, 1), (30, -100, 300)):
@@ -209,6 +239,20 @@ class TestTrouble:
         clone(trained / IQL / "seed_0", tmp_path / "run", [("plugins: []", "plugins: [trap.py]")])
         (tmp_path / "run/trap.py").write_text("raise SystemExit")
         assert "1 of 1 runs finished" in Page(report(tmp_path)).text
+
+    def test_only_an_earlier_reports_files_are_replaced(self, swept, tmp_path):
+        out = report(swept, tmp_path / "paper").parent
+        mine = [out / "figures/training_2.png", out / "figures/all_tasks.pdf"]
+        for path in mine:
+            path.write_text("mine")
+        report(swept, out, metric="length")
+        for name in ("summary.csv", "figures/scores.png", "report.html"):
+            before = (out / name).read_bytes()
+            (out / name).write_text("mine")
+            with pytest.raises(InputError, match=f"{name} belongs to no report"):
+                report(swept, out)
+            assert all(path.read_text() == "mine" for path in (*mine, out / name))
+            (out / name).write_bytes(before)
 
     def test_bad_input_writes_nothing(self, swept, tmp_path):
         (tmp_path / "empty").mkdir()

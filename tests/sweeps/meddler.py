@@ -5,6 +5,7 @@
 
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -39,6 +40,8 @@ class Meddler(RewardFunction):
             raise RuntimeError("out of cheese")
         if self.steps == 5 and self.fault == "die":
             os._exit(7)
+        if self.steps == 5 and self.fault == "crash":
+            os.kill(os.getpid(), signal.SIGSEGV)
         return np.full((len(rows), len(state.spec.agents)), self.weight * np.sin(self.steps))
 
 

@@ -43,6 +43,36 @@ def test_the_command_line_pins_a_swept_key_or_adds_one():
     assert names({"sweep.learner.lr": [1, 2]}) == ["learner.lr=1/seed_0", "learner.lr=2/seed_0"]
 
 
+def test_the_command_line_wins_over_a_variant():
+    variants = {
+        "whole": {"learner": "iql", "steps": 9},
+        "group": {"learner": {"agents": {"gamma": 0.1}}, "episodes": 9},
+        "exact": {"learner.agents.gamma": 0.1},
+    }
+    made = [job.source.data for job in jobs({"learner.gamma": 0.5, "steps": 50}, variants=variants)]
+    assert [(data["learner"], data["steps"], data.get("episodes")) for data in made] == [
+        ({"name": "iql", "gamma": 0.5}, 50, None),
+        *[({"agents": {}, "gamma": 0.5}, 50, None)] * 2,
+    ]
+    (job,) = jobs({"options.max_steps": 5}, sweep={"options": [{"sight": 2}]})
+    assert job.source.get("options") == {"sight": 2, "max_steps": 5}
+    (job,) = jobs({"learner": "dqn"}, sweep={"learner.lr": [0.5]})
+    assert job.source.get("learner") == {"name": "dqn", "lr": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "sweep"),
+    [
+        ({"learner": "dqn"}, {"learner.name": ["iql"]}),
+        ({"learner.learning_rate": 1}, {"learner.lr": [2]}),
+        ({"options.sight": 1}, {"options": [{"sight": 2}]}),
+    ],
+)
+def test_a_label_or_a_command_line_key_that_would_be_lost_is_refused(overrides, sweep):
+    with pytest.raises(InputError, match="is set again"):
+        jobs(overrides, sweep=sweep)
+
+
 def test_any_name_gets_a_folder_of_its_own_inside_the_sweep():
     variants = ["../up", "..", "/", "a/b", "a_b", "a:b", "", "é", "è", "x" * 300, "x" * 301, "<script>"]
     folders = [name.removesuffix("/seed_0") for name in names(variants=dict.fromkeys(variants))]
@@ -63,7 +93,17 @@ def test_any_name_gets_a_folder_of_its_own_inside_the_sweep():
         ("learner: iql\nsweep:\n  learner.alpha: [0.5, -1]", "line 4: learner.alpha: must be greater than 0"),
         ("sweep: {steps: [1]}\nvariants:\n  a: {steps: 2}", "line 4: variants.a.steps: is swept too"),
         ("variants:\n  a: {rewards.shaping.x.weight: 0}", "line 3: rewards.shaping: has no item 'x'"),
-        ("variants: {a: {}, A: {}}", "line 2: variants: 'A' is given twice"),
+        ("variants: {a: {}, A: {}}", "line 2: variants.A: is given twice"),
+        ("sweep: {learner.lr: [1], learner: {lr: [2]}}", "line 2: sweep: 'learner.lr' is given twice"),
+        ("sweep: {learner.lr: [1], learner.learning_rate: [2]}", "line 2: learner.lr: is set again"),
+        ("sweep: {steps: [1]}\nvariants:\n  a: {episodes: 2}", "line 4: episodes: is set again"),
+        ("variants:\n  a: {steps: 1,\n    Steps: 2}", "line 4: variants.a.Steps: is given twice"),
+        (
+            "learner: random\nvariants: {a: {options.max_steps: 50}, b: {}}",
+            "variant=a and variant=b are the same experiment",
+        ),
+        ("learner: {agents: random}\nsweep: {learner.gamma: [0.5, '0.50']}", "are the same experiment"),
+        ("learner: {name: iql, init_from: nowhere}", "line 2: learner.init_from: "),
         (
             f"sweep: {{seed: {list(range(101))}, steps: {list(range(100))}}}",
             "10,100 runs, and the limit is 10,000",

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -45,6 +46,36 @@ def test_failed_runs_are_listed_with_their_causes_and_tried_again(tmp_path, caps
         assert f"fault={fault}" in line and cause in line
     (tmp_path / "mended").touch()
     assert [outcome.error is None for outcome in sweep(file, "out", quiet=True)] == [False, True, False, True]
+
+
+def test_a_mended_plugin_retrains_the_failed_runs_and_keeps_the_finished(tmp_path):
+    file = rig.write_sweep(tmp_path, f"checkpoint_seconds: 0\nsweep: {{{FAULT}: [crash, none]}}")
+    short, plugin = {"steps": 40}, tmp_path / "meddler.py"
+    crashed, finished = sweep(file, "out", overrides=short, quiet=True)
+    assert "gridfolk check" in crashed.error
+    plugin.write_text(plugin.read_text().replace('"crash"', '"never"'))
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="finished before the code was mended.*fault=none"):
+            mended, kept = sweep(file, "out", overrides=short, quiet=True)
+        assert kept == finished and any("meddler.py was changed" in note for note in mended.result["notes"])
+    plugin.write_text(plugin.read_text() + "# Edited with nothing to mend.\n")
+    with pytest.raises(gridfolk.InputError, match="meddler.py has changed"):
+        sweep(file, "out", overrides=short, quiet=True)
+
+
+def test_seeds_added_to_an_old_sweep_keep_its_defaults(tmp_path):
+    experiment = {"world": "Foraging-5x5-2p-1f-v3", "learner": "iql", "steps": 200}
+    old = {"learner.alpha": 0.3, "num_envs": 2, "evaluation.episodes": 3}
+    (first,) = sweep(experiment, "out", overrides=old, quiet=True)
+    # As the first release would have left it, had those been its defaults.
+    (first.folder / "fingerprint.json").unlink()
+    result = {key: value for key, value in first.result.items() if key != "fingerprint"}
+    (first.folder / "result.json").write_text(json.dumps(result))
+    with pytest.warns(UserWarning, match="keep its .*learner.agents.alpha=0.3"):
+        runs = sweep(experiment, "out", overrides={"sweep.seed": [0, 1], "steps": 300}, quiet=True)
+    before, added = (RunFolder(run.folder).read_config() for run in runs)
+    assert added == before | {"seed": 1}
+    assert (added["learner"]["alpha"], added["num_envs"], added["schedule"]) == (0.3, 2, 200)
 
 
 def test_a_long_wait_shows_how_far_the_runs_are(tmp_path, monkeypatch, capsys):

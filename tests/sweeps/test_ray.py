@@ -2,8 +2,8 @@ import importlib.util
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
-import matplotlib
 import pytest
 from sweeps import rig
 
@@ -15,8 +15,7 @@ from gridfolk.experiments._sweep import _ray
 WITHOUT_NETWORK = ["sh", Path(__file__).parents[2] / "examples/trainers/without_network.sh"]
 
 
-@pytest.mark.slow
-def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path, monkeypatch):
+def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("Ray is not installed")
     trial = subprocess.run([*WITHOUT_NETWORK, "true"], capture_output=True, text=True)
@@ -25,11 +24,9 @@ def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path
             f"Ray reaches beyond the machine, and there is no network namespace for it: {trial.stderr}"
         )
     file, out = (
-        rig.write_sweep(tmp_path, "checkpoint_seconds: 0.3\nsweep: {seed: [0, 1, 2]}"),
+        rig.write_sweep(tmp_path, "checkpoint_seconds: 0.3\npictures: false\nsweep: {seed: [0, 1, 2]}"),
         tmp_path / "ray",
     )
-    # The cluster gets an empty home folder, in which Matplotlib would search for fonts anew.
-    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())
     command = [*WITHOUT_NETWORK, sys.executable, Path(__file__).with_name("two_nodes.py"), file, out]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
@@ -38,7 +35,7 @@ def test_a_cluster_that_loses_a_node_gives_the_results_of_a_local_sweep(tmp_path
     attempts = rig.diary(tmp_path)
     assert sorted(entry["step"] > 0 for entry in attempts) == [False, True, True, True]
     assert not any(Path(entry["file"]).is_relative_to(tmp_path) for entry in attempts)
-    assert len(list(out.rglob("episode.gif"))) == len(rig.checkpoints(out)) == 3
+    assert len(list(out.rglob("best_policy.safetensors"))) == len(rig.checkpoints(out)) == 3
     sweep(file, "local", quiet=True)
     assert rig.numbers(out) == rig.numbers(tmp_path / "local")
 
@@ -56,6 +53,17 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(ImportError, match=r"-m pip install .gridfolk\[ray\]"):
         sweep(rig.write_sweep(tmp_path, ""), "out", ray="127.0.0.1:9")
+
+
+def test_ray_client_and_a_numbered_gpu_are_explained(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: False))
+    monkeypatch.setitem(sys.modules, "grpc", None)
+    file = rig.write_sweep(tmp_path, "")
+    with pytest.raises(ImportError, match=r"ray\[client\]"):
+        sweep(file, "out", ray="ray://127.0.0.1:9")
+    with pytest.raises(InputError, match="write cuda and not cuda:1"):
+        sweep(file, "out", overrides={"learner": "ippo", "device": "cuda:1"}, ray="127.0.0.1:9")
+    assert not (tmp_path / "out").exists()
 
 
 def test_files_from_the_cluster_stay_inside_their_run(tmp_path):

@@ -48,5 +48,11 @@ if __name__ == "__main__":
     cluster = Cluster(initialize_head=True, head_node_args=NODE | {"_system_config": QUICK_TO_MISS_A_NODE})
     try:
         sweep_through_trouble(cluster, file, out)
+        wide = out.with_name("wide")
+        assert (
+            main(["sweep", str(file), "threads=2", "seed=0", "--out", str(wide), "--ray", cluster.address])
+            == 1
+        )
+        assert "no node of the cluster has 2 cores" in (wide / "seed_0/error.txt").read_text()
     finally:
         cluster.shutdown()

@@ -41,6 +41,8 @@ def report(
         warnings.warn(f"{run.name} is left out as {run.status}: {run.cause}", stacklevel=1)
     if len(made.left_out) > _MOST_WARNINGS:
         warnings.warn(f"{len(made.left_out):,} runs are left out in all; the page lists them", stacklevel=1)
+    for notice in made.notices:
+        warnings.warn(notice, stacklevel=1)
     if made.refusal:
         warnings.warn(f"there is no marl-eval JSON: {made.refusal}", stacklevel=1)
     print(f"The report is {made.page}, with figures and tables beside it.")

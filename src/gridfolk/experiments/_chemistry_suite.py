@@ -7,7 +7,7 @@ from typing import Any
 
 from gridfolk._base.errors import InputError, InputTypeError, suggest
 from gridfolk._base.settings import section, whole_in_range
-from gridfolk.experiments._source import read_source
+from gridfolk.experiments._source import Source, read_source
 from gridfolk.experiments._sweep._grid import MAX_RUNS, SEED, VARIANT, Job, require_size, safe_name
 from gridfolk.experiments._sweep._sweep import Outcome, run_jobs
 from gridfolk.learners._registry import LEARNERS
@@ -56,10 +56,7 @@ def run_chemistry_experiments(
         require_size(len(entries) * len(numbers))
     options = {"num_players": players, "max_episode_steps": max_episode_steps, "observation": "compact"}
     base = read_source({"world": substrate, "options": options, "objective": {"name": goal}, "steps": steps})
-    sources = {
-        entry: base.with_overrides(keys, _ORIGIN).with_overrides(overrides, "overrides")
-        for entry, keys in entries.items()
-    }
+    sources = {entry: _source(base, keys, overrides) for entry, keys in entries.items()}
     jobs = [
         Job(
             f"{entry}/seed_{seed}", {VARIANT: entry, SEED: seed}, source.with_overrides({SEED: seed}, "seeds")
@@ -69,6 +66,17 @@ def run_chemistry_experiments(
     ]
     folder = Path(out, "gridworlds", "chemistry", safe_name(goal), str(players))
     return run_jobs(jobs, folder, workers, ray, quiet=quiet)
+
+
+def _source(base: Source, keys: dict[str, Any], overrides: Mapping[str, Any] | None) -> Source:
+    """Overrides may change anything but what the entry's folder is named after."""
+    labels = {**keys, "learner": keys["learner"]["name"]}
+    named = base.with_overrides(labels, _ORIGIN)
+    source = named.with_overrides(keys, _ORIGIN).with_overrides(overrides, "overrides")
+    source.require_kept(range(len(labels)))
+    if source.get(SEED) is not None:
+        raise InputError("is set by `seeds`", ["overrides", SEED])
+    return source
 
 
 def _objective_name(objective: Any) -> str:

@@ -1,4 +1,4 @@
-"""Setting one key of an experiment by its dotted path, such as `learner.lr`."""
+"""The keys of an experiment: their spellings, and setting one by its dotted path, such as `learner.lr`."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,7 +13,18 @@ _RIVAL_KEYS = {
     ("objective", "formula"): "name",
     ("objective", "name"): "formula",
 }
-_RATE_KEYS = ("lr", "learning_rate")
+LEARNER_ALIASES = {
+    "learning_rate": "lr",
+    "actor_learning_rate": "lr",
+    "critic_learning_rate": "critic_lr",
+    "value_loss_coef": "value_coef",
+}
+"""Those of the built-in learners, which are too slow to import here."""
+STEP_LIMITS = ("max_steps", "max_episode_steps", "episode_length")
+"""The option that every family takes, and the families' own names for it."""
+_CASELESS_SECTIONS = ("learner", "evaluation", "rewards")
+_ARGUMENT_SECTIONS = {"shaping", "components", "params"}
+"""Below these lie the arguments of users' constructors, where `K` and `k` may be two things."""
 
 
 def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
@@ -25,6 +36,8 @@ def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"{argument!r} is not of the form key=value")
         if key in overrides:
             raise InputError(f"command line: {key}: is given twice")
+        if not text:
+            raise InputError(f"command line: {key}: has no value; for its default, write {key}=null")
         structured = text.startswith(("[", "{", '"', "'"))
         overrides[key] = parse_yaml(text, f"command line, {key}").data if structured else plain_scalar(text)
     return overrides
@@ -46,8 +59,59 @@ def apply_override(data: dict[str, Any], dotted: str, value: Any) -> Key:
         holder[key] = holder = _as_section(inner, path)
     holder[key] = value
     if isinstance(holder, dict):
-        _settle_rivals(holder, path, value)
+        _settle_rivals(data, holder, path, value)
     return path
+
+
+def holds(found: Any, path: Key, value: Any) -> bool:
+    """Whether a value that was set at `path` is still there, whatever has been added to it."""
+    if path:
+        if isinstance(found, list) and isinstance(path[0], int) and path[0] < len(found):
+            return holds(found[path[0]], path[1:], value)
+        key = find_key(found, str(path[0])) if isinstance(found, dict) else None
+        return value is None if key is None else holds(found[key], path[1:], value)
+    if isinstance(found, dict | list) and not value:
+        return True
+    if isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return all(holds(found, (key,), item) for key, item in items)
+    if isinstance(found, dict):
+        return holds(found, ("name",), value) or holds(found, ("formula",), value)
+    # NaN is left for the setting's own check to refuse.
+    return bool(found == value or value != value)
+
+
+def normalised(data: dict[str, Any]) -> dict[str, Any]:
+    """With gridfolk's own keys in lower case. Refuses a setting that is given twice."""
+    # A run's own config must open whatever the release that wrote it let through.
+    if "format" in data:
+        return data
+    require_distinct_keys(data)
+    data = {key.lower(): value for key, value in data.items()}
+    for name in _CASELESS_SECTIONS:
+        if isinstance(data.get(name), dict):
+            data[name] = {key.lower(): value for key, value in data[name].items()}
+    options = _section_at(data, "options")
+    for name, amount in _section_at(data, "rewards", "base").items():
+        if name != "enabled" and (key := find_key(options, name)) and options[key] != amount:
+            raise InputError(f"differs from rewards.base.{name}, which is the same setting", ["options", key])
+    return data
+
+
+def require_distinct_keys(value: Any, path: Key = ()) -> None:
+    if not isinstance(value, dict | list):
+        return
+    spellings: dict[str, Any] = {}
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if (first := spellings.setdefault(str(key).lower(), key)) != key:
+            raise InputError(f"is given twice, once as {first}", (*path, key))
+        if _ARGUMENT_SECTIONS.isdisjoint(str(key).lower().split(".")):
+            require_distinct_keys(item, (*path, key))
+
+
+def learner_key(key: str) -> str:
+    """A learner's setting by its own name."""
+    return LEARNER_ALIASES.get(key.lower(), key.lower())
 
 
 def find_key(section: dict[str, Any], name: str) -> str | None:
@@ -94,18 +158,43 @@ def _as_section(value: Any, path: Key) -> Any:
     raise InputError(f"is {value!r}, which has no keys to set", path)
 
 
-def _settle_rivals(section: dict[str, Any], path: Key, value: Any) -> None:
+def _section_at(data: Any, *path: str) -> dict[str, Any]:
+    """An empty one if there is none."""
+    for name in path:
+        data = data.get(find_key(data, name)) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}
+
+
+def _settle_rivals(data: dict[str, Any], section: dict[str, Any], path: Key, value: Any) -> None:
     """Keep what the file says elsewhere from clashing with the new value, or from hiding it."""
     lowered = tuple(str(part).lower() for part in path)
+    parent, name = lowered[:-1], lowered[-1]
     if value is not None and (rival := find_key(section, _RIVAL_KEYS.get(lowered, ""))):
-        del section[rival]
         # A schedule counts in the unit of the budget that has just gone.
-        section.pop("schedule", None)
-    if lowered[0] != "learner" or len(path) == 1 or lowered[-1] == "name":
-        return
-    spellings = _RATE_KEYS if lowered[-1] in _RATE_KEYS else lowered[-1:]
-    groups = [own for own in section.values() if isinstance(own, dict) and own is not value]
-    for own in (section, *groups):
-        for key in [key for key in own if key.lower() in spellings]:
-            del own[key]
-    section[str(path[-1])] = value
+        _remove(section, rival.lower(), "schedule")
+    if parent == ("options",):
+        if name in STEP_LIMITS:
+            _remove(section, *(STEP_LIMITS[1:] if name == STEP_LIMITS[0] else STEP_LIMITS[:1]))
+        if name != "enabled":
+            _remove(_section_at(data, "rewards", "base"), name)
+    elif parent == ("rewards", "base") and name != "enabled":
+        _remove(_section_at(data, "options"), name)
+    elif lowered == ("device",) and value is not None:
+        _remove_learner_key(_section_at(data, "learner"), name)
+    elif parent[:1] == ("learner",) and name != "name":
+        del section[str(path[-1])]
+        _remove_learner_key(section, name)
+        section[str(path[-1])] = value
+
+
+def _remove(section: dict[str, Any], *names: str) -> None:
+    for key in [key for key in section if key.lower() in names]:
+        del section[key]
+
+
+def _remove_learner_key(section: dict[str, Any], name: str) -> None:
+    """In every spelling, and from every group."""
+    aliases = [alias for alias, key in LEARNER_ALIASES.items() if key == learner_key(name)]
+    for settings in (section, *section.values()):
+        if isinstance(settings, dict):
+            _remove(settings, learner_key(name), *aliases)

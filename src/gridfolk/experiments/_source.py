@@ -3,7 +3,7 @@
 import copy
 import os
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,11 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from gridfolk._base.errors import InputError, InputTypeError
+from gridfolk._base.errors import InputError, InputTypeError, suggest
 from gridfolk._base.settings import section
 from gridfolk._base.yaml import MAX_YAML_DEPTH, Document, load_yaml
 from gridfolk.experiments._config_folder import is_config_folder, translate_folder
-from gridfolk.experiments._overrides import Key, apply_override, find_key
+from gridfolk.experiments._overrides import (
+    Key,
+    apply_override,
+    find_key,
+    holds,
+    normalised,
+    require_distinct_keys,
+)
 
 CONFIG_NAME = "config.yaml"
 ExperimentLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -46,16 +53,37 @@ class Source:
 
     def with_overrides(self, overrides: Mapping[str, Any] | None, origin: str = "command line") -> Self:
         """A copy with dotted keys set. A mistake in one of them is reported as lying in `origin`."""
-        # The more exact key wins, whatever the order.
-        pairs = sorted((overrides or {}).items(), key=lambda pair: str(pair[0]).count("."))
-        data = self._data_for(dict(pairs).get("learner.name"))
+        # The more exact key wins, whatever the order. `device` is only a default for `learner`.
+        pairs = sorted(
+            (overrides or {}).items(),
+            key=lambda pair: (str(pair[0]).count("."), str(pair[0]).lower() != "device"),
+        )
+        learners = [value for dotted, value in pairs if str(dotted).lower() == "learner.name"]
+        data = self._data_for(learners[0] if learners else None)
         try:
+            require_distinct_keys(dict.fromkeys(overrides or ()))
             paths = [(apply_override(data, dotted, _plain(value)), origin) for dotted, value in pairs]
+            data = normalised(data)
         except InputError as error:
             raise type(error)(f"{origin}: {error}") from None
-        return replace(
+        source = replace(
             self, data=data, overridden=(*self.overridden, *paths), applied=(*self.applied, *pairs)
         )
+        refined = {path[:length] for path, _ in paths for length in range(len(path))}
+        source.require_kept(
+            len(self.applied) + number
+            for number, ((path, _), (_, value)) in enumerate(zip(paths, pairs, strict=True))
+            if not (path in refined and isinstance(value, Mapping | list))
+        )
+        return source
+
+    def require_kept(self, numbers: Iterable[int]) -> None:
+        """Refuse if any of these overrides, by their places in `applied`, has lost to a later one."""
+        for number in numbers:
+            (path, origin), (dotted, value) = self.overridden[number], self.applied[number]
+            if not holds(self.data, path, _plain(value)):
+                later = ", ".join(dict.fromkeys(key for key, _ in self.applied[number + 1 :]))
+                raise InputError(f"{origin}: {dotted}: is set again by another key ({later}); set it once")
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -90,6 +118,29 @@ class Source:
 
 def read_source(experiment: ExperimentLike) -> Source:
     """From an experiment file, a run folder, a predator-prey config folder or a file in one, or a dict."""
+    source = _read(experiment)
+    with source.locating():
+        source = replace(source, data=normalised(source.data))
+    _require_known_sweep_keys(source)
+    return source
+
+
+def _require_known_sweep_keys(source: Source) -> None:
+    """As far as their first part, so that `train` finds a slip too. A sweep checks the rest."""
+    variants = source.get("variants")
+    sections = (
+        {("variants", name): keys for name, keys in variants.items()} if isinstance(variants, dict) else {}
+    )
+    for path, keys in [(("sweep",), source.get("sweep")), *sections.items()]:
+        for key in keys if isinstance(keys, dict) else ():
+            from gridfolk.experiments._config import Experiment
+
+            if (top := key.partition(".")[0]).lower() not in Experiment.model_fields:
+                place = source.document.where((*path, key)) if source.document else path[0]
+                raise InputError(f"{place}: {top}: unknown key; {suggest(top, Experiment.model_fields)}")
+
+
+def _read(experiment: ExperimentLike) -> Source:
     if isinstance(experiment, Mapping):
         return Source(_plain(experiment), Path.cwd())
     if not isinstance(experiment, str | os.PathLike):
@@ -127,6 +178,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
         plain = {}
         for key, item in value.items():
             with section(str(key)):
+                if str(key) in plain:
+                    raise InputError("is given twice")
                 is_goal = depth == 0 and str(key).lower() == "objective"
                 plain[str(key)] = _plain(_spelled_objective(item) if is_goal else item, depth + 1)
         return plain

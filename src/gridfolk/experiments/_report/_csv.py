@@ -40,7 +40,7 @@ def runs_csv(tasks: Sequence[Task], records: Sequence[Record], comparisons: Sequ
 def summary_csv(comparisons: Sequence[Comparison], overall: Mapping[str, Estimate]) -> str:
     lines = [
         {"task": each.task.name, "method": name, "metric": each.metric, **_statistics(own)}
-        | _statistics(each.best.get(name, own), "best_")
+        | (_statistics(each.best[name], "best_") if name in each.best else {})
         for each in comparisons
         for name, own in each.last.items()
     ]
@@ -70,7 +70,7 @@ def _curve_lines(comparison: Comparison) -> Iterator[Line]:
 
 def _statistics(own: Estimate, prefix: str = "") -> Line:
     numbers = {"iqm": own.iqm, "low": own.low, "high": own.high, "mean": float(own.scores.mean())}
-    return {"runs": len(own.scores)} | {prefix + name: value for name, value in numbers.items()}
+    return {prefix + name: value for name, value in ({"runs": len(own.scores)} | numbers).items()}
 
 
 def _table(lines: Sequence[Line]) -> str:

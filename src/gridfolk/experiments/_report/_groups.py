@@ -4,16 +4,21 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from gridfolk.experiments._attachments import INPUTS
+from gridfolk.experiments._fingerprint import BUDGET_KEYS, HARMLESS_KEYS, Origin
+from gridfolk.experiments._plan import POLICY_NAME
 from gridfolk.experiments._report._runs import FINISHED, REPEATED, Record, flattened
 from gridfolk.experiments._sweep._grid import SEED, VARIANT, spell
 
 T = TypeVar("T")
-_NO_EFFECT = (SEED, "checkpoint_seconds", "tensorboard")
+FILE = "file."
+"""Before the name of a plug-in or input, in a method's config. The value is the start of its hash."""
+_NO_EFFECT = (SEED, *HARMLESS_KEYS)
 _GOAL_KEYS = ("objective.name", "objective.formula")
 _WORLD_KEYS = ("world", "options", "rewards.base")
 _METHOD_KEYS = ("options.observation", "options.flatten", "rewards.base.enabled")
 """Of those, the ones that change what agents see or are paid, and not what is scored."""
-_FOLLOWERS = ("schedule", "num_envs", "evaluation", "plugins")
+_FOLLOWERS = ("schedule", "num_envs", "evaluation", "plugins", FILE)
 """These mostly change because something else has, so they make poor names."""
 
 
@@ -47,9 +52,9 @@ class Task:
 
 
 def group_runs(records: Sequence[Record]) -> list[Task]:
-    """Runs with different settings are never pooled, whatever their folders are called."""
+    """Runs with different settings, code or inputs are never pooled, whatever their folders are called."""
     known = [record for record in records if record.config is not None]
-    alike = _grouped(known, lambda run: spell([run.swept, _settings(run)]))
+    alike = _grouped(known, _identity)
     methods = [Method("", _settings(runs[0]), runs) for runs in alike]
     _place_the_absent(methods, [record for record in records if record.config is None])
     for method in methods:
@@ -74,8 +79,18 @@ def _part(method: Method, wanted: Callable[[str], bool]) -> str:
     return spell({key: value for key, value in method.config.items() if wanted(key)})
 
 
+def _identity(run: Record) -> str:
+    """All but the seed, both as it was recorded and as `config.yaml` has it now."""
+    assert run.config is not None and run.fingerprint is not None
+    recorded = [run.fingerprint["settings"], run.fingerprint["files"]]
+    budget = [run.config.get(key) for key in (*BUDGET_KEYS, "schedule")]
+    return spell([run.swept, recorded, budget, Origin(run.config, {}).fingerprint["settings"]])
+
+
 def _settings(run: Record) -> dict[str, Any]:
-    return {key: value for key, value in flattened(run.config, ".") if key not in _NO_EFFECT}
+    assert run.fingerprint is not None
+    files = {FILE + name: sha256[:8] for name, sha256 in run.fingerprint["files"].items()}
+    return {key: value for key, value in flattened(run.config, ".") if key not in _NO_EFFECT} | files
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -101,7 +116,8 @@ def _mark_repeats(method: Method) -> None:
 
 def _is_world_key(key: str) -> bool:
     is_below = any(key == top or key.startswith(f"{top}.") for top in _WORLD_KEYS)
-    return is_below and not key.startswith(_METHOD_KEYS)
+    is_input = key.startswith(f"{FILE}{INPUTS}/") and not key.endswith(POLICY_NAME)
+    return is_input or (is_below and not key.startswith(_METHOD_KEYS))
 
 
 def _name_all(tasks: list[Task]) -> None:
@@ -138,6 +154,7 @@ def _label(key: str, value: Any) -> str:
     if isinstance(value, dict) and key.startswith("learner"):
         return ", ".join(_label(*pair) for pair in flattened(value, ".", key))
     short = key.removeprefix("learner.").removeprefix("options.").removeprefix("rewards.shaping.")
+    short = short.removeprefix(FILE)
     return (
         spell(value)
         if short in (VARIANT, "name", "learner")

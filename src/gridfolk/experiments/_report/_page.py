@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from gridfolk.engine._arrays import Array
 from gridfolk.experiments._report._figures import MOST_CURVES, MOST_ROWS, Painter, Picture
 from gridfolk.experiments._report._groups import Method, Task
 from gridfolk.experiments._report._runs import FINISHED, Record
@@ -16,12 +17,12 @@ from gridfolk.experiments._report._scores import (
     Comparison,
     Curve,
     Estimate,
-    final_iqm,
-    late_training_iqm,
+    final_scores,
+    late_training_scores,
     metric_names,
     training_curves,
 )
-from gridfolk.experiments._statistics import RESAMPLES
+from gridfolk.experiments._statistics import RESAMPLES, interquartile_mean
 from gridfolk.experiments._sweep._grid import spell
 
 _MOST_PANELS = 9
@@ -53,6 +54,7 @@ class Page:
         comparisons: Sequence[Comparison],
         overall: Mapping[str, Estimate],
         refusal: str | None,
+        notices: Sequence[str],
     ) -> str:
         finished = [run for run in records if run.status == FINISHED]
         sections = [
@@ -69,6 +71,7 @@ class Page:
             overall_figure=self._intervals("all_tasks", overall, "scaled score"),
             versions=sorted({run.result["versions"] for run in finished}),
             refusal=refusal,
+            notices=notices,
             colour=self._painter.colour,
             figures=self.figures,
         )
@@ -92,10 +95,10 @@ class Page:
             ),
             "training": self._curves(f"training{suffix}", {"": comparison.training}, drawn, label),
             "term_curves": self._curves(f"reward_terms{suffix}", panels, drawn, "sum over an episode"),
-            "satisfaction": _table(task, metric_names(task, "satisfaction/"), final_iqm, "satisfaction/"),
-            "returns": _table(task, returns, final_iqm),
-            "terms": _table(task, paying, late_training_iqm, "reward/"),
-            "metrics": _table(task, metric_names(task, "metrics/"), final_iqm, "metrics/"),
+            "satisfaction": _table(task, metric_names(task, "satisfaction/"), final_scores, "satisfaction/"),
+            "returns": _table(task, returns, final_scores),
+            "terms": _table(task, paying, late_training_scores, "reward/"),
+            "metrics": _table(task, metric_names(task, "metrics/"), final_scores, "metrics/"),
             "episodes": [
                 each for method in task.scored if (each := self._episode(method, comparison.metric))
             ],
@@ -165,8 +168,18 @@ def _pays(method: Method, column: str) -> bool:
     return any(column in run.columns and (abs(run.columns[column]) > 0).any() for run in method.finished)
 
 
-def _table(task: Task, names: list[str], value: Callable[[Method, str], float], prefix: str = "") -> Table:
-    return {name.removeprefix(prefix): [value(method, name) for method in task.scored] for name in names}
+def _table(task: Task, names: list[str], scores: Callable[[Method, str], Array], prefix: str = "") -> Table:
+    return {
+        name.removeprefix(prefix): [
+            _cell(scores(method, name), len(method.finished)) for method in task.scored
+        ]
+        for name in names
+    }
+
+
+def _cell(scores: Array, runs: int) -> float | str:
+    iqm = float(interquartile_mean(scores)) if len(scores) else math.nan
+    return f"{number(iqm)} ({len(scores)} of {runs} runs)" if 0 < len(scores) < runs else iqm
 
 
 def _settings(task: Task) -> dict[str, Any]:

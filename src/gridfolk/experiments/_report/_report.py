@@ -1,23 +1,32 @@
 """Making a report, and writing its files."""
 
+import base64
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from gridfolk._base.errors import InputError, StateError, StorageError
 from gridfolk._base.files import write_whole
 from gridfolk.experiments._report._csv import curves_csv, runs_csv, summary_csv
 from gridfolk.experiments._report._figures import Picture
-from gridfolk.experiments._report._groups import group_runs
+from gridfolk.experiments._report._groups import FILE, Task, group_runs
 from gridfolk.experiments._report._marl_eval import marl_eval_json
 from gridfolk.experiments._report._page import Page
 from gridfolk.experiments._report._runs import FINISHED, Record, find_runs
 from gridfolk.experiments._report._scores import Comparison, across_tasks, compare
+from gridfolk.experiments._run import read_evaluations
 
 _PAGE, _MARL_EVAL = "report.html", "marl_eval.json"
-_OWN_FIGURE = re.compile(r"(all_tasks|scores|evaluation|training|reward_terms)(_\d+)?\.(pdf|png)")
+_TITLE = b": gridfolk report</title>"
+_CSV_STARTS = (b"task,method,", b"\r\n")
+_STARTS = {
+    **dict.fromkeys(("runs.csv", "summary.csv", "curves.csv"), _CSV_STARTS),
+    _MARL_EVAL: (b'{"gridfolk":',),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Report:
     left_out: Sequence[Record]
     refusal: str | None
     """Why there is no marl-eval file."""
+    notices: Sequence[str]
 
 
 def report(
@@ -56,18 +66,70 @@ def write_report(root: Path, out: Path | None, metric: str | None) -> Report:
         files[_MARL_EVAL], refusal = marl_eval_json(tasks, comparisons), None
     except (StateError, StorageError) as error:
         refusal = str(error)
-    files[_PAGE] = page.html(root.resolve().name, records, comparisons, overall, refusal)
-    _write(out, files, page.figures)
-    return Report(out / _PAGE, comparisons, [run for run in records if run.status != FINISHED], refusal)
+    notices = [*_mixed_files(tasks), *(text for each in comparisons for text in _gaps(each))]
+    if edited := [run.name for run in records if run.edited]:
+        notices.append(f"config.yaml was edited after training, so names may mislead, in {', '.join(edited)}")
+    page_text = page.html(root.resolve().name, records, comparisons, overall, refusal, notices)
+    _write(out, {_PAGE: page_text, **files}, page.figures)
+    left_out = [run for run in records if run.status != FINISHED]
+    return Report(out / _PAGE, comparisons, left_out, refusal, notices)
+
+
+def _mixed_files(tasks: Sequence[Task]) -> Iterator[str]:
+    configs = [method.config for task in tasks for method in task.scored]
+    for key in dict.fromkeys(key for config in configs for key in config if key.startswith(FILE)):
+        if (versions := len({config[key] for config in configs if key in config})) > 1:
+            name = key.removeprefix(FILE)
+            yield f"these runs used {versions} versions of {name}, and are not pooled across them"
+
+
+def _gaps(comparison: Comparison) -> Iterator[str]:
+    """The runs and episodes in which the metric has no value."""
+    metric = comparison.metric
+    for method in comparison.task.scored:
+        name, runs = f"{method.name} on {comparison.task.name}", len(method.finished)
+        scored = comparison.last.get(method.name)
+        if lacking := runs - (len(scored.scores) if scored else 0):
+            yield f"{lacking} of the {runs} runs of {name} have no {metric}, and are left out of its score"
+        # Damaged evaluations are reported with the marl-eval file.
+        with suppress(StorageError):
+            stored = (read_evaluations(run.folder).final.values.get(metric, []) for run in method.finished)
+            known = np.isfinite(np.concatenate(list(stored)))
+            if not known.all():
+                count = f"{np.count_nonzero(~known):,} of the {len(known):,} evaluation episodes"
+                yield f"{count} of {name} have no {metric}, and are left out of its means"
 
 
 def _write(out: Path, texts: Mapping[str, str], figures: Mapping[str, Picture]) -> None:
     files = {out / name: text.encode(errors="backslashreplace") for name, text in texts.items()}
     for name, picture in figures.items():
         files |= {out / "figures" / f"{name}.{kind}": data for kind, data in picture._asdict().items()}
+    earlier = _earlier_report(out)
+    for path, data in files.items():
+        if path.exists() and path not in earlier and not (path.is_file() and path.read_bytes() == data):
+            raise InputError(
+                f"{path} belongs to no report, and would be overwritten; move it, or use another folder"
+            )
+    # The page vouches for the other files, so they go before it does, and come after it.
+    for path in earlier - {out / _PAGE}:
+        path.unlink()
     for path, data in files.items():
         write_whole(path, data)
-    # What only an earlier report made would pass for part of this one.
-    earlier = [path for path in out.glob("figures/*") if _OWN_FIGURE.fullmatch(path.name)]
-    for path in {out / _MARL_EVAL, *earlier} - files.keys():
-        path.unlink(missing_ok=True)
+
+
+def _earlier_report(out: Path) -> set[Path]:
+    """The files that the last report here wrote. Its page holds a copy of each of its figures."""
+    page = (out / _PAGE).read_bytes() if (out / _PAGE).is_file() else b""
+    if _TITLE not in page:
+        return set()
+    tables = [out / name for name in _STARTS if (out / name).is_file()]
+    figures = [
+        path
+        for path in out.glob("figures/*")
+        if path.suffix in (".pdf", ".png") and b'download="%s.pdf"' % os.fsencode(path.stem) in page
+    ]
+    return {
+        out / _PAGE,
+        *(path for path in tables if path.read_bytes().startswith(_STARTS[path.name])),
+        *(path for path in figures if b',%s"' % base64.b64encode(path.read_bytes()) in page),
+    }

@@ -12,6 +12,7 @@ import numpy as np
 from gridfolk._base.errors import GridfolkError, InputError
 from gridfolk._base.settings import as_whole
 from gridfolk.engine._arrays import Array
+from gridfolk.experiments._fingerprint import Fingerprint, Origin, run_fingerprint
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._metrics import Row, read_metrics
 from gridfolk.experiments._sweep._grid import SEED
@@ -42,6 +43,9 @@ class Record:
     status: str = FINISHED
     cause: str = ""
     config: dict[str, Any] | None = None
+    fingerprint: Fingerprint | None = None
+    edited: bool = False
+    """Whether its `config.yaml` no longer says what it was trained with."""
     result: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
     best_scores: dict[str, float] = field(default_factory=dict)
@@ -120,6 +124,9 @@ def _read(record: Record, refusal: str | None) -> tuple[str, str]:
             return FAILED, refusal
         return MISSING, f"it has no {folder.config.name}" if folder.path.exists() else "it has no folder"
     essentials = {"world": str(config["world"]), "num_envs": as_whole(config["num_envs"])}
+    record.fingerprint = run_fingerprint(folder)
+    assert record.fingerprint is not None
+    record.edited = record.fingerprint["settings"] != Origin(config, {}).fingerprint["settings"]
     record.seed, record.config = as_whole(config["seed"]), config | essentials
     if (result := folder.read_result()) is None:
         if failure := refusal or folder.read_failure():

@@ -15,6 +15,8 @@ from gridfolk.experiments._statistics import interquartile_mean, iqm_interval
 BAND_RESAMPLES = 2000
 _TRAINING_POINTS = 40
 _LAST_SHARE = 0.1
+_ENDED_SHARE = 0.5
+"""Of the steps in a point of a training curve, the least that must lie in episodes that ended there."""
 
 
 class Estimate(NamedTuple):
@@ -72,23 +74,25 @@ def metric_names(task: Task, prefix: str = "") -> list[str]:
     return [name for name in dict.fromkeys(names) if name.startswith(prefix)]
 
 
-def final_iqm(method: Method, metric: str) -> float:
-    return _iqm_of([run.scores.get(metric) for run in method.finished])
+def final_scores(method: Method, metric: str) -> Array:
+    """Of the runs that have one."""
+    return finite([run.scores.get(metric) for run in method.finished])
 
 
-def late_training_iqm(method: Method, column: str) -> float:
-    """Of each run's mean over the episodes in the last tenth of its training."""
-    ends = [(run, run.columns["step"][-1]) for run in method.finished]
-    return _iqm_of([_binned(run, column, np.array([(1 - _LAST_SHARE) * end, end]))[0] for run, end in ends])
+def late_training_scores(method: Method, column: str) -> Array:
+    """Each run's mean over the episodes in the last tenth of its training, or in its last point."""
+    means = []
+    for run in method.finished:
+        edges = _edges([run], method.config["num_envs"])
+        start = min((1 - _LAST_SHARE) * edges[-1], edges[-2]) if len(edges) > 1 else 0
+        means.append(_binned(run, column, np.array([start, run.columns["step"][-1]]))[0])
+    return finite(means)
 
 
 def training_curves(task: Task, column: str) -> dict[str, Curve]:
     curves = {}
     for method in task.scored:
-        end = min(run.columns["step"][-1] for run in method.finished)
-        # Worlds reach their step limit together, so a shorter stretch may hold only lucky, short episodes.
-        stretch = method.config["num_envs"] * max(_longest_episodes(run) for run in method.finished)
-        edges = np.linspace(0, end, 1 + int(np.clip(end // stretch, 5, _TRAINING_POINTS)))
+        edges = _edges(method.finished, method.config["num_envs"])
         if curve := _curve(edges[1:], np.stack([_binned(run, column, edges) for run in method.finished], 1)):
             curves[method.name] = curve
     return curves
@@ -109,10 +113,6 @@ def _estimate(tasks: Sequence[Array]) -> Estimate:
     scores = np.concatenate(tasks)
     low, high = iqm_interval(tasks) if len(scores) > len(tasks) else (np.nan, np.nan)
     return Estimate(scores, float(interquartile_mean(scores)), float(low), float(high))
-
-
-def _iqm_of(values: Sequence[float | None]) -> float:
-    return float(interquartile_mean(scores)) if len(scores := finite(values)) else np.nan
 
 
 def _default_metric(task: Task) -> str:
@@ -154,7 +154,7 @@ def _evaluation_curve(method: Method, metric: str) -> Curve | None:
         values = run.columns.get(f"evaluation/{metric}")
         if values is not None and (known := np.isfinite(values)).any():
             points.append((run.columns["step"][known], values[known]))
-    if not points:
+    if len(points) < len(method.finished):
         return None
     # With a budget of episodes, each run is evaluated at steps of its own.
     steps = min((own for own, _ in points), key=lambda own: own[-1])
@@ -165,15 +165,37 @@ def _longest_episodes(run: Record) -> float:
     return float(np.nanmax(run.columns.get("length", np.ones(1)), initial=1))
 
 
-def _binned(run: Record, column: str, edges: Array) -> Array:
-    """The mean over the training episodes that ended between each two edges. NaN where none did."""
+def _edges(runs: Sequence[Record], num_envs: int) -> Array:
+    """The steps that part the points of a training curve.
+
+    Worlds reach their step limit together, so a short stretch may hold only lucky, short episodes. Such
+    a stretch is joined to the next.
+    """
+    end = min(run.columns["step"][-1] for run in runs)
+    stretch = num_envs * max(_longest_episodes(run) for run in runs)
+    even = np.linspace(0, end, 1 + int(np.clip(end // stretch, 1, _TRAINING_POINTS)))
+    sums = np.array([_sums_until(run, "length", even) for run in runs])
+    kept = [0]
+    for index in range(1, len(even)):
+        steps, episodes = (sums[..., index] - sums[..., kept[-1]]).min(axis=0)
+        if episodes >= num_envs and steps >= _ENDED_SHARE * (even[index] - even[kept[-1]]):
+            kept.append(index)
+    edges: Array = even[[*kept[:-1], -1] if len(kept) > 1 else kept]
+    return edges
+
+
+def _sums_until(run: Record, column: str, edges: Array) -> Array:
+    """(2, edges): a column's sum over the training episodes that have ended by each edge, and their count."""
     steps = run.columns["step"]
     values = run.columns.get(column, np.full(len(steps), np.nan))
     episodes = np.diff(run.columns["episodes"], prepend=0) * np.isfinite(values)
-    totals, counts = (
-        np.histogram(steps, edges, weights=weights)[0]
-        for weights in (np.nan_to_num(values) * episodes, episodes)
-    )
+    sums = np.cumsum([np.nan_to_num(values) * episodes, episodes], axis=1)
+    return np.pad(sums, ((0, 0), (1, 0)))[:, np.searchsorted(steps, edges, "right")]
+
+
+def _binned(run: Record, column: str, edges: Array) -> Array:
+    """The mean over the training episodes that ended between each two edges. NaN where none did."""
+    totals, counts = np.diff(_sums_until(run, column, edges))
     means: Array = totals / np.where(counts > 0, counts, np.nan)
     return means
 

@@ -72,14 +72,15 @@ def safe_name(text: str) -> str:
 def _read_sections(source: Source) -> tuple[list[list[_Choice]], dict[str, list[_Choice]]]:
     given = {name: source.get(name) for name in _SECTIONS}
     if isinstance(given["sweep"], dict):
-        given["sweep"] = dict(_flattened(given["sweep"]))
+        swept = list(_flattened(given["sweep"]))
+        with section("sweep"):
+            _require_distinct([key for key, _ in swept])
+        given["sweep"] = dict(swept)
     config = Experiment.parse({"world": "", **given})
     with section("sweep"):
-        _require_distinct(list(config.sweep))
         axes = [_axis(source, key, values) for key, values in config.sweep.items()]
     variants = {}
     with section("variants"):
-        _require_distinct(list(config.variants))
         for name, keys in config.variants.items():
             variants[name] = [
                 _Choice(*pair, _origin(source, "variants", name, pair[0])) for pair in keys.items()
@@ -139,9 +140,32 @@ def _origin(source: Source, *key: str) -> str:
     return key[0] if source.document is None else source.document.where(key)
 
 
-def _job(source: Source, variant: str | None, fixed: list[_Choice], swept: tuple[_Choice, ...]) -> Job:
-    for key, value, origin in sorted([*fixed, *swept], key=lambda choice: choice.key.count(".")):
+def _with_choices(source: Source, fixed: list[_Choice], swept: tuple[_Choice, ...]) -> Source:
+    """The command line wins over a variant. Any other key that would be lost is refused."""
+    commanded = {
+        number: _Choice(key, value, source.overridden[number][1])
+        for number, (key, value) in enumerate(source.applied)
+        if key.lower().partition(".")[0] not in _SECTIONS
+    }
+    choices = sorted([*fixed, *swept], key=lambda choice: choice.key.count("."))
+    numbered = dict(enumerate(choices, len(source.applied)))
+
+    def encloses_another(key: str) -> bool:
+        return any(other.key.lower().startswith(f"{key.lower()}.") for other in choices)
+
+    for key, value, origin in choices:
         source = source.with_overrides({key: value}, origin)
+    source.require_kept(number for number, choice in numbered.items() if not encloses_another(choice.key))
+    for key, value, origin in commanded.values():
+        if choices and not encloses_another(key):
+            source = source.with_overrides({key: value}, origin)
+    enclosing = [number for number, choice in commanded.items() if encloses_another(choice.key)]
+    source.require_kept([*enclosing, *(number for number, choice in numbered.items() if choice in swept)])
+    return source
+
+
+def _job(source: Source, variant: str | None, fixed: list[_Choice], swept: tuple[_Choice, ...]) -> Job:
+    source = _with_choices(source, fixed, swept)
     with source.locating(), section(SEED):
         seed = as_whole(source.get(SEED) or 0)
     own = {key.lower(): value for key, value, _ in swept if key.lower() != SEED}

@@ -14,9 +14,11 @@ from typing import Any
 from gridfolk._base.errors import StateError
 from gridfolk.experiments._signals import Stopped, StopRequest
 from gridfolk.experiments._sweep._progress import SweepProgress
-from gridfolk.experiments._sweep._work import Order, fail, train_folder
+from gridfolk.experiments._sweep._work import CRASH_HINT, Order, describe, fail, train_folder
 
 _PATIENCE_SECONDS = 0.25
+_CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGILL, -getattr(signal, "SIGBUS", 7), 0xC0000005)
+"""Exit statuses. The last is Windows's access violation."""
 
 
 class LocalPool:
@@ -52,8 +54,8 @@ class LocalPool:
         """Give idle workers a run, or ask busy ones to stop. Returns the busy ones."""
         for index, worker in enumerate(workers):
             if stop.signal_number and worker.order:
-                # Asked again each time, as a worker listens only while it is in its training loop.
-                worker.process.terminate()
+                # No signal, as on Windows that would kill it unsaved.
+                worker.stopping.value = True
             elif not stop.signal_number and not worker.order and self._waiting:
                 if not worker.process.is_alive():
                     worker.end()
@@ -66,7 +68,8 @@ class _Worker:
     def __init__(self, context: Any) -> None:
         self.order: Order | None = None
         self.pipe, its_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(its_end,))
+        self.stopping = context.RawValue("b", False)
+        self.process = context.Process(target=_serve, args=(its_end, self.stopping))
         self.process.start()
         its_end.close()
 
@@ -87,7 +90,9 @@ class _Worker:
             self.process.join()
             if stop.signal_number:
                 return
-            error = fail(order.folder, StateError(_obituary(self.process.exitcode)))
+            cause = _cause_of_death(self.process.exitcode)
+            # A crash may have left its traceback there.
+            error = describe(cause) if order.folder.error.exists() else fail(order.folder, cause)
         progress.end(order, error)
 
     def end(self) -> None:
@@ -96,17 +101,18 @@ class _Worker:
         self.pipe.close()
 
 
-def _obituary(status: int) -> str:
-    if status >= 0:
-        return f"its process ended with exit status {status}"
-    hint = ", which often means that memory ran out" if -status == signal.SIGKILL else ""
-    return f"its process was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
+def _cause_of_death(status: int) -> Exception:
+    how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
+    if status in _CRASHES:
+        return StateError(f"its process crashed with {how}. {CRASH_HINT}")
+    killed = status < 0 and -status == getattr(signal, "SIGKILL", None)
+    return StateError(f"its process ended with {how}{', which often means that memory ran out' * killed}")
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, stopping: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=_follow_parent, args=(stopping,), daemon=True).start()
     try:
         while True:
             error = train_folder(pipe.recv())
@@ -118,11 +124,15 @@ def _serve(pipe: Connection) -> None:
         sys.exit(stopped.status)
 
 
-def _die_with_parent() -> None:
-    """An orphan would keep its run locked against the sweep that is started to resume it."""
+def _follow_parent(stopping: Any) -> None:
+    """Stop when asked, and die with it: an orphan would keep its run locked against the next sweep."""
     parent = multiprocessing.parent_process()
     assert parent is not None
-    parent.join()
+    while parent.is_alive():
+        parent.join(_PATIENCE_SECONDS)
+        if stopping.value:
+            # Again each time, as a worker listens only while it is in its training loop.
+            signal.raise_signal(signal.SIGTERM)
     os._exit(1)
 
 

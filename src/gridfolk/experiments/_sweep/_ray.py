@@ -5,6 +5,7 @@ a mailbox, from which this process copies it into the real folder. So a task tha
 again with the folder as it then stands.
 """
 
+import importlib.util
 import os
 import socket
 import tempfile
@@ -20,10 +21,10 @@ import gridfolk
 from gridfolk._base.errors import InputError, MissingExtraError, StateError, StorageError
 from gridfolk._base.files import write_whole
 from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._signals import StopRequest
+from gridfolk.experiments._signals import Stopped, StopRequest
 from gridfolk.experiments._sweep._manifest import stays_inside
 from gridfolk.experiments._sweep._progress import SweepProgress
-from gridfolk.experiments._sweep._work import Order, describe, fail, train_folder
+from gridfolk.experiments._sweep._work import CRASH_HINT, Order, describe, fail, train_folder
 
 Files = dict[str, bytes]
 """A folder's contents, by their paths in it."""
@@ -48,6 +49,8 @@ def connection(address: str) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    if address.startswith("ray://") and importlib.util.find_spec("grpc") is None:
+        raise MissingExtraError("a ray:// address needs Ray Client: run pip install 'ray[client]'")
     try:
         # Ray itself would keep trying for minutes.
         if host_and_port is not None:
@@ -79,7 +82,9 @@ class RayPool:
         self._running: dict[Any, Order] = {}
         self._losses: Counter[Order] = Counter()
         """Since each run's last checkpoint."""
-        self._task = ray.remote(max_retries=0)(_train_copy)
+        self._cpu_task = ray.remote(max_retries=0)(_train_copy)
+        # Only the end of its process frees a GPU's memory, and `options` cannot ask for that.
+        self._gpu_task = ray.remote(max_retries=0, num_gpus=1, max_calls=1)(_train_copy)
         self._mailbox = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Mailbox).remote()
 
     def __str__(self) -> str:
@@ -88,6 +93,7 @@ class RayPool:
     def run(self, stop: StopRequest, progress: SweepProgress) -> None:
         try:
             while (self._waiting or self._running) and not stop.signal_number:
+                self._fail_unplaceable(progress)
                 self._dispatch()
                 self._collect(stop, progress)
                 progress.wait_for(self._running.values())
@@ -108,11 +114,28 @@ class RayPool:
     def _cores(self) -> int:
         return int(self._ray.cluster_resources().get("CPU", 0))
 
+    def _fail_unplaceable(self, progress: SweepProgress) -> None:
+        """Ray would keep them waiting for ever. Asked again and again, as nodes may leave."""
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        sizes = {(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes}
+
+        def fits(order: Order) -> bool:
+            return any(cores >= order.threads and gpus >= order.needs_gpu for cores, gpus in sizes)
+
+        unplaceable = [order for order in (*self._running.values(), *self._waiting) if not fits(order)]
+        for task in [task for task, order in self._running.items() if not fits(order)]:
+            self._ray.cancel(task, force=True)
+            del self._running[task]
+        self._waiting = deque(filter(fits, self._waiting))
+        for order in unplaceable:
+            needs = f"{order.threads} core{'s' * (order.threads > 1)}{' and a GPU' * order.needs_gpu}"
+            progress.end(order, fail(order.folder, StateError(f"no node of the cluster has {needs}")))
+
     def _dispatch(self) -> None:
         # More than can run, so that an autoscaler sees demand; not all, as each holds a checkpoint.
         while self._waiting and len(self._running) < (self._workers or 2 * self._cores() + 1):
             order = self._waiting.popleft()
-            task = self._task.options(num_cpus=order.threads, num_gpus=int(order.needs_gpu))
+            task = (self._gpu_task if order.needs_gpu else self._cpu_task).options(num_cpus=order.threads)
             files, name = _pack(order.folder), str(order.folder.path)
             self._running[task.remote(name, files, self._mailbox, gridfolk.__version__)] = order
 
@@ -140,7 +163,8 @@ class RayPool:
             self._waiting.appendleft(order)
         else:
             cause = describe(getattr(loss, "cause", loss)).strip().splitlines()
-            lost = StateError(f"its worker was lost {_MOST_LOSSES} times in a row ({cause[0]})")
+            hint = f". {CRASH_HINT}" if isinstance(loss, self._ray.exceptions.WorkerCrashedError) else ""
+            lost = StateError(f"its worker was lost {_MOST_LOSSES} times in a row ({cause[0]}){hint}")
             progress.end(order, fail(order.folder, lost))
 
 
@@ -167,7 +191,13 @@ def _train_copy(name: str, files: Files, mailbox: Any, version: str) -> tuple[Fi
         _unpack(files, folder)
         saved = (folder.checkpoint, folder.policy, folder.metrics)
         if gridfolk.__version__ == version:
-            error = train_folder(folder, lambda: ray.get(mailbox.post.remote(name, _pack(folder, saved))))
+            try:
+                # It does not wait for the post: Ray would lend a waiting task's cores to another run.
+                error = train_folder(folder, lambda: mailbox.post.remote(name, _pack(folder, saved)))
+            except Stopped:
+                # Posts arrive in order, so after this one the last checkpoint is safe.
+                ray.get(mailbox.post.remote(name, _pack(folder, saved)))
+                raise
         else:
             error = fail(folder, StateError(f"a node has gridfolk {gridfolk.__version__}, not {version}"))
         return {path: data for path, data in _pack(folder).items() if data != files.get(path)}, error

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gridfolk._base.errors import InputError, PluginError
+from gridfolk._base.errors import InputError
 from gridfolk._base.settings import whole_in_range
 from gridfolk.experiments._folder import RunFolder
 from gridfolk.experiments._plan import Plan
@@ -16,10 +16,11 @@ from gridfolk.experiments._source import ExperimentLike, read_source
 from gridfolk.experiments._sweep._grid import SEED, Job, expand
 from gridfolk.experiments._sweep._local import LocalPool
 from gridfolk.experiments._sweep._manifest import Entry, read_manifest, update_manifest
+from gridfolk.experiments._sweep._planning import plan_all
 from gridfolk.experiments._sweep._progress import SweepProgress
 from gridfolk.experiments._sweep._ray import RayPool, connection
-from gridfolk.experiments._sweep._work import Order, describe
-from gridfolk.experiments._training import default_folder, plan_for
+from gridfolk.experiments._sweep._work import Order
+from gridfolk.experiments._training import default_folder, take_back_extension
 
 MAX_WORKERS = 4096
 
@@ -67,13 +68,17 @@ def run_jobs(
 ) -> list[Outcome]:
     workers = None if workers is None else whole_in_range("workers", workers, 1, MAX_WORKERS)
     _require_sweep_folder(out)
-    plans = _plan_all(jobs, out, trust_plugins)
-    refusals = {job.name: plan for job, plan in zip(jobs, plans, strict=True) if isinstance(plan, str)}
+    plans = plan_all(jobs, out, trust_plugins)
+    refusals = {name: plan for name, plan in plans.items() if isinstance(plan, str)}
     # Seed by seed, so that a sweep that is stopped early has some runs of everything.
-    queue = sorted(zip(jobs, plans, strict=True), key=lambda pair: pair[0].settings[SEED])
+    by_seed = sorted(jobs, key=lambda job: job.settings[SEED])
+    queue = [(job, plan) for job in by_seed if isinstance(plan := plans.get(job.name), Plan)]
+    numbered = {device for _, plan in queue for device in _devices(plan)} - {"cpu", "cuda", "cuda:0"}
+    if ray is not None and numbered:
+        raise InputError(f"Ray chooses each run's GPU, so write cuda and not {min(numbered)}", ["device"])
     with nullcontext() if ray is None else connection(ray), RunFolder(out).locked():
         update_manifest(out, [Entry(job.name, job.settings, refusals.get(job.name)) for job in jobs])
-        set_up = (_set_up(plan, RunFolder(out / job.name)) for job, plan in queue if isinstance(plan, Plan))
+        set_up = (_set_up(plan, RunFolder(out / job.name)) for job, plan in queue)
         orders = [order for order in set_up if order is not None]
         progress = SweepProgress(out, len(jobs), len(orders), quiet)
         if orders:
@@ -91,33 +96,18 @@ def _require_sweep_folder(out: Path) -> None:
     read_manifest(out)
 
 
-def _plan_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> list[Plan | str]:
-    """A plan for each job, which also compiles its world, or the way in which a plug-in failed for it."""
-    plans: list[Plan | str] = []
-    failures = []
-    for job in jobs:
-        try:
-            plans.append(plan_for(job.source, RunFolder(out / job.name), trust_plugins))
-        except PluginError as error:
-            plans.append(describe(error))
-            failures.append(error)
-        except InputError as error:
-            if not plans:
-                raise
-            raise type(error)(f"{error} (in the run {job.name})") from None
-    if len(failures) == len(jobs):
-        raise failures[0]
-    return plans
-
-
 def _set_up(plan: Plan, folder: RunFolder) -> Order | None:
     """None if the run is finished."""
-    if folder.result_of(plan) is not None:
-        return None
     with folder.locked():
+        if (result := folder.result_of(plan)) is not None:
+            take_back_extension(plan, folder, result)
+            return None
         folder.adopt(plan)
-    devices = [getattr(each.settings, "device", "cpu") for each in plan.assignments]
-    return Order(folder, plan.config.threads, any(device != "cpu" for device in devices))
+    return Order(folder, plan.config.threads, _devices(plan) != {"cpu"})
+
+
+def _devices(plan: Plan) -> set[str]:
+    return {getattr(assignment.settings, "device", "cpu") for assignment in plan.assignments}
 
 
 def _train(pool: LocalPool | RayPool, progress: SweepProgress) -> None:

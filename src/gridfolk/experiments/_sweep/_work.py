@@ -16,6 +16,9 @@ class Order(NamedTuple):
     needs_gpu: bool
 
 
+CRASH_HINT = "A kernel that indexes out of bounds does that; `gridfolk check` on the experiment finds it"
+
+
 def train_folder(folder: RunFolder, on_checkpoint: Callable[[], None] | None = None) -> str | None:
     """Train from the folder's own copies, which later edits cannot reach. Gives the cause of a failure."""
     try:

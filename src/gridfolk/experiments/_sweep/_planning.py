@@ -1,0 +1,115 @@
+"""All that can refuse a sweep, before anything is written."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from pprint import pformat
+
+from gridfolk._base.errors import InputError, PluginError
+from gridfolk._base.settings import Settings
+from gridfolk.experiments._fingerprint import HARMLESS_KEYS, Origin, hash_files, read_input
+from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._overrides import STEP_LIMITS
+from gridfolk.experiments._plan import Plan, make_plan, on_device
+from gridfolk.experiments._sweep._grid import Job
+from gridfolk.experiments._sweep._manifest import read_manifest
+from gridfolk.experiments._sweep._siblings import with_sibling_defaults
+from gridfolk.experiments._sweep._work import describe
+from gridfolk.experiments._trainer import Trainer
+from gridfolk.experiments._training import plan_for
+
+
+def plan_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> dict[str, Plan | str]:
+    """By name, each job's plan, which also compiles its world, or the way in which a plug-in failed for it.
+
+    A run that had finished before its plug-in was mended is left out.
+    """
+    methods: dict[str, list[Job]] = {}
+    for job in jobs:
+        methods.setdefault(str(PurePosixPath(job.name).parent), []).append(job)
+    plans: dict[str, Plan | str] = {}
+    failures, outdated = [], []
+    for seeds in methods.values():
+        for job in with_sibling_defaults(seeds, out, trust_plugins):
+            folder = RunFolder(out / job.name)
+            try:
+                plan = plan_for(job.source, folder, trust_plugins)
+                _require_startable(plan, folder, with_learners=job.name == seeds[0].name)
+                plans[job.name] = plan
+            except PluginError as error:
+                plans[job.name] = describe(error)
+                failures.append(error)
+            except InputError as error:
+                if _finished_before_mending(job, out, trust_plugins):
+                    outdated.append(job.name)
+                    continue
+                if not plans:
+                    raise
+                raise type(error)(f"{error} (in the run {job.name})") from None
+    if len(failures) == len(jobs):
+        raise failures[0]
+    if len(methods) > 1:
+        _require_different({label: plans.get(seeds[0].name) for label, seeds in methods.items()})
+    if outdated:
+        names = ", ".join(outdated)
+        warnings.warn(f"finished before the code was mended, so kept as they are: {names}", stacklevel=1)
+    return plans
+
+
+def _require_startable(plan: Plan, folder: RunFolder, with_learners: bool) -> None:
+    """Its files can be read and, for one seed of each method, its learners take the world and the weights."""
+    if folder.has_checkpoint() or folder.result.exists():
+        return
+    if with_learners:
+        on_cpu = tuple(on_device(assignment, "cpu") for assignment in plan.assignments)
+        small = replace(plan, config=plan.config.model_copy(update={"num_envs": 1}), assignments=on_cpu)
+        # The run reports a failing plug-in, and any warning, itself.
+        with suppress(PluginError), plan.running(), warnings.catch_warnings(action="ignore"):
+            trainer = Trainer(small)
+            with trainer.arena.batch:
+                trainer.load_initial_weights(folder.path)
+    for name, path in plan.files.items():
+        if not (folder.path / name).exists():
+            read_input(path)
+
+
+def _finished_before_mending(job: Job, out: Path, trust_plugins: bool) -> bool:
+    """Whether only its code has changed, and another run has failed or has been trained on the new code."""
+    folder = RunFolder(out / job.name)
+    if not folder.result.exists() or (old := folder.read_origin()) is None:
+        return False
+    plan = make_plan(job.source, trust_plugins, old.config)
+    new = folder.origin_of(plan)
+    changed = old.changed_files(new)
+    if not changed or old.changes(new, may_change_code=True) or folder.result_of(plan) is None:
+        return False
+    for entry in read_manifest(out):
+        other = RunFolder(out / entry.folder)
+        files = (other.read_origin() or Origin({}, {})).files
+        if entry.error or other.error.exists() or all(files.get(name) == new.files[name] for name in changed):
+            return True
+    return False
+
+
+def _require_different(plans: dict[str, Plan | str | None]) -> None:
+    labels: dict[str, str] = {}
+    for label, plan in plans.items():
+        if isinstance(plan, Plan) and (first := labels.setdefault(_resolved(plan), label)) != label:
+            raise InputError(
+                f"{first} and {label} are the same experiment, since what tells them apart has no effect; "
+                "remove one, or set the key where it counts"
+            )
+
+
+def _resolved(plan: Plan) -> str:
+    """The settings as the world and the learners have understood them, whatever their spelling."""
+    config = {key: value for key, value in plan.stored_config().items() if key not in HARMLESS_KEYS}
+    with plan.make_batch(1, plan.config.seed, shaped=False) as batch:
+        parsed = batch.world.options
+    if isinstance(parsed, Settings):
+        options = {key: value for key, value in config["options"].items() if key.lower() not in STEP_LIMITS}
+        config["options"] = options | parsed.model_dump()
+        config["rewards"]["base"] = plan.config.rewards.base.enabled
+    return pformat([config, plan.spec.horizon, hash_files(plan.files)])

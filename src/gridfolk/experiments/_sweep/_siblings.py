@@ -1,0 +1,94 @@
+"""The seeds of one method keep the defaults of its first, so that a report can pool them."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gridfolk._base.errors import PluginError
+from gridfolk.experiments._config import ADDED_KEYS, ADDED_LEARNER_KEYS
+from gridfolk.experiments._fingerprint import HARMLESS_KEYS, learner_sections
+from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments._plan import Plan, make_plan
+from gridfolk.experiments._source import Source
+from gridfolk.experiments._sweep._grid import SEED, Job, spell
+
+_NOT_DEFAULTS = ("name", "formula", "init_from", "device")
+
+
+def with_sibling_defaults(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> list[Job]:
+    """For the jobs of one method. What their source leaves unsaid is taken from a seed already there."""
+    folders = [RunFolder(out / job.name) for job in jobs]
+    siblings = [RunFolder(path) for path in sorted(folders[0].path.parent.glob(f"{SEED}_*"))]
+    siblings = [run for run in siblings if run.has_checkpoint() or run.result.exists()]
+    # The first release recorded no fingerprint.
+    siblings.sort(key=lambda run: run.fingerprint.exists())
+    if not siblings or (stored := siblings[0].binding_config()) is None:
+        return list(jobs)
+    sibling, source, kept = siblings[0], jobs[0].source, {}
+    # The run's own plan reports a plug-in that fails.
+    with suppress(PluginError):
+        plan = make_plan(source, trust_plugins)
+        is_extended = any(folder.path == sibling.path for folder in folders)
+        if is_extended or stored.get(plan.config.unit) == plan.config.budget:
+            plan = make_plan(source, trust_plugins, {"schedule": stored.get("schedule")})
+            if stored.get("schedule") and plan.schedule != plan.config.budget and not source.get("schedule"):
+                kept["schedule"] = plan.schedule
+        kept |= _changed_defaults(plan, stored)
+    # A run that recorded its settings is refused if they change, as a key may have been deleted.
+    takers = [not (folder.fingerprint.exists() and sibling.fingerprint.exists()) for folder in folders]
+    if kept and any(takers):
+        values = ", ".join(f"{key}={spell(value)}" for key, value in kept.items())
+        warnings.warn(f"the seeds beside {sibling.path} keep its {values}", stacklevel=1)
+    return [
+        job._replace(source=job.source.with_overrides(_for(folder, kept), str(sibling.config)))
+        if takes
+        else job
+        for job, folder, takes in zip(jobs, folders, takers, strict=True)
+    ]
+
+
+def _for(folder: RunFolder, kept: dict[str, Any]) -> dict[str, Any]:
+    """A run that has begun has a schedule of its own."""
+    return {key: value for key, value in kept.items() if key != "schedule" or not folder.has_checkpoint()}
+
+
+def _changed_defaults(plan: Plan, stored: dict[str, Any]) -> dict[str, Any]:
+    """By dotted key, the stored values that differ from today's where the source says nothing."""
+    today, source = plan.stored_config(), plan.source
+    top = {key: stored.get(key, ADDED_KEYS.get(key)) for key in ("num_envs", *ADDED_KEYS)}
+    changed = {
+        key: value
+        for key, value in top.items()
+        if key not in HARMLESS_KEYS and source.get(key) is None and today.get(key) != value
+    }
+    for name in ("evaluation", "objective"):
+        changed |= _unsaid(name, stored.get(name), today.get(name), _keys(source.get(name)))
+    for group in plan.spec.groups:
+        old, new = (
+            sections.get(group.name, sections.get("", {}))
+            for sections in map(learner_sections, (stored, today))
+        )
+        if old.get("name") == new["name"]:
+            said = _learner_keys(source, group.name, plan)
+            changed |= _unsaid(f"learner.{group.name}", ADDED_LEARNER_KEYS | old, new, said)
+    return changed
+
+
+def _unsaid(path: str, old: Any, new: Any, said: set[str]) -> Iterator[tuple[str, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            if key not in (*said, *_NOT_DEFAULTS) and new.get(key, value) != value:
+                yield f"{path}.{key}", value
+
+
+def _keys(section: Any) -> set[str]:
+    return {key.lower() for key in section} if isinstance(section, dict) else set()
+
+
+def _learner_keys(source: Source, group: str, plan: Plan) -> set[str]:
+    learner = source.get("learner")
+    keys = _keys(learner) | _keys(learner.get(group.lower()) if isinstance(learner, dict) else None)
+    (settings,) = (assignment.settings for assignment in plan.assignments if group in assignment.groups)
+    return {settings.aliases.get(key, key) for key in keys}
