@@ -24,7 +24,7 @@ def test_row_endings_do_not_move_cells(tmp_path, ending):
 
 
 def test_doubtful_layouts_are_named(tmp_path):
-    with pytest.raises(gridfolk.InputError, match="is empty"):
+    with pytest.warns(UserWarning, match="is empty"):
         read(tmp_path, " \n")
     with pytest.warns(UserWarning, match="line 1: 'w' is read as one bare cell"):
         read(tmp_path, MAP.lower())

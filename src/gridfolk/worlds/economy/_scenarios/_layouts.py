@@ -73,7 +73,7 @@ def load_layout(name_or_path: str | os.PathLike[str], height: int, width: int) -
 def parse_layout(text: str, name: str) -> list[str]:
     """Rows end with ";", or with line breaks if there is none."""
     if not text.strip():
-        raise InputError(f"{name} is empty")
+        warnings.warn(f"{name} is empty, so the map is bare", stacklevel=1)
     lines = dict(enumerate(text.rstrip().split("\n"), 1))
     for number, line in lines.items():
         if strange := [char for char in line.rstrip() if char not in _EXPECTED]:
