@@ -109,6 +109,17 @@ def test_what_the_constructor_does_not_make_resumes_from_the_weights(start):
     assert resumed.learners[0].weights()["bias"] == 3
 
 
+def test_state_on_the_class_draws_a_warning(start):
+    class Counting(Still):
+        steps = 0
+
+        def learn(self, transition):
+            Counting.steps += 1
+
+    with pytest.warns(UserWarning, match="Counting.steps has changed"):
+        run(start(Counting), 4).state_dict()
+
+
 def test_missing_methods_are_named(start):
     class Half(Learner):
         act = Still.act

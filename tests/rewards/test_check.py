@@ -127,7 +127,7 @@ def test_a_write_to_another_worlds_arrays_is_named():
         (lambda self, state, rows: np.full((len(rows), 4), np.nan), "gave predator_1 nan"),
         (
             lambda self, state, rows: state.position.fill(999) or np.full((len(rows), 4), self.weight),
-            "changed the array 'position'",
+            "must not write to the world",
         ),
     ],
 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridfolk._base.errors import is_users_file
+from gridfolk._base.shared_state import SharedState
 from gridfolk._base.trees import Tree, UnstorableError
 from gridfolk.assembly._batch import Batch
 from gridfolk.engine._arrays import Array
@@ -44,6 +45,7 @@ class Arena:
         self._starts = np.ones(batch.num_envs, bool)
         self._cut_short = np.zeros(batch.num_envs, bool)
         self._altered = np.zeros(batch.num_envs, bool)
+        self._shared_state = SharedState(*learners)
         batch.reset()
 
     def step(self) -> Transition:
@@ -69,6 +71,7 @@ class Arena:
 
     def state_dict(self) -> Tree:
         """All that training depends on, worlds included. Frozen actors are left out."""
+        self._shared_state.warn_of_changes()
         return {
             "steps_done": self.steps_done,
             "batch": self.batch.snapshot(),
