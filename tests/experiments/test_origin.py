@@ -149,7 +149,7 @@ def test_a_run_without_checkpoints_keeps_its_policy(tmp_path, run):
 def test_a_policy_from_other_options_draws_a_warning_that_names_them(run):
     train(TABULAR, run)
     train(TABULAR, "longer", {"options.max_steps": 12})
-    with pytest.warns(UserWarning, match=r"other options \(options.max_steps: was 12, is now 10\)"):
+    with pytest.warns(UserWarning, match=r"other options \(option max_steps: was 12, is now 10\)"):
         open_match(str(run), {}, {"prey": "longer"})
     with pytest.warns(UserWarning, match="max_steps: was 12"):
         assert "max_steps: was 12" in train(TABULAR, "next", {"learner.init_from": "longer"})["notes"][0]
@@ -167,7 +167,7 @@ def test_a_policy_with_other_action_names_is_refused(run, old):
         lambda: open_match(str(run), crossed, {}),
         lambda: train(config, "next", {**crossed, "learner.init_from": str(run)}),
     ):
-        with pytest.raises(InputError, match="trained with the actions .*is now cross"):
+        with pytest.raises(InputError, match="trained with the actions .*is now .?cross"):
             attempt()
 
 

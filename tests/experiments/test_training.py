@@ -176,7 +176,7 @@ def test_init_from_loads_the_groups_that_learned_and_starts_the_others_fresh(tmp
     train(CHASE, fresh, FROZEN, seed=1)
     earlier, started, untrained = (load_tree(run / "policy.safetensors") for run in (first, second, fresh))
     np.testing.assert_equal(started, [earlier[0], untrained[1]])
-    assert ["prey" in note and "starts fresh" in note for note in result["notes"]] == [True]
+    assert ["prey" in note for note in result["notes"] if "starts fresh" in note] == [True]
 
 
 def test_a_run_that_began_from_another_no_longer_needs_it(tmp_path, run):

@@ -33,7 +33,7 @@ def evaluate(
     if not equilibrium and (steps, tolerance) != (None, None):
         raise InputError("--steps and --tolerance belong to --equilibrium")
     from gridfolk.experiments._equilibrium._check import check_lineup
-    from gridfolk.experiments._evaluation import evaluate_finally
+    from gridfolk.experiments._evaluation import evaluate_finally, notes_on_gaps
     from gridfolk.experiments._match import open_match
     from gridfolk.experiments._overrides import parse_overrides
 
@@ -48,5 +48,5 @@ def evaluate(
         return
     print(f"{plan.config.world}, with {lineup}:")
     (print_equilibrium if equilibrium else print_scores)(summary)
-    for name, count in summary.get("evaluation", summary).get("metric_episodes", {}).items():
-        print(f"Note: {name} has a value in only {count:,} episodes, and its mean leaves the others out")
+    for note in notes_on_gaps(summary.get("evaluation", summary)):
+        print(f"Note: {note}")

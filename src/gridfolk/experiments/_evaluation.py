@@ -16,6 +16,7 @@ from gridfolk.experiments._plan import Plan
 from gridfolk.learners._contract import Actor
 
 _Z_95 = 1.959964
+_MOST_NAMED = 4
 _MOST_WORLDS = 1024
 _OBSERVED_NUMBERS = 2**22
 
@@ -69,6 +70,15 @@ class Evaluation:
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
         return cls(dict(zip(tree["names"], tree["values"], strict=True)))
+
+
+def notes_on_gaps(summary: dict[str, Any]) -> list[str]:
+    """For a summary in which some metrics lack a value in some episodes."""
+    counts = [f"{name} ({count:,})" for name, count in summary.get("metric_episodes", {}).items()]
+    if len(counts) > _MOST_NAMED:
+        counts[_MOST_NAMED:] = [f"and {len(counts) - _MOST_NAMED} more, which metric_episodes lists"]
+    note = f"these means cover only those of the {summary['episodes']:,} episodes that have a value"
+    return [f"{note}: {', '.join(counts)}"] if counts else []
 
 
 def wilson_interval(successes: int, count: int, z: float = _Z_95) -> tuple[float, float]:

@@ -203,9 +203,13 @@ class RunFolder:
             raise
 
     def note_failure(self, error: BaseException) -> None:
+        text, earlier = f"{type(error).__name__}: {error}".strip(), self.read_failure()
+        # A sweep notes a worker's crash, whose traceback is there already.
+        if earlier and text not in earlier:
+            text += f"\n\n{earlier}"
         # The failure may be that the disk is full.
         with suppress(StorageError):
-            write_whole(self.error, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
+            write_whole(self.error, f"{text}\n".encode(errors="replace"))
 
     def _binding_origin(self) -> Origin | None:
         """A run that failed before it saved anything has nothing to lose, and binds nobody."""

@@ -14,6 +14,7 @@ from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import plain_scalar
 from gridfolk.assembly._batch import Batch
 from gridfolk.assembly._registry import canonical_id, world_class
+from gridfolk.assembly._snapshots import describe_settings
 from gridfolk.engine._simulation import require_room
 from gridfolk.engine._spec import WorldSpec
 from gridfolk.experiments._attachments import INPUTS, Attachments, require_trust
@@ -50,6 +51,8 @@ class Plan:
     files: dict[str, Path]
     """The plug-ins and inputs to copy, by their names in the run folder."""
     source: Source
+    world_settings: dict[str, str]
+    """Every option of the world as text, defaults included."""
     notes: tuple[str, ...] = ()
     """What looked like a mistake in the experiment."""
     carried: Tree = None
@@ -142,13 +145,14 @@ def make_plan(source: Source, trust_plugins: bool = False, earlier: Mapping[str,
         }
         config = config.model_copy(update=given)
         with _make_batch(config, 1, config.seed) as trial:
-            assignments = _assign(config, trial, attachments, source)
+            assignments = _assign(config, trial, attachments)
             assignments = tuple(_learner_as_stored(each, stored) for each in assignments)
             config = _filled(config, assignments, trial.spec)
             with section("num_envs"):
                 require_room((trial.arrays[name] for name in trial.arrays), config.num_envs or 1)
     config = config.model_copy(update={"options": _as_understood(options, trial.world.options)})
-    return Plan(config, assignments, trial.spec, attachments.files, source, tuple(map(str, slips)))
+    described = describe_settings(trial.world, Settings(), None)
+    return Plan(config, assignments, trial.spec, attachments.files, source, described, tuple(map(str, slips)))
 
 
 def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapping[str, Any]) -> _Section:
@@ -200,20 +204,15 @@ def _make_batch(config: Experiment, num_envs: int, seed: int, shaped: bool = Tru
         raise error.under("options" if in_options else "world") from None
 
 
-def _assign(
-    config: Experiment, batch: Batch, attachments: Attachments, source: Source
-) -> tuple[Assignment, ...]:
+def _assign(config: Experiment, batch: Batch, attachments: Attachments) -> tuple[Assignment, ...]:
     with section("learner"):
         assignments = assign_learners(config.learner, batch.world, config.world)
         _require_name_used(config.learner, assignments)
         assignments = [_with_found_start(each, attachments) for each in assignments]
     if config.device is not None:
         device = NeuralSettings.parse({"device": config.device}).device
-        # A stored config names every learner's device, which must not hide a newer `device`.
-        keys = [key.lower() for key, _ in source.applied if key.lower().endswith("device")]
-        wins = keys[-1:] == ["device"] or (bool(source.get("format")) and not keys)
         assignments = [
-            each if "device" in each.settings.model_fields_set and not wins else on_device(each, device)
+            each if "device" in each.settings.model_fields_set else on_device(each, device)
             for each in assignments
         ]
     return tuple(assignments)

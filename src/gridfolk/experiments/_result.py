@@ -12,7 +12,7 @@ from typing import Any
 from gridfolk._base.files import write_whole
 from gridfolk._base.storage import save_tree
 from gridfolk._base.trees import Tree
-from gridfolk.experiments._evaluation import Evaluation, evaluate_finally
+from gridfolk.experiments._evaluation import evaluate_finally, notes_on_gaps
 from gridfolk.experiments._fingerprint import Fingerprint
 from gridfolk.experiments._folder import RESULT_FORMAT, RunFolder
 from gridfolk.experiments._lineup import Lineup, policy_hash, policy_tree
@@ -45,7 +45,7 @@ def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dic
     }
     save_tree(folder.evaluations, by_episode)
     result = _describe(trainer, policy) | {
-        "notes": [*trainer.all_notes(), *notes, *_partial_metrics(final)],
+        "notes": [*trainer.all_notes(), *notes, *notes_on_gaps(final.summary())],
         "fingerprint": fingerprint,
         "evaluation": final.summary(),
         "absolute": {"steps": best["steps"], **absolute.summary()},
@@ -83,13 +83,6 @@ def draw_missing_pictures(plan: Plan, folder: RunFolder) -> None:
                     "train again to draw it, or set `pictures: false`",
                     stacklevel=1,
                 )
-
-
-def _partial_metrics(evaluation: Evaluation) -> list[str]:
-    episodes = len(evaluation.values["length"])
-    counts = ", ".join(f"{name} ({count:,})" for name, count in evaluation.partial_counts().items())
-    note = f"these metrics have a value in only some of the {episodes:,} evaluation episodes: {counts}"
-    return [f"{note}. Their means leave the others out"] if counts else []
 
 
 def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:

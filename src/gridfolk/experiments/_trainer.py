@@ -102,7 +102,8 @@ class Trainer:
 
     def reached(self) -> Plan:
         """The plan whose worlds start from what training's carry now."""
-        return replace(self.plan, carried=self.arena.batch.carried_state())
+        with self._noting_warnings():
+            return replace(self.plan, carried=self.arena.batch.carried_state())
 
     def load_initial_weights(self, run: Path) -> None:
         """Carry out `init_from`, from the run's own copy if the other run is gone."""

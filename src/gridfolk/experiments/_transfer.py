@@ -5,10 +5,7 @@ from typing import Any
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.trees import Tree
-from gridfolk.assembly._registry import world_class
-from gridfolk.experiments._attachments import INPUTS
-from gridfolk.experiments._fingerprint import differences, hash_files
-from gridfolk.experiments._plan import POLICY_NAME, Plan
+from gridfolk.experiments._plan import Plan
 
 
 def with_home(policy: Tree, plan: Plan) -> Tree:
@@ -37,23 +34,15 @@ def transfer_warning(policy: Tree, plan: Plan, name: str) -> str | None:
 
 
 def _describe(plan: Plan) -> dict[str, Any]:
-    inputs = {
-        name: path
-        for name, path in plan.files.items()
-        if name.startswith(f"{INPUTS}/") and path.name != POLICY_NAME
-    }
     return {
-        "world": plan.config.world,
-        "options": plan.stored_config()["options"],
-        "inputs": hash_files(inputs),
+        "settings": {"world": plan.config.world, **plan.world_settings},
         "actions": {group.name: list(group.action_names) for group in plan.spec.groups},
     }
 
 
 def _changes(home: dict[str, Any], plan: Plan) -> list[str]:
-    here, world = _describe(plan), plan.config.world
-    table = world_class(world).option_table(world) if home["world"] == world else []
-    defaults = {row.name: row.default for row in table}
-    sides = ({"world": side["world"], "options": defaults | side["options"]} for side in (home, here))
-    inputs = [name for name, digest in home["inputs"].items() if here["inputs"].get(name, digest) != digest]
-    return [*differences(*sides), *(f"{name} differs" for name in inputs)]
+    """Of the options that both have, as later releases add some."""
+    there, here = home["settings"], _describe(plan)["settings"]
+    return [
+        f"{key}: was {old}, is now {here[key]}" for key, old in there.items() if here.get(key, old) != old
+    ]
