@@ -119,7 +119,7 @@ class TestNumbers:
         assert len(trained) > 5 and all(10 < length <= 20 for length in trained)
         assert column(run, "summary", "low", "high") == [("", "")]
 
-    @pytest.mark.parametrize("steps", [20_000, 60_000])
+    @pytest.mark.parametrize("steps", [40_000, 150_000])
     def test_random_agents_give_a_flat_training_curve(self, tmp_path, steps):
         options = {"size": 7, "prey": 1, "max_steps": 30}
         chase = {"world": "PredatorPrey-v0", "options": options, "learner": "random", "num_envs": 256}

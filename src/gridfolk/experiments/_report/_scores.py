@@ -15,7 +15,7 @@ from gridfolk.experiments._statistics import interquartile_mean, iqm_interval
 BAND_RESAMPLES = 2000
 _TRAINING_POINTS = 40
 _LAST_SHARE = 0.1
-_ENDED_SHARE = 0.5
+_ENDED_SHARE = 0.9
 """Of the steps in a point of a training curve, the least that must lie in episodes that ended there."""
 
 
@@ -161,26 +161,22 @@ def _evaluation_curve(method: Method, metric: str) -> Curve | None:
     return _curve(steps, np.stack([np.interp(steps, *run) for run in points], 1))
 
 
-def _longest_episodes(run: Record) -> float:
-    return float(np.nanmax(run.columns.get("length", np.ones(1)), initial=1))
-
-
 def _edges(runs: Sequence[Record], num_envs: int) -> Array:
     """The steps that part the points of a training curve.
 
     Worlds reach their step limit together, so a short stretch may hold only lucky, short episodes. Such
     a stretch is joined to the next.
     """
-    end = min(run.columns["step"][-1] for run in runs)
-    stretch = num_envs * max(_longest_episodes(run) for run in runs)
-    even = np.linspace(0, end, 1 + int(np.clip(end // stretch, 1, _TRAINING_POINTS)))
-    sums = np.array([_sums_until(run, "length", even) for run in runs])
+    rows = min((run.columns["step"] for run in runs), key=lambda steps: steps[-1])
+    candidates = np.concatenate([[0], rows])
+    sums = np.array([_sums_until(run, "length", candidates) for run in runs])
     kept = [0]
-    for index in range(1, len(even)):
+    for index in range(1, len(candidates)):
+        width = candidates[index] - candidates[kept[-1]]
         steps, episodes = (sums[..., index] - sums[..., kept[-1]]).min(axis=0)
-        if episodes >= num_envs and steps >= _ENDED_SHARE * (even[index] - even[kept[-1]]):
+        if width >= rows[-1] / _TRAINING_POINTS and episodes >= num_envs and steps >= _ENDED_SHARE * width:
             kept.append(index)
-    edges: Array = even[[*kept[:-1], -1] if len(kept) > 1 else kept]
+    edges: Array = candidates[[*kept[:-1], -1] if len(kept) > 1 else kept]
     return edges
 
 

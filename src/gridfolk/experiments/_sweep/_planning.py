@@ -36,7 +36,7 @@ def plan_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> dict[str, P
             folder = RunFolder(out / job.name)
             try:
                 plan = plan_for(job.source, folder, trust_plugins)
-                _require_startable(plan, folder, with_learners=job.name == seeds[0].name)
+                _require_startable(plan, folder, with_weights=job.name == seeds[0].name)
                 plans[job.name] = plan
             except PluginError as error:
                 plans[job.name] = describe(error)
@@ -58,11 +58,11 @@ def plan_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> dict[str, P
     return plans
 
 
-def _require_startable(plan: Plan, folder: RunFolder, with_learners: bool) -> None:
-    """Its files can be read and, for one seed of each method, its learners take the world and the weights."""
+def _require_startable(plan: Plan, folder: RunFolder, with_weights: bool) -> None:
+    """Its files can be read and, for one seed of each method, the weights of `init_from` fit."""
     if folder.has_checkpoint() or folder.result.exists():
         return
-    if with_learners:
+    if with_weights and any(assignment.settings.init_from for assignment in plan.assignments):
         on_cpu = tuple(on_device(assignment, "cpu") for assignment in plan.assignments)
         small = replace(plan, config=plan.config.model_copy(update={"num_envs": 1}), assignments=on_cpu)
         # The run reports a failing plug-in, and any warning, itself.
