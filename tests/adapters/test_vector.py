@@ -80,7 +80,7 @@ def test_bad_actions_are_named(actions, message):
 
 def test_an_unknown_mode_gets_the_nearest():
     with pytest.raises(gridfolk.InputError, match="autoreset_mode.*did you mean 'SameStep'"):
-        GridfolkVectorEnv(MARKET, autoreset_mode="same")
+        GridfolkVectorEnv(MARKET, autoreset_mode="same_stp")
 
 
 def test_each_world_is_rendered():

@@ -113,7 +113,7 @@ def test_a_layout_fixes_one_episode_and_only_the_parts_that_it_gives():
         ({"players": [{"position": [0, 0]}, {"position": [0, 25]}]}, "off the"),
         ({"players": [{"position": [0, 0]}, {"position": [0, 1], "facing": "up"}]}, "facing"),
         ({"players": [{"position": [0, 0]}, {"position": [0, 1], "held": "activated"}]}, "mid-reaction"),
-        ({"players": [{"position": [0, 0]}, {"position": [0, 1], "holds": "x"}]}, "did you mean 'held'"),
+        ({"players": [{"position": [0, 0]}, {"position": [0, 1], "helds": "x"}]}, "did you mean 'held'"),
     ],
 )
 def test_a_bad_layout_is_refused_and_the_episode_goes_on(layout, cause):

@@ -104,3 +104,10 @@ def test_snapshots_hold_what_is_kept_on_the_world():
     del snapshot["world"]["worlds"], snapshot["world"]["model_agents"]  # as release 1 wrote it
     batch.restore(snapshot)
     assert batch.carried_state()["instance"]["component Curriculum"]["level"] == 4
+
+
+def test_a_snapshot_fits_only_the_same_component_options():
+    snapshot = played(1, PeriodicBracketTax={"period": 5}).snapshot()
+    played(0, PeriodicBracketTax={"Period": "5", "rate_max": 1}).restore(snapshot)
+    with pytest.raises(gridfolk.InputError, match="PeriodicBracketTax.period"):
+        played(0, PeriodicBracketTax={"period": 6}).restore(snapshot)

@@ -153,6 +153,7 @@ def test_layouts_load_however_they_were_saved(tmp_path, text, encoding):
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.text("WS@ ;\n\r\0é", max_size=30))
+@pytest.mark.filterwarnings("ignore:.*any.txt")
 def test_any_layout_text_gives_a_map_or_our_error(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.txt"
     path.write_text(text, "utf-8")

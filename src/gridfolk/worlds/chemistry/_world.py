@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.errors import InputError
+from gridfolk.adapters._inputs import layout_option, rename_max_steps
 from gridfolk.adapters.rgb import Palette
 from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec
 from gridfolk.engine._arrays import Observation
-from gridfolk.worlds._inputs import layout_option, rename_max_steps
 from gridfolk.worlds.chemistry import _observations, _pictures, _rules
 from gridfolk.worlds.chemistry._built_in import built_in_substrate
 from gridfolk.worlds.chemistry._compact import compact_space, observe_compact, sighting_table

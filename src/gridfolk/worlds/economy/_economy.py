@@ -11,10 +11,10 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import SettingRow
 from gridfolk._base.trees import Tree
+from gridfolk.adapters._inputs import Cell, layout_option, read_cells
 from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec, kernel
 from gridfolk.engine._calls import Calls
 from gridfolk.engine._passes import bind
-from gridfolk.worlds._inputs import Cell, layout_option, read_cells
 from gridfolk.worlds.economy._actions import decode_actions
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._atoms import Atoms

@@ -4,6 +4,7 @@ import copy
 import inspect
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -11,7 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from gridfolk._base.errors import GridfolkError, InputError, PluginError
 from gridfolk._base.settings import SettingRow, Settings
-from gridfolk.worlds._inputs import rename_max_steps
+from gridfolk.adapters._inputs import rename_max_steps
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._environment import BaseEnvironment, require_complete, scenario_registry
 from gridfolk.worlds.economy._options import (
@@ -114,7 +115,9 @@ class Blueprint:
     def resolved(self, env: BaseEnvironment) -> dict[str, Any]:
         """Every option of a scenario that was just built from this, and of its components."""
         listed = self.arguments.get("components", self.scenario.component_set) or ()
-        passed = {component_registry.get(name).name: kwargs for name, kwargs in component_list(listed)}
+        passed = {}
+        with suppress(InputError):  # a user's constructor may take its components in a form of its own
+            passed = {component_registry.get(name).name: kwargs for name, kwargs in component_list(listed)}
         values = _arguments_of(env, self.arguments) | dict(self.options)
         values["components"] = [component.name for component in env.components]
         for component in env.components:
@@ -135,10 +138,9 @@ class Blueprint:
 def _arguments_of(part: Any, passed: Mapping[str, Any]) -> dict[str, Any]:
     """Built-in arguments as they were understood, and a user's as they were passed."""
     defaults = {row.name: row.default for row in argument_table(type(part))}
-    classes = [
-        *option_classes(type(part)),
-        *([EnvironmentOptions] if isinstance(part, BaseEnvironment) else []),
-    ]
+    classes = option_classes(type(part))
+    if isinstance(part, BaseEnvironment):
+        classes.append(EnvironmentOptions)
     understood = {name: getattr(part, name) for options in classes for name in options.model_fields}
     return (
         defaults | {key: value for key, value in passed.items() if key.lower() not in understood} | understood

@@ -11,8 +11,8 @@ from gridfolk._base.catalogue import FORAGING_PRESETS
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
 from gridfolk._base.limits import MAX_AGENTS, MAX_HORIZON, MAX_MAP_SIDE
 from gridfolk._base.settings import Real, Settings, Whole, as_whole
+from gridfolk.adapters._inputs import rename_max_steps
 from gridfolk.engine import Array
-from gridfolk.worlds._inputs import rename_max_steps
 
 MAX_FOODS = 1000
 MAX_LEVEL = 10**6

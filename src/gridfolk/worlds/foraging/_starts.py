@@ -8,8 +8,8 @@ import numpy as np
 
 from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import as_whole, section
+from gridfolk.adapters._inputs import is_list
 from gridfolk.engine import Array, Compiled, Rows, kernel, random_below, random_free_cell, random_order
-from gridfolk.worlds._inputs import is_list
 from gridfolk.worlds.foraging._options import ForagingOptions
 from gridfolk.worlds.foraging._state import COL, FOOD, FREE, LEVEL, ROW, TAKEN
 

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.settings import SettingRow
+from gridfolk.adapters._inputs import layout_option, warn_of_unused
 from gridfolk.engine import (
     AGENT_COLORS,
     Array,
@@ -20,7 +21,6 @@ from gridfolk.engine import (
     World,
     WorldSpec,
 )
-from gridfolk.worlds._inputs import layout_option, warn_of_unused
 from gridfolk.worlds.foraging._compact import compact_observation
 from gridfolk.worlds.foraging._observations import grid_observation, vector_observation
 from gridfolk.worlds.foraging._options import ForagingOptions

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gridfolk._base.errors import InputError
+from gridfolk.adapters._inputs import read_cells
 from gridfolk.engine import Array, Rows, kernel, random_below
-from gridfolk.worlds._inputs import read_cells
 from gridfolk.worlds.predator_prey._state import (
     CAPTURE,
     CAUGHT_PREY,

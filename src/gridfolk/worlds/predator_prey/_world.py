@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.trees import Tree
+from gridfolk.adapters._inputs import layout_option, warn_of_unused
 from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec
 from gridfolk.engine._arrays import Observation
-from gridfolk.worlds._inputs import layout_option, warn_of_unused
 from gridfolk.worlds.predator_prey import _rules as rules
 from gridfolk.worlds.predator_prey._drawing import scene_of
 from gridfolk.worlds.predator_prey._hooks import action_space, sides_see_alike, single_env, uses_local_radius

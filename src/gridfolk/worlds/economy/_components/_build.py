@@ -8,9 +8,9 @@ from pydantic import Field
 
 from gridfolk._base.errors import UnknownNameError, suggest
 from gridfolk._base.settings import Settings
+from gridfolk.adapters._inputs import warn_of_unused
 from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid, random_order
 from gridfolk.engine._calls import Calls, run_calls
-from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import MOBILE_AGENT, BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings
+from gridfolk.adapters._inputs import warn_of_unused
 from gridfolk.engine import Array, Arrays, Rows, kernel
 from gridfolk.engine._calls import Calls
-from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER
 from gridfolk.worlds.economy._environment import scenario_registry
 from gridfolk.worlds.economy._options import Amount, Share

@@ -9,9 +9,9 @@ from pydantic import Field
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_MAP_SIDE
 from gridfolk._base.settings import Settings, Whole
+from gridfolk.adapters._inputs import warn_of_unused
 from gridfolk.engine import Array, Arrays, Rows, kernel
 from gridfolk.engine._calls import Calls, run_calls
-from gridfolk.worlds._inputs import warn_of_unused
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy._entities import source_block
 from gridfolk.worlds.economy._options import Amount, Share

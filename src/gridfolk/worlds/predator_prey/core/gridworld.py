@@ -8,10 +8,10 @@ from gymnasium import spaces
 
 from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.settings import as_real, section, whole_in_range
+from gridfolk.adapters._inputs import layout_option
 from gridfolk.engine import Array
 from gridfolk.rendering._viewer import RENDER_MODES, Viewer, checked_mode
 from gridfolk.rewards._breaches import checked_payments
-from gridfolk.worlds._inputs import layout_option
 from gridfolk.worlds.predator_prey._drawing import MAX_WINDOW, scene_of, square_picture
 from gridfolk.worlds.predator_prey._rules import (
     move_and_capture,
