@@ -93,8 +93,8 @@ def _gaps(comparison: Comparison) -> Iterator[str]:
             yield f"{lacking} of the {runs} runs of {name} have no {metric}, and are left out of its score"
         # Damaged evaluations are reported with the marl-eval file.
         with suppress(StorageError):
-            stored = (read_evaluations(run.folder).final.values.get(metric, []) for run in method.finished)
-            known = np.isfinite(np.concatenate(list(stored)))
+            stored = [read_evaluations(run.folder).final.values for run in method.finished]
+            known = np.isfinite(np.concatenate([values.get(metric, np.empty(0)) for values in stored]))
             if not known.all():
                 count = f"{np.count_nonzero(~known):,} of the {len(known):,} evaluation episodes"
                 yield f"{count} of {name} have no {metric}, and are left out of its means"
