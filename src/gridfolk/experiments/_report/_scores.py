@@ -176,7 +176,10 @@ def _edges(runs: Sequence[Record], num_envs: int) -> Array:
         steps, episodes = (sums[..., index] - sums[..., kept[-1]]).min(axis=0)
         if width >= rows[-1] / _TRAINING_POINTS and episodes >= num_envs and steps >= _ENDED_SHARE * width:
             kept.append(index)
-    edges: Array = candidates[[*kept[:-1], -1] if len(kept) > 1 else kept]
+    # What is left joins the last point. A short run is one point, once most of its steps have counted.
+    if len(kept) > 1 or sums[:, 0, -1].min() >= rows[-1] / 2:
+        kept = [*(kept[:-1] or kept), -1]
+    edges: Array = candidates[kept]
     return edges
 
 
