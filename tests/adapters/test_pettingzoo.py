@@ -96,6 +96,7 @@ def test_the_aec_env_passes_pettingzoos_own_tests(monkeypatch):
     render_test(Module.env)
 
 
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
 def test_pettingzoos_registry_has_the_presets():
     assert pettingzoo.make("parallel", "gridfolk/Foraging-8x8-2p-3f-v3", max_cycles=7).max_cycles == 7
     assert isinstance(pettingzoo.make("aec", "gridfolk/Foraging-8x8-2p-3f-v3"), pettingzoo.AECEnv)

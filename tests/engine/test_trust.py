@@ -156,3 +156,8 @@ def test_a_file_that_a_reader_holds_for_a_moment_is_still_written(tmp_path, monk
 
 def test_floats_are_written_so_that_yaml_1_1_reads_them_too():
     assert dump_yaml({"a": 1e-5, "b": -2e22, "c": 1.5e-7}) == "a: 1.0e-05\nb: -2.0e+22\nc: 1.5e-07\n"
+
+
+def test_an_amount_that_loses_to_its_other_place_is_warned_of():
+    with pytest.warns(UserWarning, match="capture_reward has no effect beside rewards.base"):
+        gridfolk.make_batch("PredatorPrey-v0", capture_reward=1, rewards={"base": {"capture_reward": 2}})

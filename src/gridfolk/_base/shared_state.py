@@ -45,7 +45,7 @@ def _hash_array(array: np.ndarray) -> int:
 
 def _reachable(plugin: Any) -> Iterator[tuple[str, Any]]:
     """A class's attributes, and the globals and enclosed variables that its methods or a function name."""
-    if inspect.isfunction(plugin):
+    if inspect.isfunction(plugin) and inspect.isfunction(plugin := inspect.unwrap(plugin)):
         if is_users_file(plugin.__code__.co_filename):
             yield from ((f"{plugin.__name__}.{name}", value) for name, value in vars(plugin).items())
             with suppress(ValueError):  # an enclosed variable that is not yet set

@@ -96,9 +96,9 @@ class GridfolkVectorEnv(VectorEnv):
         return tuple(show(self._viewer, self.batch, index) for index in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self.batch.close()
-        if self._viewer is not None:
-            self._viewer.close()
+        # Gymnasium also closes an env whose constructor has failed.
+        for part in filter(None, (vars(self).get("batch"), vars(self).get("_viewer"))):
+            part.close()
 
     def _by_group(self, actions: Sequence[Any]) -> dict[str, Array]:
         given = one_each(actions, self.n_agents)

@@ -2,6 +2,7 @@
 
 import difflib
 import secrets
+import warnings
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -325,6 +326,8 @@ def _build_world(world_id: str | World, options: dict[str, Any], rewards: Reward
     for name in amounts:
         if name not in known:
             raise InputError(f"unknown key; {suggest(name, ('enabled', *known))}", ["rewards", "base", name])
+        if options.get(name, amounts[name]) != amounts[name]:
+            warnings.warn(f"the option {name} has no effect beside rewards.base.{name}", stacklevel=1)
     try:
         return make_world(world_id, {**options, **amounts})
     except InputError as error:

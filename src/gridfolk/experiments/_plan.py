@@ -222,6 +222,11 @@ def _require_name_used(given: Any, assignments: list[Assignment]) -> None:
     name = given.get(find_key(given, "name")) if isinstance(given, dict) else None
     if name and all(each.name.lower() != str(name).lower() for each in assignments):
         raise InputError("applies to no group, as each names a learner of its own", ["name"])
+    if name and any(assignment.name.lower() != str(name).lower() for assignment in assignments):
+        groups = [group for assignment in assignments for group in assignment.groups]
+        sections = [given.get(find_key(given, group)) for group in groups]
+        if all(isinstance(part, str) or find_key(part or {}, "name") for part in sections):
+            warnings.warn("learner.name has no effect, as each group names its learner", stacklevel=1)
 
 
 def on_device(assignment: Assignment, device: str) -> Assignment:

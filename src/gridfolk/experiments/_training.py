@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from gridfolk._base.errors import StorageError
+from gridfolk._base.storage import load_tree
 from gridfolk.experiments._failures import reporting_crashes
 from gridfolk.experiments._fingerprint import Origin
 from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._lineup import policy_tree
+from gridfolk.experiments._lineup import load_policy_tree, policy_tree
 from gridfolk.experiments._metrics import Board, Row, read_metrics, tensorboard_writer_class, write_metrics
 from gridfolk.experiments._plan import Plan, make_plan
 from gridfolk.experiments._progress import Progress
@@ -19,6 +20,7 @@ from gridfolk.experiments._result import draw_missing_pictures, finish, save_pol
 from gridfolk.experiments._signals import Stopped, StopRequest
 from gridfolk.experiments._source import ExperimentLike, Source, read_source
 from gridfolk.experiments._trainer import Trainer
+from gridfolk.learners._contract import Learner
 
 _METRICS_SECONDS = 2.0
 
@@ -123,6 +125,11 @@ def _resume(trainer: Trainer, folder: RunFolder) -> None:
             f"{folder.checkpoint}: does not fit this experiment ({type(error).__name__}: {error}). "
             "It was saved by another run, or by another version of gridfolk or of a plug-in"
         ) from error
+    if "fingerprint" not in state and folder.policy.exists():
+        # The first release left the networks of users' learners out of its checkpoints.
+        for learner in trainer.arena.learners:
+            if type(learner).state_dict is Learner.state_dict:
+                load_policy_tree(learner, load_tree(folder.policy))
 
 
 class _Attempt:
