@@ -9,10 +9,10 @@ import re
 import sys
 from pathlib import Path
 
-from gridfolk._base.names import import_object
 from gridfolk._base.settings import SettingRow, Settings
-from gridfolk.assembly._registry import make_world, world_class
-from gridfolk.objectives._atoms import atom_names
+from gridfolk.assembly.registry import make_world, world_class
+from gridfolk.objectives.atoms import atom_names
+from gridfolk.plugins.registry import import_object
 
 BLOCK = re.compile(r"(<!-- generated: (\w+) ([^>]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 LONGEST_DEFAULT = 48

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 import gridfolk
-from gridfolk.assembly._registry import make_world
+from gridfolk.assembly.registry import make_world
 from gridfolk.engine import (
     Compiled,
     Group,
@@ -20,8 +20,8 @@ from gridfolk.engine import (
     random_below,
     random_uniform,
 )
-from gridfolk.learners._arena import Arena
-from gridfolk.learners._registry import assign_learners
+from gridfolk.learners.assignment import assign_learners
+from gridfolk.learners.collector import Collector
 
 MATRIX, TWO_STEP, GRID, CORRIDOR, TREADMILL, RELAY = (
     f"small_worlds:{name}"
@@ -285,19 +285,19 @@ def _draw_cue(rows, rng, cue):
 
 
 def prepare(world_id, learner, steps, seed=0, num_envs=20, **options):
-    """An `Arena` for a `learner:` section. `options` are those of `make_batch`."""
+    """An `Collector` for a `learner:` section. `options` are those of `make_batch`."""
     own = {key: value for key, value in options.items() if key not in ("rewards", "objective")}
     assignments = assign_learners(learner, make_world(world_id, own), world_id)
     state = any(each.learner_class.needs_state(each.settings) for each in assignments)
     batch = gridfolk.make_batch(world_id, num_envs, seed, with_state=state, **options)
-    return Arena(batch, [each.build(batch, steps, seed) for each in assignments])
+    return Collector(batch, [each.build(batch, steps, seed) for each in assignments])
 
 
-def run(arena, steps):
+def run(collector, steps):
     """Train until `steps` are done in all."""
-    while arena.steps_done < steps:
-        arena.step()
-    return arena
+    while collector.steps_done < steps:
+        collector.step()
+    return collector
 
 
 def train(world_id, learner, steps, seed=0, num_envs=20, **options):

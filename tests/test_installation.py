@@ -12,8 +12,6 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[1]
 WORLDS = {
     "Foraging-8x8-2p-3f-v3": {},
@@ -73,6 +71,7 @@ def files_of(package):
     return {path.relative_to(package).as_posix(): path.read_bytes() for path in paths}
 
 
+@pytest.mark.slow
 def test_a_git_url_installs_every_file(repository, tmp_path):
     installed = files_of(install(f"git+{repository.as_uri()}", tmp_path))
     assert "py.typed" in installed

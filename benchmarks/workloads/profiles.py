@@ -30,7 +30,7 @@ _LEARNING = {
 def stepping(world: str, options: dict[str, Any], num_envs: int) -> dict[str, float]:
     """Each function's own share of a batch's steps."""
     # The profiler sees a kernel only if Python calls it.
-    with mock.patch("gridfolk.engine._calls._entry", return_value=0):
+    with mock.patch("gridfolk.engine.jit.chains._entry", return_value=0):
         rounds = replay(Stopwatch(), world, options, num_envs)
         next(rounds)
         stats = _profile(lambda: next(rounds))
@@ -44,7 +44,7 @@ def stepping(world: str, options: dict[str, Any], num_envs: int) -> dict[str, fl
 def learning(world: str, options: dict[str, Any], num_envs: int, updates: int) -> dict[str, float]:
     """Each part's share of training with the default settings."""
     trainer = new_trainer({"world": world, "options": options, "num_envs": num_envs})
-    steps = trainer.arena.learners[0].settings.n_steps
+    steps = trainer.collector.learners[0].settings.n_steps
     train(trainer, steps)
     stats = _profile(lambda: train(trainer, steps * updates))
     spent: Counter[tuple[str, str]] = Counter()

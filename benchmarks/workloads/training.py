@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gridfolk.experiments._plan import make_plan
-from gridfolk.experiments._source import read_source
-from gridfolk.experiments._trainer import Trainer
+from gridfolk.experiments.config.raw import read_raw_config
+from gridfolk.experiments.config.resolve import resolve_experiment
+from gridfolk.experiments.training.trainer import Trainer
 from worker import Stopwatch
 from workloads.returns import TeamReturns
 
@@ -20,7 +20,7 @@ def tabular(watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int
     while True:
         trainer = new_trainer(experiment)
         with watch:
-            train(trainer, min(_TABULAR_STEPS // num_envs, trainer.plan.spec.horizon))
+            train(trainer, min(_TABULAR_STEPS // num_envs, trainer.experiment.spec.horizon))
         yield trainer.steps
 
 
@@ -37,7 +37,9 @@ def ippo(
             while not returns.reached_goal():
                 for _ in range(settings["n_steps"]):
                     trainer.step()
-                    returns.add(trainer.arena.batch.latest.reward.all, trainer.arena.batch.latest.done)
+                    returns.add(
+                        trainer.collector.batch.latest.reward.all, trainer.collector.batch.latest.done
+                    )
         yield returns.steps
 
 
@@ -47,4 +49,4 @@ def train(trainer: Trainer, steps: int) -> None:
 
 
 def new_trainer(experiment: dict[str, Any]) -> Trainer:
-    return Trainer(make_plan(read_source({**experiment, "evaluation": {"checkpoints": 0}})))
+    return Trainer(resolve_experiment(read_raw_config({**experiment, "evaluation": {"checkpoints": 0}})))

@@ -82,7 +82,7 @@ def test_an_env_without_a_seed_is_not_repeated():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_aec_env_passes_pettingzoos_own_tests(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr("gridfolk.adapters._single._RENDER_FPS", 1000)
+    monkeypatch.setattr("gridfolk.adapters.single_env._RENDER_FPS", 1000)
 
     too_heavy = {"min_food_level": 9, "max_food_level": 9}  # so that only the limit ends an episode
 

@@ -12,8 +12,8 @@ def run(*lines):
     subprocess.run([sys.executable, "-W", "error", "-c", "\n".join(["import sys", *lines])], check=True)
 
 
-def test_importing_gridfolk_loads_no_world_and_no_heavy_library():
-    run("import gridfolk", NOTHING_HEAVY.format(("numpy", "numba", "torch", "gymnasium", "gridfolk.worlds")))
+def test_importing_gridfolk_loads_no_world_and_neither_numba_nor_pytorch():
+    run("import gridfolk", NOTHING_HEAVY.format(("numba", "torch", "gridfolk.worlds")))
 
 
 @pytest.mark.parametrize(

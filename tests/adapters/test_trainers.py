@@ -17,8 +17,9 @@ def returns(capsys, name, *steps):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_runs_one_update(capsys, name):
-    assert all(0.05 < score < 0.6 for score in returns(capsys, name, 8192))
+def test_an_example_improves_its_policy(capsys, name):
+    before, after = returns(capsys, name, 120_000)
+    assert before < 0.6 and after > before + 0.15
 
 
 @pytest.mark.slow

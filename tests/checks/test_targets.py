@@ -4,7 +4,7 @@ import pytest
 
 import gridfolk
 from gridfolk.checks import check_target
-from gridfolk.objectives._plugins import PLUGIN_ATOMS
+from gridfolk.objectives.atoms import PLUGIN_ATOMS
 
 COMMONS = Path(__file__).parents[2] / "examples" / "commons_harvest.py"
 REWARDS = """
@@ -117,33 +117,35 @@ def test_an_id_is_checked_as_a_world():
 
 
 def test_a_stray_index_is_found_before_it_can_do_harm(plugin):
-    (breach,) = check_target(plugin(STRAYING))
-    assert "Straying: bounds: a kernel indexes outside an array" in breach
+    (contract_error,) = check_target(plugin(STRAYING))
+    assert "Straying: bounds: a kernel indexes outside an array" in contract_error
 
 
 @pytest.mark.parametrize(("world", "agent"), [(None, "predator_1"), ("Foraging-5x5-2p-1f-v3", "player_0")])
 def test_each_reward_of_a_file_is_tried_in_the_world(plugin, world, agent):
-    (breach,) = check_target(plugin(REWARDS + FORGETFUL), world)
-    assert "Forgetful" in breach and f"left out {agent}" in breach
+    (contract_error,) = check_target(plugin(REWARDS + FORGETFUL), world)
+    assert "Forgetful" in contract_error and f"left out {agent}" in contract_error
 
 
 def test_a_scenario_may_remember_earlier_episodes_but_must_pay_everyone(plugin):
     assert check_target(plugin(SCENARIO), options=SHORT) == []
-    (breach,) = check_target(
+    (contract_error,) = check_target(
         plugin(SCENARIO.replace("0.0 for agent in self.all_agents", "0.0 for agent in []"))
     )
-    assert "test-aging" in breach and "compute_reward" in breach
+    assert "test-aging" in contract_error and "compute_reward" in contract_error
 
 
 def test_a_component_is_tried_in_an_economy_with_its_params(plugin):
     assert check_target(plugin(COMPONENT), options=SHORT) == []
-    (breach,) = check_target(plugin(COMPONENT), options=SHORT, params={"among": 0})
-    assert breach.startswith("TestAlms in GatherTradeBuild-v0") and "ZeroDivisionError" in breach
+    (contract_error,) = check_target(plugin(COMPONENT), options=SHORT, params={"among": 0})
+    assert (
+        contract_error.startswith("TestAlms in GatherTradeBuild-v0") and "ZeroDivisionError" in contract_error
+    )
 
 
 def test_an_observation_is_tried_in_predator_prey(plugin):
-    (breach,) = check_target(plugin(OBSERVATION), options={"max_steps": 5})
-    assert breach.startswith("Noise in PredatorPrey-v0: seeding")
+    (contract_error,) = check_target(plugin(OBSERVATION), options={"max_steps": 5})
+    assert contract_error.startswith("Noise in PredatorPrey-v0: seeding")
 
 
 def test_what_cannot_be_checked_is_an_error(plugin, tmp_path):
@@ -161,8 +163,8 @@ def test_what_cannot_be_checked_is_an_error(plugin, tmp_path):
 
 
 def test_a_reward_without_the_base_class_is_a_breach(plugin):
-    (breach,) = check_target(plugin(REWARDS.replace("(RewardFunction)", "")))
-    assert "line 8: compute is in a class that does not subclass RewardFunction" in breach
+    (contract_error,) = check_target(plugin(REWARDS.replace("(RewardFunction)", "")))
+    assert "line 8: compute is in a class that does not subclass RewardFunction" in contract_error
 
 
 FORAGING = "Foraging-5x5-2p-1f-v3"
@@ -246,8 +248,8 @@ def own_atoms():
     ],
 )
 def test_a_learner_is_trained_resumed_and_played(plugin, old, new, message):
-    breaches = check_target(plugin(LEARNER.replace(old, new)))
-    assert [message in breach for breach in breaches] == ([True] if message else [])
+    problems = check_target(plugin(LEARNER.replace(old, new)))
+    assert [message in contract_error for contract_error in problems] == ([True] if message else [])
 
 
 @pytest.mark.parametrize(
@@ -262,26 +264,31 @@ def test_a_learner_is_trained_resumed_and_played(plugin, old, new, message):
 def test_an_atom_is_tried_in_a_formula(plugin, own_atoms, function, message):
     path = plugin(f"import gridfolk\ngridfolk.register_atom('late', {function})")
     for _ in range(2):
-        assert [message in breach for breach in check_target(path, FORAGING)] == ([True] if message else [])
+        assert [message in contract_error for contract_error in check_target(path, FORAGING)] == (
+            [True] if message else []
+        )
 
 
 def test_an_objective_is_tried_in_a_world_that_has_its_atoms(plugin, own_atoms):
     text = "from gridfolk.objectives import Objective\nclass Goal(Objective):\n    formula = 'F {}'\n"
     atom = gridfolk.make_batch(FORAGING, 1).spec.atoms[0]
     assert check_target(plugin(text.format(atom))) == []
-    (breach,) = check_target(plugin(text.format("unheard_of")), FORAGING)
-    assert "Goal" in breach and "unheard_of" in breach
+    (contract_error,) = check_target(plugin(text.format("unheard_of")), FORAGING)
+    assert "Goal" in contract_error and "unheard_of" in contract_error
 
 
 def test_stray_indices_of_rewards_and_atoms_are_found(plugin, own_atoms):
-    breaches = check_target(plugin(STRAYING_PARTS), FORAGING)
-    assert [breach.partition(": bounds: ")[0] for breach in breaches] == ["atom astray", "Stray"]
+    problems = check_target(plugin(STRAYING_PARTS), FORAGING)
+    assert [contract_error.partition(": bounds: ")[0] for contract_error in problems] == [
+        "atom astray",
+        "Stray",
+    ]
 
 
 def test_a_reward_is_reset_when_an_episode_begins(plugin):
     assert check_target(plugin(COUNTING), FORAGING) == []
-    (breach,) = check_target(plugin(COUNTING.replace("self.counts[rows] = 0", "pass")), FORAGING)
-    assert "disagrees with compute" in breach
+    (contract_error,) = check_target(plugin(COUNTING.replace("self.counts[rows] = 0", "pass")), FORAGING)
+    assert "disagrees with compute" in contract_error
     writing = COUNTING.replace("self.counts[rows] = 0", "self.counts[rows] = state.step_count[rows] = 0")
-    (breach,) = check_target(plugin(writing), FORAGING)
-    assert "reset_batch" in breach and "must not write" in breach
+    (contract_error,) = check_target(plugin(writing), FORAGING)
+    assert "reset_batch" in contract_error and "must not write" in contract_error

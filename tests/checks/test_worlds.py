@@ -1,4 +1,4 @@
-"""Each kind of breach, planted in a sound world that is written in Python."""
+"""Each kind of violation, planted in a sound world that is written in Python."""
 
 import itertools
 import math
@@ -167,7 +167,7 @@ def test_a_sound_world_has_no_breach(world):
     ],
 )
 def test_a_breach_is_named_and_nothing_else_is(world, words):
-    assert [words in breach for breach in breaches_of(world)] == [True]
+    assert [words in contract_error for contract_error in breaches_of(world)] == [True]
 
 
 @pytest.mark.parametrize(

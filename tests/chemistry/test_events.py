@@ -3,8 +3,7 @@ import json
 import numpy as np
 import pytest
 from chemistry.dishes import TWO, Dish
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import gridfolk
 from gridfolk.worlds.chemistry import decode_event, decode_events, make_chemistry_env

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from chemistry.dishes import THREE, THREE_DISTRACTORS, TWO, TWO_DISTRACTORS, Dish, random_steps
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import gridfolk
 from gridfolk.checks import check_world

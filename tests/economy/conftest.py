@@ -1,6 +1,6 @@
 import pytest
 
-from gridfolk.assembly import _registry
+from gridfolk.assembly import registry as world_registry
 from gridfolk.worlds import economy
 
 
@@ -10,4 +10,4 @@ def own_registries(monkeypatch):
     for name in ("scenarios", "components", "resources", "landmarks", "endogenous"):
         registry = getattr(economy, name)
         monkeypatch.setattr(registry, "_classes", dict(registry._classes))
-    monkeypatch.setattr(_registry._WORLDS, "_entries", dict(_registry._WORLDS._entries))
+    monkeypatch.setattr(world_registry._WORLDS, "_entries", dict(world_registry._WORLDS._entries))

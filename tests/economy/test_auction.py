@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from small_economies import ask, bid, drawn, give, held, labor, legal_actions
 
 PREFIX = "ContinuousDoubleAuction-"

@@ -29,7 +29,6 @@ def test_the_comparison_of_taxes_runs_in_two_phases(tmp_path, capsys):
     assert "learned planner" in capsys.readouterr().out and (tmp_path / "taxes.png").stat().st_size
 
 
-@pytest.mark.slow
 def test_learned_hours_come_within_a_tenth_of_the_optimum(one_step, tmp_path):
     hours, best = one_step.learned_hours(tmp_path / "run", 0)
     assert hours == pytest.approx(best, rel=0.1)

@@ -5,8 +5,8 @@ import pytest
 from small_economies import Drizzle
 
 import gridfolk
-from gridfolk.checks._rewards import check_reward
-from gridfolk.objectives import _plugins, register_atom
+from gridfolk.checks.rewards import check_reward
+from gridfolk.objectives import atoms, register_atom
 from gridfolk.rewards import RewardFunction
 from gridfolk.worlds import economy
 
@@ -61,7 +61,7 @@ def test_the_check_takes_such_a_reward_too():
     ],
 )
 def test_a_registered_atom_may_name_agents_by_idx_and_leave_out_the_planner(function, taxed, monkeypatch):
-    monkeypatch.setitem(_plugins.PLUGIN_ATOMS, ("player_i_second", None), None)
+    monkeypatch.setitem(atoms.PLUGIN_ATOMS, ("player_i_second", None), None)
     register_atom("player_i_second", function)
     batch = started(PeriodicBracketTax=taxed, objective="F player_i_second")
     assert batch.step(batch.sample_actions()).satisfied["agents"].tolist() == [[False, True, False]] * 2

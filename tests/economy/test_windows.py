@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gridfolk.engine._arrays import as_rows
+from gridfolk.engine.arrays import as_rows
 from gridfolk.worlds.economy._scenarios import _views
 
 HEIGHT, WIDTH, DEPTH = 6, 9, 7

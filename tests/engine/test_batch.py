@@ -152,9 +152,15 @@ def test_a_bad_argument_is_named(arguments):
         gridfolk.make_batch(FORAGING, **arguments)
 
 
-@pytest.mark.parametrize("world_id", ["PredatorPrey", "foraging", "", None, 3, ["a"]])
+@pytest.mark.parametrize("world_id", ["PredatorPrey", "foraging"])
 def test_an_unknown_world_gets_the_nearest_ids(world_id):
     with pytest.raises(InputError, match="unknown world .* did you mean"):
+        gridfolk.make_batch(world_id)
+
+
+@pytest.mark.parametrize("world_id", ["", None, 3, ["a"]])
+def test_a_world_near_to_none_gets_the_choices(world_id):
+    with pytest.raises(InputError, match="unknown world .* Choices: "):
         gridfolk.make_batch(world_id)
 
 

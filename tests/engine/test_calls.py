@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from gridfolk.engine import kernel
-from gridfolk.engine._arrays import as_rows, read_only
-from gridfolk.engine._calls import chain, run_calls
+from gridfolk.engine.arrays import as_rows, read_only
+from gridfolk.engine.jit.chains import chain, run_calls
+from gridfolk.engine.jit.kernels import PLAIN
 
 ROWS = as_rows([0, 2])
 
@@ -80,7 +81,7 @@ def test_a_chain_keeps_its_arrays_alive():
     assert kept().tolist() == [1, 0, 1]
 
 
-@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+@pytest.mark.skipif(PLAIN, reason="nothing is chained")
 def test_a_deep_copy_of_a_chain_writes_to_the_copied_arrays():
     numbers = np.zeros(3, np.int64)
     copied, run = copy.deepcopy((numbers, chain([(append_digit, numbers, 1)])))

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from gridfolk import PluginError
-from gridfolk.engine import _cache, _kernels, kernel
+from gridfolk.engine import kernel
+from gridfolk.engine.jit import cache as kernel_cache
+from gridfolk.engine.jit.kernels import PLAIN
 
-pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+pytestmark = pytest.mark.skipif(PLAIN, reason="these test our own dispatcher")
 
 CALLEE = """
 from gridfolk.engine import kernel
@@ -36,9 +38,9 @@ def cache(tmp_path, monkeypatch):
     (tmp_path / "source").mkdir()
     (tmp_path / "source/cached_callee.py").write_text(CALLEE)
     (tmp_path / "source/cached_caller.py").write_text(CALLER)
-    _cache.cache_root.cache_clear()
+    kernel_cache.cache_root.cache_clear()
     yield tmp_path / "cache"
-    _cache.cache_root.cache_clear()
+    kernel_cache.cache_root.cache_clear()
 
 
 @pytest.fixture
@@ -47,7 +49,7 @@ def run(cache, monkeypatch, caplog):
 
     def run():
         caplog.clear()
-        _kernels._announce_compiling.cache_clear()
+        kernel_cache._announce_compiling.cache_clear()
         for name in ("cached_callee", "cached_caller"):
             spec = importlib.util.spec_from_file_location(name, cache.parent / f"source/{name}.py")
             module = importlib.util.module_from_spec(spec)
@@ -190,7 +192,7 @@ def test_a_kernel_never_runs_an_old_form_of_what_it_uses(run, cache, caplog, exp
         "package = types.ModuleType('package')\npackage.inner = cached_callee\n"
         f"@kernel\ndef answer(x):\n    return {expression}\n"
     )
-    _cache._announce_uncached.cache_clear()
+    kernel_cache._announce_uncached.cache_clear()
     (cache.parent / "source/cached_callee.py").write_text(HELPERS)
     assert run() == (2, True)
     assert ("compiled in every process" in caplog.text) != is_cached

@@ -11,7 +11,7 @@ from gridfolk.engine import (
     random_true,
     random_uniform,
 )
-from gridfolk.engine._random import derive_seed, first_uniform_below, mix_bits, new_streams
+from gridfolk.engine.random import derive_seed, first_uniform_below, mix_bits, new_streams
 
 DRAWS = 6000
 

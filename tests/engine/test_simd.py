@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 from gridfolk.engine import kernel, simd
-from gridfolk.engine._simd import read_cell
+from gridfolk.engine.jit.kernels import PLAIN, read_cell
 
 LENGTHS = [-3, 0, 1, 11, 15, 16, 17, 32, 77]
 
@@ -39,6 +40,21 @@ def test_a_simd_loop_does_what_range_does_and_writes_nothing_beyond_its_end(coun
 def test_cells_are_read_whole_and_with_their_signs(count):
     cells = np.random.default_rng(count).integers(-2, 3, (count, 2), np.int32)
     assert count_on_row(cells, -1) == cells[cells[:, 0] == -1, 1].sum()
+
+
+@pytest.mark.skipif(PLAIN, reason="simd is range")
+def test_a_simd_loop_is_vectorised_where_a_range_is_kept_scalar():
+    def optimised_code(loop):
+        # Compiled from text, as cached code cannot be inspected.
+        scope = {"simd": simd}
+        exec(f"def double(a, b):\n    for i in {loop}(len(a)):\n        b[i] = a[i] + a[i]", scope)
+        double = kernel(vectorize=False)(scope["double"])
+        double(np.ones(40, np.float32), np.ones(40, np.float32))
+        return double.inspect_llvm(double.signatures[0])
+
+    vector_sum = re.compile(r"fadd <\d+ x float>")
+    assert vector_sum.search(optimised_code("simd"))
+    assert not vector_sum.search(optimised_code("range"))
 
 
 def test_bounds_checks_reach_into_a_simd_loop():

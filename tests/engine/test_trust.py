@@ -8,7 +8,7 @@ import pytest
 import gridfolk
 from gridfolk import InputError, PluginError, RewardFunction
 from gridfolk._base.errors import suggest
-from gridfolk._base.files import write_whole
+from gridfolk._base.files import atomic_write
 from gridfolk._base.yaml import dump_yaml
 
 FORAGING = "Foraging-5x5-2p-1f-v3"
@@ -150,7 +150,7 @@ def test_a_file_that_a_reader_holds_for_a_moment_is_still_written(tmp_path, monk
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", busy)
-    write_whole(tmp_path / "metrics.csv", "step")
+    atomic_write(tmp_path / "metrics.csv", "step")
     assert (tmp_path / "metrics.csv").read_text() == "step"
 
 

@@ -8,7 +8,7 @@ from small_worlds import CORRIDOR, MATCHING_PENNIES, MATRIX, PRISONERS_DILEMMA, 
 
 from gridfolk.cli import main
 from gridfolk.experiments import check_equilibrium
-from gridfolk.experiments._equilibrium._check import _verdict
+from gridfolk.experiments.equilibrium.check import _verdict
 from gridfolk.learners import Learner, register_learner
 
 EVALUATION = {"episodes": 200, "checkpoints": 0}

@@ -3,22 +3,22 @@ import pytest
 from experiments.tiny import CHASE, FORAGING, write
 
 from gridfolk import InputError
-from gridfolk.engine._simulation import Simulation
-from gridfolk.experiments._overrides import LEARNER_ALIASES, parse_overrides
-from gridfolk.experiments._plan import make_plan
-from gridfolk.experiments._source import read_source
-from gridfolk.learners._registry import _BUILT_IN, LEARNERS
+from gridfolk.engine.simulation import Simulation
+from gridfolk.experiments.config.overrides import LEARNER_ALIASES, parse_overrides
+from gridfolk.experiments.config.raw import read_raw_config
+from gridfolk.experiments.config.resolve import resolve_experiment
+from gridfolk.learners.assignment import _BUILT_IN, LEARNERS
 from gridfolk.objectives import compile as compile_formula
 
 SHAPED = {"rewards": {"shaping": [{"name": "survival"}, {"name": "a.b:Term", "weight": 2}]}}
 
 
 def resolved(experiment, **overrides):
-    return make_plan(read_source(experiment).with_overrides(overrides)).stored_config()
+    return resolve_experiment(read_raw_config(experiment).with_overrides(overrides)).stored_config()
 
 
 def overridden(data, *arguments):
-    return read_source(data).with_overrides(parse_overrides(arguments)).data
+    return read_raw_config(data).with_overrides(parse_overrides(arguments)).data
 
 
 def test_only_the_world_is_required():
@@ -273,12 +273,12 @@ def test_a_dict_may_hold_python_values_that_have_a_written_form():
 
 def test_a_sweep_and_its_variants_are_read_and_left_out_of_the_run():
     experiment = {**FORAGING, "sweep": {"seed": [0, 1], "learner.name": "dqn"}, "variants": {"plain": None}}
-    plan = make_plan(read_source(experiment))
-    assert (plan.config.sweep, plan.config.variants) == (
+    experiment = resolve_experiment(read_raw_config(experiment))
+    assert (experiment.config.sweep, experiment.config.variants) == (
         {"seed": [0, 1], "learner.name": ["dqn"]},
         {"plain": {}},
     )
-    assert plan.stored_config().keys().isdisjoint({"sweep", "variants"})
+    assert experiment.stored_config().keys().isdisjoint({"sweep", "variants"})
 
 
 def test_a_config_folder_takes_another_learner_and_keeps_earlier_overrides(tmp_path):
@@ -292,6 +292,8 @@ def test_a_config_folder_takes_another_learner_and_keeps_earlier_overrides(tmp_p
     for name, keys in files.items():
         write(tmp_path / f"{name}.yaml", f"{name}: {keys}")
     with pytest.warns(UserWarning, match="epsilon"):
-        source = read_source(tmp_path).with_overrides({"steps": 50}).with_overrides({"learner.name": "a2c"})
-    config = make_plan(source).stored_config()
+        source = (
+            read_raw_config(tmp_path).with_overrides({"steps": 50}).with_overrides({"learner.name": "a2c"})
+        )
+    config = resolve_experiment(source).stored_config()
     assert (config["learner"]["name"], config["learner"]["gamma"], config["steps"]) == ("a2c", 0.8, 50)

@@ -5,9 +5,14 @@ from small_worlds import RELAY
 
 import gridfolk
 from gridfolk import InputError
-from gridfolk.experiments._evaluation import evaluate, evaluate_finally, evaluation_batch, wilson_interval
-from gridfolk.experiments._match import open_match
-from gridfolk.experiments._run import Run
+from gridfolk.experiments.evaluation.evaluate import (
+    evaluate,
+    evaluate_finally,
+    evaluation_batch,
+    wilson_interval,
+)
+from gridfolk.experiments.runs.opponents import load_policies
+from gridfolk.experiments.runs.run import Run
 
 STAGED = {
     "formula": "F player_i_loaded",
@@ -20,7 +25,7 @@ STAGED = {
 
 
 def random_match(world, **overrides):
-    return open_match(world, overrides, {})
+    return load_policies(world, overrides, {})
 
 
 @pytest.mark.parametrize(
@@ -35,9 +40,9 @@ def test_claiming_a_half_takes_531_of_1000():
 
 
 def test_an_episode_is_the_same_however_many_are_played(monkeypatch):
-    monkeypatch.setattr("gridfolk.experiments._evaluation._MOST_WORLDS", 16)
-    plan, players = random_match("Foraging-5x5-2p-1f-v3")
-    few, many = (evaluate(plan, players, count, seed=3).values for count in (20, 50))
+    monkeypatch.setattr("gridfolk.experiments.evaluation.evaluate._MOST_WORLDS", 16)
+    experiment, players = random_match("Foraging-5x5-2p-1f-v3")
+    few, many = (evaluate(experiment, players, count, seed=3).values for count in (20, 50))
     np.testing.assert_equal(few, {name: values[:20] for name, values in many.items()})
     assert not np.array_equal(many["length"][:16], many["length"][16:32])
 
@@ -75,19 +80,19 @@ def test_an_agent_without_a_formula_has_no_satisfaction():
 
 def test_an_opened_run_gives_the_scores_of_its_result(run):
     result, opened = train(FORAGING, run, {"evaluation.checkpoints": 8}), Run.open(run)
-    assert evaluate_finally(opened.plan, opened.lineup()).summary() == result["evaluation"]
-    best = evaluate_finally(opened.plan, opened.lineup(best=True)).summary()
+    assert evaluate_finally(opened.experiment, opened.policies()).summary() == result["evaluation"]
+    best = evaluate_finally(opened.experiment, opened.policies(best=True)).summary()
     assert {**best, "steps": result["absolute"]["steps"]} == result["absolute"]
 
 
 def test_cross_play_takes_each_groups_policy_from_its_own_run(tmp_path):
     for name, learner in (("first", CHASE["learner"]), ("second", "iql")):
         train(CHASE, tmp_path / name, learner=learner)
-    mixed = open_match("first", {}, {"PREY": "second"})
-    mirrored = open_match("second", {}, {"predator": "first"})
+    mixed = load_policies("first", {}, {"PREY": "second"})
+    mirrored = load_policies("second", {}, {"predator": "first"})
     np.testing.assert_equal(*(evaluate(*match, 50, seed=0).values for match in (mixed, mirrored)))
     assert str(mixed[1]) == "sampled actions for predator and greedy actions for prey"
-    assert str(open_match("first", {}, {"prey": "random"})[1]).endswith("random actions for prey")
+    assert str(load_policies("first", {}, {"prey": "random"})[1]).endswith("random actions for prey")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +106,7 @@ def test_a_policy_for_another_world_cannot_join(tmp_path, overrides, message):
     train(CHASE, tmp_path / "host", steps=8)
     train(CHASE, tmp_path / "guest", overrides, steps=8)
     with pytest.raises(InputError, match=message):
-        open_match("host", {}, {"prey": "guest"})
+        load_policies("host", {}, {"prey": "guest"})
 
 
 @pytest.mark.parametrize(
@@ -119,8 +124,8 @@ def test_a_loaded_policy_acts_by_name_as_it_does_in_a_batch(run, overrides):
     train(FORAGING, run, overrides, steps=200)
     opened, env = Run.open(run, trust_plugins=True), gridfolk.load_env(run, trust_plugins=True)
     policy = gridfolk.load_policy(run, trust_plugins=True, seed=5)
-    lineup = opened.lineup()
-    batch, actor = evaluation_batch(opened.plan, lineup, 1, 0), lineup.actor(1, 5)
+    policies = opened.policies()
+    batch, actor = evaluation_batch(opened.experiment, policies, 1, 0), policies.actor(1, 5)
     for seed in range(8):
         (observations, infos), step, starts = env.reset(seed=seed), batch.reset(seed), np.ones(1, bool)
         policy.reset()

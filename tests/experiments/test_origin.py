@@ -12,12 +12,11 @@ import gridfolk
 from gridfolk import InputError, PluginError, StorageError
 from gridfolk._base.yaml import dump_yaml, load_yaml
 from gridfolk.experiments import check_equilibrium
-from gridfolk.experiments._config import ADDED_KEYS, ADDED_LEARNER_KEYS
-from gridfolk.experiments._fingerprint import run_fingerprint
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._match import open_match
-from gridfolk.experiments._source import read_source
-from gridfolk.experiments._training import plan_for
+from gridfolk.experiments.config.raw import read_raw_config
+from gridfolk.experiments.config.schema import ADDED_KEYS, ADDED_LEARNER_KEYS
+from gridfolk.experiments.runs.folder import RunFolder, run_fingerprint
+from gridfolk.experiments.runs.opponents import load_policies
+from gridfolk.experiments.training.train import resolve_for_folder
 
 TABULAR = {**CHASE, "learner": "iql", "steps": 160}
 COUNTING = {**TABULAR, "plugins": ["counting.py"], "rewards": {"shaping": [{"name": "counting"}]}}
@@ -85,7 +84,7 @@ def test_a_mended_plugin_is_noted_though_the_folder_was_set_up_earlier(run, expe
     with pytest.raises(PluginError):
         train(experiment, run)
     edit(experiment.with_name("counting.py"), "FAIL_AT_CALL", "NEVER")
-    RunFolder(run).adopt(plan_for(read_source(experiment), RunFolder(run)))
+    RunFolder(run).adopt(resolve_for_folder(read_raw_config(experiment), RunFolder(run)))
     assert train(run / "config.yaml", run)["notes"] == ["counting.py was changed at step 80"]
 
 
@@ -107,9 +106,9 @@ def test_an_old_run_keeps_its_behaviour_where_a_new_key_has_another_default(run,
     experiment = load_yaml(run / "config.yaml").data
     del experiment["format"]
     for source in (run, experiment):
-        config = plan_for(read_source(source), RunFolder(run)).config
+        config = resolve_for_folder(read_raw_config(source), RunFolder(run)).config
         assert (config.pictures, config.learner["prey"]["alpha"]) == (False, 0.5)
-    assert plan_for(read_source(experiment), RunFolder("new")).config.pictures
+    assert resolve_for_folder(read_raw_config(experiment), RunFolder("new")).config.pictures
     with pytest.raises(InputError, match="alpha: was .* is now 0.1"):
         train(run, run, {"learner.prey.alpha": 0.1})
 
@@ -150,11 +149,11 @@ def test_a_policy_from_other_options_draws_a_warning_that_names_them(run):
     train(TABULAR, run)
     train(TABULAR, "longer", {"options.max_steps": 12})
     with pytest.warns(UserWarning, match=r"other options \(option max_steps: was 12, is now 10\)"):
-        open_match(str(run), {}, {"prey": "longer"})
+        load_policies(str(run), {}, {"prey": "longer"})
     with pytest.warns(UserWarning, match="max_steps: was 12"):
         assert "max_steps: was 12" in train(TABULAR, "next", {"learner.init_from": "longer"})["notes"][0]
     with warnings.catch_warnings(action="error"):
-        open_match(str(run), {"options.actions": "discrete_5"}, {"prey": str(run)})
+        load_policies(str(run), {"options.actions": "discrete_5"}, {"prey": str(run)})
 
 
 @pytest.mark.parametrize("old", [False, True])
@@ -163,8 +162,8 @@ def test_a_policy_with_other_action_names_is_refused(run, old):
     config, crossed = load_yaml(run / "config.yaml").data, {"options.actions": "cross"}
     train(config, "cross", crossed)
     for attempt in (
-        lambda: open_match("cross", {}, {"prey": str(run)}),
-        lambda: open_match(str(run), crossed, {}),
+        lambda: load_policies("cross", {}, {"prey": str(run)}),
+        lambda: load_policies(str(run), crossed, {}),
         lambda: train(config, "next", {**crossed, "learner.init_from": str(run)}),
     ):
         with pytest.raises(InputError, match="trained with the actions .*is now .?cross"):

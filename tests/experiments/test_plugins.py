@@ -8,9 +8,9 @@ import gridfolk
 from gridfolk import InputError, PluginError
 from gridfolk._base.yaml import dump_yaml, load_yaml
 from gridfolk.cli import main
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._plan import make_plan
-from gridfolk.experiments._source import read_source
+from gridfolk.experiments.config.raw import read_raw_config
+from gridfolk.experiments.config.resolve import resolve_experiment
+from gridfolk.experiments.runs.folder import RunFolder
 
 COUNTING = {**CHASE, "plugins": ["counting.py"], "rewards": {"shaping": [{"name": "counting"}]}}
 
@@ -115,9 +115,9 @@ def test_a_failing_plugin_is_named_and_once_mended_goes_on_from_the_checkpoint(r
         train(experiment, run)
     assert RunFolder(run).load_checkpoint()["arena"]["steps_done"] == 80
     assert "out of luck" in (run / "error.txt").read_text()
-    mended = write(experiment.with_name("counting.py"), COUNTING_REWARD.replace("FAIL_AT_CALL", "NEVER"))
+    changed = write(experiment.with_name("counting.py"), COUNTING_REWARD.replace("FAIL_AT_CALL", "NEVER"))
     assert train(experiment, run)["notes"] == ["counting.py was changed at step 80"]
-    assert (run / "counting.py").read_text() == mended.read_text() and not (run / "error.txt").exists()
+    assert (run / "counting.py").read_text() == changed.read_text() and not (run / "error.txt").exists()
 
 
 def test_a_run_that_failed_before_its_first_checkpoint_takes_new_settings(run, experiment, monkeypatch):
@@ -132,7 +132,7 @@ def test_a_run_that_failed_before_its_first_checkpoint_takes_new_settings(run, e
 
 def test_a_failing_learner_is_named_with_its_line(tmp_path, run):
     source = """
-        from gridfolk.learners._random import RandomLearner
+        from gridfolk.learners.random import RandomLearner
 
         class Clumsy(RandomLearner):
             def learn(self, transition):
@@ -158,10 +158,10 @@ def test_a_key_that_looks_misspelt_is_pointed_out_once_with_its_line(experiment)
     )
     experiment.write_text(text)
     with pytest.warns(UserWarning) as warned:
-        (term,) = make_plan(read_source(experiment)).config.rewards.shaping
+        (term,) = resolve_experiment(read_raw_config(experiment)).config.rewards.shaping
     (warning,) = warned
     assert "experiment.yaml, line 6: rewards.shaping.0.wieght: " in str(warning.message)
     assert (term.weight, term.arguments) == (1, {"wieght": 2})
     experiment.write_text(text.replace("name: counting", "name: survival"))
     with pytest.raises(InputError, match="line 6: .*wieght: unknown key .*did you mean 'weight'"):
-        make_plan(read_source(experiment))
+        resolve_experiment(read_raw_config(experiment))

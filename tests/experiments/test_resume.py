@@ -11,8 +11,8 @@ from experiments.tiny import CHASE, FORAGING, contents, outcome, rows, train, tr
 from gridfolk import InputError, StateError, StorageError
 from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.yaml import load_yaml
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.learners._registry import _BUILT_IN, LEARNERS
+from gridfolk.experiments.runs.folder import RunFolder
+from gridfolk.learners.assignment import _BUILT_IN, LEARNERS
 
 SMALL = {"hidden_layers": [8], "n_steps": 8, "batch_size": 32, "min_replay_size": 64, "buffer_size": 300}
 SMALL |= {"replay_ratio": 1, "target_update_interval": 5, "sequence_length": 4, "burn_in": 2}
@@ -161,7 +161,7 @@ def test_a_run_that_is_killed_again_and_again_ends_like_an_uninterrupted_one(tmp
     whole, chance = uninterrupted(experiment, tmp_path, checkpoint_seconds=60), random.Random(name)
     context = multiprocessing.get_context("forkserver")
     # PyTorch's optimisers import its compiler, which would cost each child seconds.
-    context.set_forkserver_preload(["gridfolk.experiments._training", "torch._dynamo"])
+    context.set_forkserver_preload(["gridfolk.experiments.training.train", "torch._dynamo"])
     # Calls 74 and 75 of a resumed run rename a checkpoint: the old one, and then the new.
     for fatal_call in (100, 74, 75):
         process = context.Process(target=train_and_die, args=(experiment, run, fatal_call))

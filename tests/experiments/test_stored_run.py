@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import gridfolk
-from gridfolk.experiments._evaluation import evaluate_finally
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._lineup import policy_hash, policy_tree
-from gridfolk.experiments._metrics import read_metrics
-from gridfolk.experiments._run import Run, read_evaluations
+from gridfolk.experiments.evaluation.evaluate import evaluate_finally
+from gridfolk.experiments.evaluation.policy_map import policy_hash, policy_tree
+from gridfolk.experiments.runs.folder import RunFolder
+from gridfolk.experiments.runs.metrics import read_metrics
+from gridfolk.experiments.runs.run import Run, read_evaluations
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -24,9 +24,9 @@ def result(run):
 
 def test_its_policy_loads_unchanged_and_plays(run, result):
     opened = Run.open(run)
-    lineup = opened.lineup()
-    assert policy_hash(policy_tree(lineup.learners)) == result["policy_sha256"]
-    assert evaluate_finally(opened.plan, lineup).summary().keys() == result["evaluation"].keys()
+    policies = opened.policies()
+    assert policy_hash(policy_tree(policies.learners)) == result["policy_sha256"]
+    assert evaluate_finally(opened.experiment, policies).summary().keys() == result["evaluation"].keys()
     env = gridfolk.load_env(run)
     assert list(gridfolk.load_policy(run)(*env.reset(seed=0))) == env.agents
 

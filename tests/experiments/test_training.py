@@ -20,13 +20,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import gridfolk
 from gridfolk import InputError
 from gridfolk._base.storage import load_tree
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._metrics import next_mark, recent_mean
-from gridfolk.experiments._plan import make_plan
-from gridfolk.experiments._run import read_evaluations
-from gridfolk.experiments._source import read_source
-from gridfolk.experiments._tally import Tally
-from gridfolk.experiments._trainer import Trainer
+from gridfolk.experiments.config.raw import read_raw_config
+from gridfolk.experiments.config.resolve import resolve_experiment
+from gridfolk.experiments.evaluation.episode_statistics import EpisodeStatistics
+from gridfolk.experiments.runs.folder import RunFolder
+from gridfolk.experiments.runs.metrics import next_mark, recent_mean
+from gridfolk.experiments.runs.run import read_evaluations
+from gridfolk.experiments.training.trainer import Trainer
 
 FROZEN = {"steps": 8, "learner.n_steps": 50}
 """Too short for any update."""
@@ -84,14 +84,14 @@ def test_return_is_the_worlds_own_even_when_only_shaping_is_paid(run):
 @pytest.mark.parametrize("cer", [False, True])
 def test_training_figures_are_means_over_unaltered_episodes(cer):
     objective = {"formula": "F (player_i_failed_load & X F player_i_loaded)", "designer": "F cleared"}
-    source = read_source(FORAGING).with_overrides(
+    source = read_raw_config(FORAGING).with_overrides(
         {"objective": objective, "learner.cer": cer, "steps": 10**5}
     )
-    arena = Trainer(make_plan(source)).arena
-    tally, open_episodes, ended, skipped = Tally(arena.batch), np.zeros((8, 3)), [], 0
+    collector = Trainer(resolve_experiment(source)).collector
+    statistics, open_episodes, ended, skipped = EpisodeStatistics(collector.batch), np.zeros((8, 3)), [], 0
     for _ in range(300):
-        transition = arena.step()
-        tally.add(transition)
+        transition = collector.step()
+        statistics.add(transition)
         step = transition.step
         open_episodes += np.column_stack(
             [np.ones(8), step.world_reward.all[:, 1], step.reward.all.sum(axis=1)]
@@ -104,10 +104,10 @@ def test_training_figures_are_means_over_unaltered_episodes(cer):
         open_episodes[transition.ended] = 0
     names = ["length", "return/player_1", "reward/objective/agents"]
     names += [f"satisfaction/{name}" for name in ("player_0", "joint", "designer")]
-    means = tally.drain()
+    means = statistics.drain()
     assert [means[name] for name in names] == pytest.approx(np.mean(ended, axis=0))
-    assert (tally.episodes, skipped > 0) == (len(ended) + skipped, cer)
-    assert tally.drain() == {}
+    assert (statistics.episodes, skipped > 0) == (len(ended) + skipped, cer)
+    assert statistics.drain() == {}
 
 
 def test_marks_are_even_within_the_schedule_and_thin_out_past_it():
@@ -154,7 +154,7 @@ def test_progress_is_plain_lines_that_name_python_passes_once(tmp_path, capsys):
 def test_progress_is_live_in_a_terminal(run, capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr("gridfolk.experiments._progress._LIVE_SECONDS", 0)
+    monkeypatch.setattr("gridfolk.experiments.training.progress._LIVE_SECONDS", 0)
     gridfolk.train(FORAGING, run, overrides={"steps": 80})
     shown = capsys.readouterr().err
     assert "\x1b[" in shown and "40/80 steps" in shown and " left" in shown

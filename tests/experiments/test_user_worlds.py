@@ -11,9 +11,10 @@ import gridfolk
 from gridfolk import PluginError
 from gridfolk._base.storage import load_tree
 from gridfolk.cli import main
-from gridfolk.experiments import _result, check_equilibrium
-from gridfolk.experiments._keyboard import Game
-from gridfolk.experiments._match import open_match
+from gridfolk.experiments import check_equilibrium
+from gridfolk.experiments.runs.opponents import load_policies
+from gridfolk.experiments.tools.keyboard import Game
+from gridfolk.experiments.training import result as finishing
 
 WORLD = """
     import numpy as np
@@ -79,7 +80,7 @@ def test_every_evaluation_starts_from_what_training_had_carried(tmp_path, run, c
     env = gridfolk.load_env(run, trust_plugins=True)
     env.reset(seed=3)
     assert [env.step({})[1]["a"] for _ in range(2)] == [0, -10]
-    game = Game(*open_match(str(run), {}, {}, trust_plugins=True), None, 0)
+    game = Game(*load_policies(str(run), {}, {}, trust_plugins=True), None, 0)
     assert all("return is -10." in [game.press("space") for _ in range(3)][1] for _ in range(2))
     check = check_equilibrium(run, steps=8, trust_plugins=True, quiet=True)
     assert check["agents"]["a"]["present"] == -10
@@ -111,9 +112,9 @@ def test_a_world_that_remembers_but_does_not_say_what_gets_a_note(tmp_path, run)
         ("arrays.reward[rows[4:], 1] = np.nan", "a reward of nan"),
     ],
 )
-def test_a_bad_number_stops_the_run_and_names_its_agent_and_source(tmp_path, run, learner, slip, message):
+def test_a_bad_number_stops_the_run_and_names_its_agent_and_source(tmp_path, run, learner, typo, message):
     with pytest.raises(PluginError, match=rf"ladder:Ladder \(.*ladder.py, line 5\) gave b {message}"):
-        train(ladder(tmp_path, new=slip), run, learner=learner)
+        train(ladder(tmp_path, new=typo), run, learner=learner)
     assert not (run / "result.json").exists()
 
 
@@ -150,10 +151,10 @@ def test_a_broken_world_gets_one_message_with_its_line(tmp_path, run, old, new, 
 
 
 def test_pictures_that_fail_cost_nothing_and_are_drawn_later(tmp_path, run, monkeypatch):
-    monkeypatch.setattr(_result, "save_curve", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(finishing, "save_curve", lambda *arguments: 1 / 0)
     with pytest.warns(UserWarning, match="curve.png could not be drawn"):
         result = train(ladder(tmp_path), run)
-    monkeypatch.setattr(_result, "save_curve", lambda path, *arguments: path.touch())
+    monkeypatch.setattr(finishing, "save_curve", lambda path, *arguments: path.touch())
     assert train(EXPERIMENT, run, pictures=False) == result and not (run / "curve.png").exists()
     assert train(EXPERIMENT, run) == result and (run / "curve.png").exists()
 
@@ -161,7 +162,7 @@ def test_pictures_that_fail_cost_nothing_and_are_drawn_later(tmp_path, run, monk
 @pytest.mark.filterwarnings("ignore")
 def test_state_that_cannot_be_stored_is_in_the_notes(tmp_path, run):
     source = """
-        from gridfolk.learners._random import Learner, RandomLearner
+        from gridfolk.learners.random import Learner, RandomLearner
 
         class Keeper(RandomLearner):
             state_dict = Learner.state_dict

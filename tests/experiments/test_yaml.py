@@ -1,8 +1,7 @@
 import codecs
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gridfolk import InputError
 from gridfolk._base.yaml import dump_yaml, load_yaml, parse_yaml

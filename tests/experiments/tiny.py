@@ -8,9 +8,9 @@ import textwrap
 import pytest
 
 import gridfolk
-from gridfolk.assembly._registry import _WORLDS
-from gridfolk.experiments._trainer import Trainer
-from gridfolk.rewards._function import REWARDS
+from gridfolk.assembly.registry import _WORLDS
+from gridfolk.experiments.training.trainer import Trainer
+from gridfolk.rewards.function import REWARDS
 
 FORAGING = {
     "world": "Foraging-5x5-2p-1f-v3",
@@ -76,7 +76,7 @@ def train_until(step, experiment, out, number=signal.SIGINT, **keys):
     usual = Trainer.step
 
     def signalling(trainer):
-        if trainer.steps < step <= trainer.steps + trainer.arena.batch.num_envs:
+        if trainer.steps < step <= trainer.steps + trainer.collector.batch.num_envs:
             os.kill(os.getpid(), number)
         return usual(trainer)
 
@@ -93,7 +93,7 @@ def forget_plugins_afterwards(patch):
 
 def skip_pictures(patch):
     for name in ("save_curve", "save_episode"):
-        patch.setattr(f"gridfolk.experiments._result.{name}", lambda *arguments: None)
+        patch.setattr(f"gridfolk.experiments.training.result.{name}", lambda *arguments: None)
 
 
 def train_and_die(experiment, run, fatal_call):

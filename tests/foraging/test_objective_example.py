@@ -1,13 +1,10 @@
 from pathlib import Path
 
-import pytest
-
 import gridfolk
 
 EXAMPLE = Path(__file__).parents[2] / "examples/foraging_objective.yaml"
 
 
-@pytest.mark.slow
 def test_ippo_meets_the_objective_that_random_play_misses(tmp_path):
     def satisfaction(name, overrides):
         result = gridfolk.train(EXAMPLE, tmp_path / name, overrides=overrides, quiet=True)

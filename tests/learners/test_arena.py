@@ -3,11 +3,11 @@ import pytest
 from small_worlds import CORRIDOR, MATRIX, RELAY, prepare, run
 
 import gridfolk
-from gridfolk._base.names import NameTable
-from gridfolk.assembly._registry import make_world
-from gridfolk.learners import Learner, LearnerSettings, Whole, _registry
-from gridfolk.learners._arena import Arena, Frozen
-from gridfolk.learners._registry import assign_learners, resolved_section
+from gridfolk.assembly.registry import make_world
+from gridfolk.learners import Learner, LearnerSettings, Whole, assignment
+from gridfolk.learners.assignment import assign_learners, resolved_section
+from gridfolk.learners.collector import Collector, Frozen
+from gridfolk.plugins.registry import Registry
 
 LEFT = 0
 
@@ -42,8 +42,8 @@ def stubborn(world, steps=1000, settings=None, **options):
     return prepare(world, {"name": f"{__name__}:Stubborn", **(settings or {})}, steps, num_envs=1, **options)
 
 
-def trace(arena, steps, field):
-    return [getattr(arena.step(), field)[0].tolist() for _ in range(steps)]
+def trace(collector, steps, field):
+    return [getattr(collector.step(), field)[0].tolist() for _ in range(steps)]
 
 
 def test_team_reward_is_the_groups_mean():
@@ -62,8 +62,8 @@ def test_cooperative_worlds_share_rewards_unless_an_objective_pays():
 
 
 def test_a_time_limit_bootstraps_from_the_final_observation():
-    arena = run(stubborn(CORRIDOR, horizon=2), 1)
-    transition = arena.step()
+    collector = run(stubborn(CORRIDOR, horizon=2), 1)
+    transition = collector.step()
     assert (transition.ended.tolist(), transition.bootstrap.tolist()) == ([True], [[1]])
     assert transition.step.obs["agents"].item() == 3
     assert transition.after(lambda percept: percept.obs["agents"]).item() == 1
@@ -75,9 +75,9 @@ def test_a_leaver_and_a_final_horizon_end_the_return():
 
 
 def test_a_winner_leaves_the_loss_while_the_others_play_on():
-    arena = stubborn(CORRIDOR, settings={"actions": [0, 1]}, agents=2, objective="F player_i_a")
-    assert trace(arena, 3, "bootstrap")[-1] == [0, 1]
-    transition = arena.step()
+    collector = stubborn(CORRIDOR, settings={"actions": [0, 1]}, agents=2, objective="F player_i_a")
+    assert trace(collector, 3, "bootstrap")[-1] == [0, 1]
+    transition = collector.step()
     assert (transition.counted.tolist(), transition.present.tolist()) == ([[False, True]], [[True, True]])
     assert not transition.ended.any()
 
@@ -87,8 +87,8 @@ def test_an_episode_is_cut_short_once_every_verdict_is_in():
 
 
 def test_an_objective_that_only_measures_cuts_nothing_short():
-    arena = stubborn(CORRIDOR, objective={"formula": "F player_i_a", "reward_mode": "world"})
-    assert not any(trace(arena, 6, "ended"))
+    collector = stubborn(CORRIDOR, objective={"formula": "F player_i_a", "reward_mode": "world"})
+    assert not any(trace(collector, 6, "ended"))
 
 
 def test_novelty_pays_once_an_episode_and_less_each_time():
@@ -103,8 +103,8 @@ def test_novelty_fades_over_the_last_fifth():
 
 def test_frozen_agents_keep_their_policy_and_leave_the_loss():
     (fixed,) = stubborn(MATRIX, settings={"actions": [1, 1]}).learners
-    arena = stubborn(MATRIX, settings={"actions": [0, 0]})
-    transition = Arena(arena.batch, arena.learners, [Frozen(fixed.actor(1, 0), [1])]).step()
+    collector = stubborn(MATRIX, settings={"actions": [0, 0]})
+    transition = Collector(collector.batch, collector.learners, [Frozen(fixed.actor(1, 0), [1])]).step()
     assert transition.actions[0, :, 0].tolist() == [0, 1]
     assert transition.counted.tolist() == [[True, False]]
 
@@ -116,7 +116,7 @@ def test_a_users_learner_resumes_from_its_attributes():
 
 
 def test_a_registered_learner_is_found_by_name_in_any_case(monkeypatch):
-    monkeypatch.setattr(_registry, "LEARNERS", NameTable("learner", Learner))
+    monkeypatch.setattr(assignment, "LEARNERS", Registry("learner", Learner))
     gridfolk.register_learner("stubborn", Stubborn)
     assert type(prepare(CORRIDOR, "Stubborn", 10).learners[0]) is Stubborn
     with pytest.raises(TypeError, match="must subclass Learner"):

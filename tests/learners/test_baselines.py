@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gridfolk import InputError, StorageError, learners
+from gridfolk.compat.ppage.learner_keys import run_keys, translate, unused_keys
 from gridfolk.learners import A3C, DQN, IQL, BaseAlgorithm
-from gridfolk.learners._peer_keys import run_keys, translate, unused_keys
 from gridfolk.worlds.predator_prey import (
     Agent,
     BaseReward,

@@ -8,7 +8,7 @@ from small_worlds import CORRIDOR, MATRIX, RELAY, play, prepare, run, train
 from gridfolk import InputError
 from gridfolk._base.storage import hash_arrays, load_tree, save_tree
 from gridfolk.learners import list_learners
-from gridfolk.learners._registry import LEARNERS
+from gridfolk.learners.assignment import LEARNERS
 
 CHEMISTRY = "chemistry__two_metabolic_cycles"
 FAMILIES = {
@@ -33,8 +33,8 @@ def tiny(name, **settings):
     return {"name": name, **{key: value for key, value in TINY.items() if key in known}, **settings}
 
 
-def policy(arena):
-    return [hash_arrays(learner.weights()) for learner in arena.learners]
+def policy(collector):
+    return [hash_arrays(learner.weights()) for learner in collector.learners]
 
 
 @pytest.mark.parametrize("world_id", FAMILIES)
@@ -45,11 +45,11 @@ def test_it_trains_on_every_family_or_is_refused(name, world_id):
         with pytest.raises(InputError, match=REFUSED[name, world_id]):
             prepare(world_id, tiny(name), 32, num_envs=4, **options)
         return
-    arena = prepare(world_id, tiny(name), 32, num_envs=4, **options)
-    untrained = policy(arena)
-    changed = [before != after for before, after in zip(untrained, policy(run(arena, 32)), strict=True)]
+    collector = prepare(world_id, tiny(name), 32, num_envs=4, **options)
+    untrained = policy(collector)
+    changed = [before != after for before, after in zip(untrained, policy(run(collector, 32)), strict=True)]
     assert set(changed) == {name != "random"}
-    assert np.isfinite(play(arena.learners, world_id, 2, **options)[1]).all()
+    assert np.isfinite(play(collector.learners, world_id, 2, **options)[1]).all()
 
 
 FORMS = [
@@ -151,10 +151,10 @@ BUDGETS = {"iql": 400_000, "cql": 1_000_000, "mixed": 1_000_000, "dqn": 30_000, 
 
 def predators_returns(learner, steps, worlds):
     options = SMALL_CHASE | {"observation": "relative"}
-    arena = train(
+    collector = train(
         "PredatorPrey-v0", {"predator": learner, "prey": "random"}, steps, num_envs=worlds, **options
     )
-    return play(arena.learners, "PredatorPrey-v0", 2000, **options)[1][:, :2].sum(axis=1)
+    return play(collector.learners, "PredatorPrey-v0", 2000, **options)[1][:, :2].sum(axis=1)
 
 
 @pytest.mark.slow

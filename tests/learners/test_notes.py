@@ -4,10 +4,10 @@ import pytest
 from small_worlds import CORRIDOR, RELAY, prepare, train
 
 from gridfolk import InputError
-from gridfolk.assembly._registry import make_world
+from gridfolk.assembly.registry import make_world
+from gridfolk.compat.ppage.learner_keys import translate
 from gridfolk.learners import list_learners
-from gridfolk.learners._peer_keys import translate
-from gridfolk.learners._registry import assign_learners, resolved_section
+from gridfolk.learners.assignment import assign_learners, resolved_section
 
 FORAGING = "Foraging-5x5-2p-1f-v3"
 

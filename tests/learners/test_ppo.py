@@ -6,8 +6,8 @@ from small_worlds import CORRIDOR, MATRIX, RELAY, SmallWorld, play, players, pre
 
 import gridfolk
 from gridfolk.engine import Group, WorldSpec, kernel, random_below
-from gridfolk.learners._ppo import _learner
-from gridfolk.learners._ppo._rollout import advantages, minibatches
+from gridfolk.learners.ppo import learner
+from gridfolk.learners.ppo.rollout import advantages, minibatches
 
 SMALL = {"hidden_layers": [32], "n_steps": 16, "lr": 1e-2}
 BOTH_ENDS = "F (player_i_a & F player_i_b)"
@@ -68,9 +68,9 @@ def seen_a(batch):
     return int(monitor.table[0, 1 << monitor.atoms.index("player_i_a")])
 
 
-def values(arena, monitor=None):
-    (learner,), percept = arena.learners, arena.batch.latest
-    vectors = np.empty((arena.batch.num_envs, 1, learner.width), np.float32)
+def values(collector, monitor=None):
+    (learner,), percept = collector.learners, collector.batch.latest
+    vectors = np.empty((collector.batch.num_envs, 1, learner.width), np.float32)
     learner.encode(learner.fields(percept), vectors)
     if monitor is not None:
         learner.inputs.set_monitor(vectors, np.full(vectors.shape[:2], monitor))
@@ -102,17 +102,17 @@ def test_minibatches_are_whole_sequences_of_one_size_and_cover_every_useful_step
 @pytest.mark.parametrize("name", ["ippo", "mappo"])
 @pytest.mark.parametrize("share", [True, False])
 def test_the_first_ratio_is_one_with_masks_heads_and_memory(name, share, monkeypatch):
-    gaps, real_loss = [], _learner.IppoLearner._loss
+    gaps, real_loss = [], learner.IppoLearner._loss
 
     def watched(self, batch):
         logits = self.model(batch["inputs"], batch["memory"][0], batch["starts"][..., 0]).logits
-        log_prob, _ = _learner.log_prob_and_entropy(
+        log_prob, _ = learner.log_prob_and_entropy(
             logits, batch.get("mask"), batch["actions"], self.group.heads
         )
         gaps.append(float((log_prob.detach() - batch["log_prob"]).abs().max()))
         return real_loss(self, batch)
 
-    monkeypatch.setattr(_learner.IppoLearner, "_loss", watched)
+    monkeypatch.setattr(learner.IppoLearner, "_loss", watched)
     settings = {"name": name, "recurrent": True, "share": share, "n_steps": 32, "epochs": 1}
     train(RELAY, SMALL | settings, 5 * 32 * 8, num_envs=8, memory=True)
     assert len(gaps) == 10
@@ -121,22 +121,24 @@ def test_the_first_ratio_is_one_with_masks_heads_and_memory(name, share, monkeyp
 
 @pytest.mark.parametrize("name", ["ippo", "mappo", "a2c", "a3c", "actor_critic"])
 def test_both_prisoners_defect(name):
-    arena = train(MATRIX, {"name": name, "hidden_layers": [32], "lr": 1e-2, "n_steps": 2}, 5000, num_envs=32)
-    assert play(arena.learners, MATRIX, 200)[0].mean() > 0.95
+    collector = train(
+        MATRIX, {"name": name, "hidden_layers": [32], "lr": 1e-2, "n_steps": 2}, 5000, num_envs=32
+    )
+    assert play(collector.learners, MATRIX, 200)[0].mean() > 0.95
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_learns_with_masks_heads_and_a_leaver_and_never_takes_the_masked_prize(precision):
-    arena = train(RELAY, SMALL | {"precision": precision}, 15_000, num_envs=32)
-    returns = play(arena.learners, RELAY, 300)[1]
+    collector = train(RELAY, SMALL | {"precision": precision}, 15_000, num_envs=32)
+    returns = play(collector.learners, RELAY, 300)[1]
     assert returns.mean(axis=0) == pytest.approx([3, 1, 3], abs=0.15)
     assert returns.max() <= 3
 
 
 def test_only_a_gru_remembers_the_cue():
     def runner_return(recurrent):
-        arena = train(RELAY, SMALL | {"recurrent": recurrent}, 15_000, num_envs=32, memory=True)
-        return play(arena.learners, RELAY, 300, memory=True)[1][:, 0].mean()
+        collector = train(RELAY, SMALL | {"recurrent": recurrent}, 15_000, num_envs=32, memory=True)
+        return play(collector.learners, RELAY, 300, memory=True)[1][:, 0].mean()
 
     assert runner_return(False) < 2.3 < 2.85 < runner_return(True)
 
@@ -148,44 +150,44 @@ def test_only_mappos_critic_sees_the_hidden_coin():
 
 
 def test_a_time_limit_does_not_end_the_return():
-    arena = run(arena_of(Pension, {"gamma": 0.9, "n_steps": 1, "epochs": 1}, 25_000), 25_000)
-    assert values(arena) == pytest.approx(10, abs=0.2)
+    collector = run(arena_of(Pension, {"gamma": 0.9, "n_steps": 1, "epochs": 1}, 25_000), 25_000)
+    assert values(collector) == pytest.approx(10, abs=0.2)
 
 
 def test_popart_leaves_predictions_alone():
-    arena = arena_of(HiddenCoin, {"name": "mappo", "popart": True}, 100)
-    model = arena.learners[0].model
+    collector = arena_of(HiddenCoin, {"name": "mappo", "popart": True}, 100)
+    model = collector.learners[0].model
     model.rescale(np.array([100.0, 300.0]))
     assert model.scale() == pytest.approx((200, 100))
-    before = values(arena)
+    before = values(collector)
     model.rescale(np.array([0.0, 1.0]))
     assert model.scale()[0] < 100
-    assert values(arena) == pytest.approx(before, abs=1e-3)
+    assert values(collector) == pytest.approx(before, abs=1e-3)
 
 
 def test_the_critic_learns_an_imagined_state_from_weighted_real_steps():
     settings = {"cer": True, "cer_starts": 0, "shared_trunk": False, "lr": 1e-12, "critic_lr": 1e-2}
-    arena = arena_of(Lever, settings, 40_000, objective=BOTH_ENDS)
-    (learner,) = arena.learners
+    collector = arena_of(Lever, settings, 40_000, objective=BOTH_ENDS)
+    (learner,) = collector.learners
     actor = learner.model.actor.copies[0]
     with torch.no_grad():
         # Action 1 gets probability 0.1 at the start, and 0.8 once `a` has been seen.
         for parameter in actor.parameters():
             parameter.zero_()
-        actor.first.weight[0, seen_a(arena.batch) - arena.batch.objective.num_states] = 1
+        actor.first.weight[0, seen_a(collector.batch) - collector.batch.objective.num_states] = 1
         actor.output.bias[1] = np.log(0.1 / 0.9)
         actor.output.weight[1, 0] = np.log(0.8 / 0.2) - np.log(0.1 / 0.9)
-    run(arena, 40_000)
-    assert values(arena, seen_a(arena.batch)) == pytest.approx(0.8, abs=0.06)
-    assert values(arena, 0) == pytest.approx(0, abs=0.05)
+    run(collector, 40_000)
+    assert values(collector, seen_a(collector.batch)) == pytest.approx(0.8, abs=0.06)
+    assert values(collector, 0) == pytest.approx(0, abs=0.05)
     assert learner.log.drain()["cer_capped"] == 0
 
 
 def test_counterfactual_starts_are_flagged_and_fade_out():
-    arena = arena_of(Lever, {"cer": True}, 64 * 100, objective=BOTH_ENDS)
+    collector = arena_of(Lever, {"cer": True}, 64 * 100, objective=BOTH_ENDS)
     shares = []
     for _ in range(101):
-        transition = arena.step()
+        transition = collector.step()
         assert not transition.step.final.satisfied.all[~transition.altered].any()
         shares.append(transition.altered.mean())
     # A quarter of episodes draw a state, and half of those draw the ordinary start.
@@ -194,16 +196,16 @@ def test_counterfactual_starts_are_flagged_and_fade_out():
 
 
 def test_counterfactual_starts_teach_a_stage_that_play_never_reaches():
-    arena = train(CORRIDOR, SMALL | {"cer": True}, 8000, num_envs=32, objective=BOTH_ENDS, leftmost=1)
-    batch, actor = arena.batch, arena.learners[0].actor(32, 0)
+    collector = train(CORRIDOR, SMALL | {"cer": True}, 8000, num_envs=32, objective=BOTH_ENDS, leftmost=1)
+    batch, actor = collector.batch, collector.learners[0].actor(32, 0)
     batch.reset()
     batch.objective.start_in(batch.arrays, np.arange(32), seen_a(batch))
     assert actor(batch.latest, np.ones(32, bool))["agents"].mean() > 0.9
 
 
 def test_meets_a_two_stage_objective():
-    arena = train(CORRIDOR, SMALL, 20_000, num_envs=32, objective=BOTH_ENDS)
-    assert play(arena.learners, CORRIDOR, 200, objective=BOTH_ENDS)[1].mean() > 0.95
+    collector = train(CORRIDOR, SMALL, 20_000, num_envs=32, objective=BOTH_ENDS)
+    assert play(collector.learners, CORRIDOR, 200, objective=BOTH_ENDS)[1].mean() > 0.95
 
 
 @pytest.mark.parametrize(
@@ -215,10 +217,10 @@ def test_meets_a_two_stage_objective():
     ids=["map", "pixels"],
 )
 def test_convolutions_are_trained(world, options, learner):
-    arena = prepare(world, SMALL | learner, 64, num_envs=2, **options)
+    collector = prepare(world, SMALL | learner, 64, num_envs=2, **options)
     name = "actor.copies.0.maps.convolutions.0.0.weight"
-    before = arena.learners[0].weights()[name]
-    assert not np.array_equal(run(arena, 64).learners[0].weights()[name], before)
+    before = collector.learners[0].weights()[name]
+    assert not np.array_equal(run(collector, 64).learners[0].weights()[name], before)
 
 
 @pytest.mark.parametrize("name", ["ippo", "mappo"])
@@ -226,7 +228,7 @@ def test_resumes_exactly_in_mid_rollout_with_every_option_on(name):
     settings = SMALL | {"name": name, "cer": True, "novelty": True, "recurrent": True, "discount_actor": True}
     first, second = (prepare(CORRIDOR, settings, 600, num_envs=8, objective=BOTH_ENDS) for _ in range(2))
     second.load_state_dict(run(first, 8 * 21).state_dict())
-    ends = [run(arena, 600).learners[0] for arena in (first, second)]
+    ends = [run(collector, 600).learners[0] for collector in (first, second)]
     np.testing.assert_equal(ends[0].weights(), ends[1].weights())
     assert ends[0].log.drain() == ends[1].log.drain()
 
@@ -250,5 +252,5 @@ def test_settings_that_cannot_work_are_refused(learner, message):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_learns_on_a_gpu():
-    arena = train(RELAY, SMALL | {"device": "cuda", "recurrent": True}, 15_000, num_envs=32)
-    assert play(arena.learners, RELAY, 300)[1].mean(axis=0) == pytest.approx([3, 1, 3], abs=0.15)
+    collector = train(RELAY, SMALL | {"device": "cuda", "recurrent": True}, 15_000, num_envs=32)
+    assert play(collector.learners, RELAY, 300)[1].mean(axis=0) == pytest.approx([3, 1, 3], abs=0.15)

@@ -6,7 +6,7 @@ import small_worlds as games
 from small_worlds import CORRIDOR, GRID, MATRIX, RELAY, TREADMILL, TWO_STEP, GridGame, play, train
 
 import gridfolk
-from gridfolk.learners._q._base import Seat
+from gridfolk.learners.q.base import ActorState
 
 SMALL = {"hidden_layers": [32, 32], "batch_size": 64, "replay_ratio": 4, "lr": 5e-3}
 NEURAL = {"tabular": False, **SMALL}
@@ -17,7 +17,7 @@ def outcomes(learner, payoffs, seeds=10, steps=5000, **options):
     """The greedy joint action after training, for each seed."""
     options["payoffs"] = payoffs
     runs = (train(MATRIX, learner, steps, seed, num_envs=100, **options) for seed in range(seeds))
-    return [tuple(play(arena.learners, MATRIX, **options)[0][0].tolist()) for arena in runs]
+    return [tuple(play(collector.learners, MATRIX, **options)[0][0].tolist()) for collector in runs]
 
 
 def frame_at(learner, world_id, obs=None, monitor=None, **options):
@@ -32,7 +32,7 @@ def frame_at(learner, world_id, obs=None, monitor=None, **options):
 
 def action_values(learner, frame):
     """(agents, actions), in the units of the reward."""
-    scores = learner.scores(frame, Seat(learner.task, 1, 0), np.ones(1, bool))[0]
+    scores = learner.scores(frame, ActorState(learner.task, 1, 0), np.ones(1, bool))[0]
     return scores * getattr(learner, "reward_scale", 1)
 
 
@@ -163,7 +163,7 @@ def corridor_value(learner, monitor):
         return action_values(learner, frame).max()
     if hasattr(learner, "table"):
         return learner.table["values"][learner.rows(frame)].max()
-    return learner.predict(frame, Seat(learner.task, 1, 0), np.ones(1, bool)).max().item()
+    return learner.predict(frame, ActorState(learner.task, 1, 0), np.ones(1, bool)).max().item()
 
 
 @pytest.mark.parametrize("cer", [False, True])
@@ -221,14 +221,14 @@ def test_a_time_limit_does_not_end_the_return(learner):
 )
 def test_masks_heads_dicts_and_absent_agents(learner):
     steps, worlds = (10_000, 200) if learner == "cql" else (2000, 50)
-    arena = games.prepare(RELAY, learner, steps, num_envs=worlds)
-    while arena.steps_done < steps:
-        assert arena.step().reward.max() <= 1, "the masked action pays 100"
-    assert play(arena.learners, RELAY, 20)[1].mean(axis=0).tolist() == [3, 1, 3]
+    collector = games.prepare(RELAY, learner, steps, num_envs=worlds)
+    while collector.steps_done < steps:
+        assert collector.step().reward.max() <= 1, "the masked action pays 100"
+    assert play(collector.learners, RELAY, 20)[1].mean(axis=0).tolist() == [3, 1, 3]
 
 
 @pytest.mark.parametrize(("recurrent", "remembers"), [(False, False), (True, True)])
 def test_a_gru_remembers_a_cue(recurrent, remembers):
     runners = {"name": "dqn", **SMALL, "recurrent": recurrent, "sequence_length": 4, "burn_in": 2}
-    arena = train(RELAY, {"runners": runners, "planner": "random"}, 3000, num_envs=50, memory=True)
-    assert (play(arena.learners, RELAY, 20, memory=True)[1][:, 0] == 3).all() == remembers
+    collector = train(RELAY, {"runners": runners, "planner": "random"}, 3000, num_envs=50, memory=True)
+    assert (play(collector.learners, RELAY, 20, memory=True)[1][:, 0] == 3).all() == remembers

@@ -6,9 +6,9 @@ import small_worlds as games
 from small_worlds import CORRIDOR, MATRIX, RELAY, prepare, run, train
 
 from gridfolk import StateError
-from gridfolk.learners._q._reasoning import Belief, marginals
-from gridfolk.learners._q._replay import Replay
-from gridfolk.learners._q._table import UNSEEN, Table, digest
+from gridfolk.learners.q.neural.replay import Replay
+from gridfolk.learners.q.pr2.reasoning import Belief, marginals
+from gridfolk.learners.q.tabular.table import UNSEEN, Table, digest
 
 BOTH_ENDS = "F (player_i_a & F player_i_b)"
 
@@ -91,9 +91,11 @@ def test_keys_that_do_not_come_again_are_noted():
 
 def imagined(name, formula, agents, real, limit=None):
     """The monitor states that one step is learned from, when it really began in `real`."""
-    arena = prepare(CORRIDOR, {"name": name, "cer": True}, 10, num_envs=1, objective=formula, agents=agents)
-    (learner,) = arena.learners
-    step = learner.record(arena.step()) | {"monitor": np.array([real], np.int16)}
+    collector = prepare(
+        CORRIDOR, {"name": name, "cer": True}, 10, num_envs=1, objective=formula, agents=agents
+    )
+    (learner,) = collector.learners
+    step = learner.record(collector.step()) | {"monitor": np.array([real], np.int16)}
     outcomes = learner.outcomes(step, step, limit)
     return [tuple(states) for states in np.where(outcomes.counted, outcomes.monitor, -1)[1:, 0].tolist()]
 
@@ -116,8 +118,8 @@ def test_beyond_a_limit_imagined_states_are_drawn():
 
 def test_cer_keeps_learning_after_the_verdict_and_says_when_that_is_all():
     def ends_early(cer):
-        arena = prepare(CORRIDOR, {"name": "iql", "cer": cer}, 400, objective="F player_i_b")
-        return any(arena.step().ended.any() for _ in range(20)), arena.learners[0].notes
+        collector = prepare(CORRIDOR, {"name": "iql", "cer": cer}, 400, objective="F player_i_b")
+        return any(collector.step().ended.any() for _ in range(20)), collector.learners[0].notes
 
     assert ends_early(False) == (True, [])
     assert ends_early(True) == (
@@ -145,9 +147,9 @@ def test_m_tilts_towards_good_answers_only_within_the_own_group():
 
 
 def test_pr2_attends_to_the_four_nearest_in_order_of_distance():
-    arena = prepare("Foraging-15x15-7p-1f-v3", "pr2", 10, num_envs=1)
-    arena.batch.arrays.players[0, :, :2] = [(0, 0), (9, 9), (0, 4), (1, 0), (8, 8), (1, 2), (2, 0)]
-    partners, active = arena.learners[0].reasoning.partners, np.ones((1, 7), bool)
+    collector = prepare("Foraging-15x15-7p-1f-v3", "pr2", 10, num_envs=1)
+    collector.batch.arrays.players[0, :, :2] = [(0, 0), (9, 9), (0, 4), (1, 0), (8, 8), (1, 2), (2, 0)]
+    partners, active = collector.learners[0].reasoning.partners, np.ones((1, 7), bool)
     assert partners.shape == (4, 1, 6) and partners.choose(active)[0][0, 0].tolist() == [3, 6, 5, 2]
     active[0, 6] = False
     assert partners.choose(active)[0][0, 0].tolist() == [3, 5, 2, 4]

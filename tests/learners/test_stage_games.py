@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import small_worlds as games
 
-from gridfolk.engine._random import new_streams
-from gridfolk.learners._q._games import expected_payoffs, new_solver, solve_games, sweep_games
-from gridfolk.learners._q._joint import joint_actions
+from gridfolk.engine.random import new_streams
+from gridfolk.learners.q.joint_actions import joint_actions
+from gridfolk.learners.q.nash_q.stage_games import expected_payoffs, new_solver, solve_games, sweep_games
 
 
 def solved(payoffs, legal=None, **options):

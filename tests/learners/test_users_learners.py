@@ -8,7 +8,7 @@ from small_worlds import prepare, run
 from gridfolk._base.errors import PluginError
 from gridfolk._base.storage import hash_arrays, load_tree, save_tree
 from gridfolk.learners import Learner
-from gridfolk.learners._registry import LEARNERS
+from gridfolk.learners.assignment import LEARNERS
 
 FORAGING = "Foraging-5x5-2p-1f-v3"
 
@@ -151,7 +151,7 @@ def test_a_mistake_is_named_with_its_file_and_line(start, name, method, message)
     with pytest.raises(
         PluginError, match=rf"test_users_learners\.py, line {method.__code__.co_firstlineno}: .*{message}"
     ):
-        arena = run(start(type("Broken", (Still,), {name: method})), 4)
-        arena.learners[0].actor(4, 0)(arena.batch.latest, np.ones(4, bool))
-        arena.learners[0].weights()
-        arena.state_dict()
+        collector = run(start(type("Broken", (Still,), {name: method})), 4)
+        collector.learners[0].actor(4, 0)(collector.batch.latest, np.ones(4, bool))
+        collector.learners[0].weights()
+        collector.state_dict()

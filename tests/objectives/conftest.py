@@ -1,7 +1,7 @@
 import pytest
 
-from gridfolk.objectives._objective import OBJECTIVES
-from gridfolk.objectives._plugins import PLUGIN_ATOMS
+from gridfolk.objectives.atoms import PLUGIN_ATOMS
+from gridfolk.objectives.objective import OBJECTIVES
 
 
 @pytest.fixture(autouse=True)

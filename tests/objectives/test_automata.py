@@ -8,7 +8,7 @@ import pytest
 import gridfolk
 from gridfolk._base.yaml import load_yaml
 from gridfolk.objectives import Monitor, compile
-from gridfolk.objectives._settings import ObjectiveSettings
+from gridfolk.objectives.settings import ObjectiveSettings
 
 WORLD = "Foraging-5x5-2p-2f-v3"
 TABLE, ACCEPTING = np.array([[0, 1], [1, 2], [2, 2]]), np.array([False, False, True])

@@ -9,8 +9,8 @@ from objectives.puppets import WAGE, Puppets, perform, play, random_actions, sta
 import gridfolk
 from gridfolk import InputError
 from gridfolk.objectives import Milestone, Objective, compile, register_objective
-from gridfolk.objectives._settings import ObjectiveSettings
-from gridfolk.objectives._stepping import step_monitors
+from gridfolk.objectives.settings import ObjectiveSettings
+from gridfolk.objectives.stepping import step_monitors
 
 FORAGING = "Foraging-5x5-2p-1f-v3"
 GOAL = "F player_i_a"

@@ -6,14 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from objectives.ltlf import formulas, holds, text, traces
 
 from gridfolk import GridfolkError, InputError
 from gridfolk.objectives import compile
-from gridfolk.objectives._folding import folded_monitor
-from gridfolk.objectives._monitor import LOST, UNDECIDED, WON
+from gridfolk.objectives.compiler import folded_monitor
+from gridfolk.objectives.monitor import LOST, UNDECIDED, WON
 
 SEEDED = settings(max_examples=300, deadline=None, derandomize=True, database=None)
 TWELVE = "abcdefghijkl"

@@ -7,8 +7,8 @@ from objectives.puppets import WAGE, perform, play, random_actions, stage
 import gridfolk
 from gridfolk import InputError
 from gridfolk.objectives import Milestone, compile
-from gridfolk.objectives._monitor import LOST, UNDECIDED, WON
-from gridfolk.objectives._payments import CO_SAFE, GENERAL, SAFETY, payout_of, potentials
+from gridfolk.objectives.monitor import LOST, UNDECIDED, WON
+from gridfolk.objectives.rewards import CO_SAFE, GENERAL, SAFETY, potentials, verdict_rewards
 
 A, B, C = (f"player_i_{atom}" for atom in "abc")
 TWO_STAGES = f"F ({A}_ever & {B})"
@@ -32,7 +32,7 @@ EACH_CLASS = [TWO_STAGES, f"{A} W {B}", f"F {A} & F {B} & G !{C}", f"G ({A} -> F
     ],
 )
 def test_a_class_follows_from_the_states_and_not_the_spelling(formula, payout):
-    assert payout_of(compile(formula)) == payout
+    assert verdict_rewards(compile(formula)) == payout
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,9 @@ def test_the_return_tells_the_verdict_of_the_definition(tree, trace):
     batch = stage(text(tree, "player_i_"), horizon=len(trace))
     played = play(batch, " ".join("".join(label) or "." for label in trace))
     assert played.satisfied[0][-1] == holds(tree, trace)
-    assert sum(played.reward[0]) == holds(tree, trace) - (payout_of(batch.objective.monitors[0]) == SAFETY)
+    assert sum(played.reward[0]) == holds(tree, trace) - (
+        verdict_rewards(batch.objective.monitors[0]) == SAFETY
+    )
 
 
 def test_a_formula_that_is_always_true_pays_on_the_first_step():

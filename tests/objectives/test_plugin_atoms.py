@@ -4,8 +4,8 @@ from objectives.puppets import AGENTS, Puppets, action_of, perform, play, stage
 
 from gridfolk import InputError, PluginError
 from gridfolk.objectives import register_atom
-from gridfolk.objectives._atoms import atom_names
-from gridfolk.objectives._history import LabelHistory
+from gridfolk.objectives.atoms import atom_names
+from gridfolk.objectives.labels import LabelHistory
 
 BOTH = action_of("ab")
 

@@ -13,7 +13,6 @@ def test_the_team_proximity_experiment_logs_its_term(tmp_path):
     assert "reward/team_proximity/predator" in (tmp_path / "metrics.csv").read_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "low", "high"), [({}, 0.9, 1), ({"learner": "random", "steps": 1000}, 0, 0.3)]
 )

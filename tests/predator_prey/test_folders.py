@@ -7,9 +7,9 @@ import pytest
 
 import gridfolk
 from gridfolk.cli import main
-from gridfolk.experiments._config_folder import is_config_folder, translate_folder
+from gridfolk.compat.ppage.config_folder import _KNOWN
+from gridfolk.compat.ppage.experiment import is_config_folder, translate_folder
 from gridfolk.worlds.predator_prey import build_agents, build_environment, load_all_configs
-from gridfolk.worlds.predator_prey._folder import _KNOWN
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "predator_prey" / "meadow"
 PLUGIN = """

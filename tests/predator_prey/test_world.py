@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import gridfolk
+from gridfolk.compat.ppage.building import StackedReward
 from gridfolk.worlds.predator_prey import (
     ActionSpace,
     GridWorldEnv,
@@ -13,8 +13,7 @@ from gridfolk.worlds.predator_prey import (
     register_action_space,
     register_observation,
 )
-from gridfolk.worlds.predator_prey._building import StackedReward
-from gridfolk.worlds.predator_prey._hooks import single_env
+from gridfolk.worlds.predator_prey.hooks import single_env
 
 ALL_TERMS = {
     "shaping": [{"name": "predator_distance", "weight": 0.5}, {"name": "survival", "applies_to": "prey_1"}]

@@ -11,8 +11,8 @@ import numpy as np
 from registry.random_cases import FAMILIES, spoiled
 
 import gridfolk
-from gridfolk.checks._traces import any_actions
-from gridfolk.checks._worlds import percept_breaches
+from gridfolk.checks.traces import any_actions
+from gridfolk.checks.worlds import percept_problems
 from gridfolk.rendering import to_text
 
 STEPS = 25
@@ -27,7 +27,7 @@ def play(world_id, options, start, seed):
         return False
     generator = np.random.default_rng(seed)
     for _ in range(STEPS):
-        assert not (breaches := list(percept_breaches(batch, step))), breaches
+        assert not (problems := list(percept_problems(batch, step))), problems
         step = batch.step(any_actions(batch, generator) if seed % 2 else batch.sample_actions())
         assert np.isfinite(step.reward.all).all() and not (step.terminated & step.truncated).any()
     to_text(batch.scene())

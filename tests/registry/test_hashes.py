@@ -1,12 +1,14 @@
 """A stored hash of each world's trajectory, so that no change of behaviour passes unseen.
 
-A change to a released world needs a new id. To rewrite the hashes:
+A change to a released world needs a new id. To add the hashes of new ids:
     GRIDFOLK_RECORD=1 pytest tests/registry/test_hashes.py
 """
 
 import hashlib
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,8 @@ import pytest
 from registry.every_world import DISTINCT_IDS, EVERY_ID
 
 import gridfolk
-from gridfolk.checks._traces import play
+from gridfolk.checks.traces import play
+from gridfolk.engine.jit.kernels import PLAIN
 
 STORE = Path(__file__).with_name("hashes.json")
 CASES = {
@@ -37,11 +40,27 @@ def trajectory_hash(world_id, options):
 
 @pytest.fixture(scope="module")
 def stored():
+    hashes = json.loads(STORE.read_text())
     if os.environ.get("GRIDFOLK_RECORD"):
-        STORE.write_text(json.dumps({name: trajectory_hash(*CASES[name]) for name in CASES}, indent=2) + "\n")
-    return json.loads(STORE.read_text())
+        hashes |= {name: trajectory_hash(*CASES[name]) for name in CASES if name not in hashes}
+        STORE.write_text(json.dumps(hashes, indent=2) + "\n")
+    return hashes
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_behaviour_has_not_changed(stored, name):
     assert trajectory_hash(*CASES[name]) == stored[name], __doc__
+
+
+@pytest.mark.skipif(PLAIN, reason="the other tests are already in plain mode")
+def test_plain_numba_gives_the_same_trajectories_without_our_use_of_its_internals():
+    program = (
+        "import sys, pytest\n"
+        f"status = pytest.main(['-q', '-p', 'no:cacheprovider', {__file__!r}])\n"
+        "used = {name.split('.')[-1] for name in sys.modules if '.engine.jit.' in name}\n"
+        "assert used == {'kernels', 'chains', 'cache'}, used\n"
+        "sys.exit(status)"
+    )
+    environment = {**os.environ, "GRIDFOLK_PLAIN_NUMBA": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

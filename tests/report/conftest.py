@@ -4,7 +4,7 @@ import pytest
 from experiments import tiny
 
 from gridfolk.experiments import sweep
-from gridfolk.experiments._report._figures import Painter, Picture
+from gridfolk.experiments.reports.figures import Painter, Picture
 
 SWEEP = {
     "world": "Foraging-5x5-2p-1f-v3",
@@ -21,7 +21,7 @@ SWEEP = {
 def trained(tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gridfolk.experiments._result.save_curve", lambda *arguments: None)
+        patch.setattr("gridfolk.experiments.training.result.save_curve", lambda *arguments: None)
         sweep(SWEEP, out, quiet=True)
     return out
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gridfolk.experiments._statistics import interquartile_mean, iqm_interval, mean_interval
+from gridfolk.experiments.evaluation.bootstrap import interquartile_mean, iqm_interval, mean_interval
 
 
 def scipy_interval(samples, statistic, level=0.95, **more):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gridfolk._base.names import PLUGIN_FILES
-from gridfolk.rewards._function import REWARDS
+from gridfolk.plugins.registry import PLUGIN_FILES
+from gridfolk.rewards.function import REWARDS
 from gridfolk.worlds.predator_prey.registry.action_registry import ACTION_SPACES
 from gridfolk.worlds.predator_prey.registry.observation_registry import OBSERVATIONS
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gridfolk
-from gridfolk.checks._rewards import check_reward
+from gridfolk.checks.rewards import check_reward
 from gridfolk.cli import main
 from gridfolk.rewards import RewardFunction
 from gridfolk.worlds.predator_prey import BaseReward, PredatorDistanceReward, SurvivalReward
@@ -34,7 +34,7 @@ class Noisy(RewardFunction):
 
 @pytest.fixture(autouse=True)
 def short_trials(monkeypatch):
-    monkeypatch.setattr("gridfolk.checks._rewards._STEPS", 15)
+    monkeypatch.setattr("gridfolk.checks.rewards._STEPS", 15)
 
 
 def check(cls, world=None):

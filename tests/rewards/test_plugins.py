@@ -4,9 +4,9 @@ import sys
 import pytest
 
 import gridfolk
-from gridfolk._base import entry_points
-from gridfolk.assembly._sources import forget_module
 from gridfolk.cli import main
+from gridfolk.plugins import registry
+from gridfolk.plugins.sources import forget_module
 from gridfolk.rewards import get_reward_function
 
 TEMPLATE = """from gridfolk.rewards import RewardFunction, register_reward
@@ -127,7 +127,7 @@ def install(tmp_path, monkeypatch):
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: tips\nVersion: 1.0\n")
         (info / "entry_points.txt").write_text(f"[gridfolk.plugins]\ntips = {target}\n")
         monkeypatch.syspath_prepend(tmp_path)
-        monkeypatch.setattr(entry_points, "_begun", False)
+        monkeypatch.setattr(registry, "_begun", False)
 
     return announce
 

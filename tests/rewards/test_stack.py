@@ -21,7 +21,7 @@ class Wage(RewardFunction):
         return {agent.agent_name: self.weight * self.params.get("coins", 1) for agent in env.agents}
 
 
-class Tally(RewardFunction):
+class EpisodeStatistics(RewardFunction):
     """The number of times that this instance has been called."""
 
     calls = 0
@@ -96,7 +96,7 @@ def test_a_term_listed_twice_is_paid_and_reported_twice():
 
 
 def test_each_world_has_its_own_instance_which_snapshots_keep():
-    batch = shaped(Tally, base=False, count=3)
+    batch = shaped(EpisodeStatistics, base=False, count=3)
     play(batch)
     saved = batch.snapshot()
     assert play(batch).reward.all.tolist() == [[2, 0, 0, 0]] * 3

@@ -7,8 +7,8 @@ from experiments import tiny
 
 from gridfolk import InputError
 from gridfolk.experiments import run_chemistry_experiments
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._report._figures import Painter, Picture
+from gridfolk.experiments.reports.figures import Painter, Picture
+from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.worlds.chemistry import ChemFoodThenXYConstraint
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks/gridworlds/chemistry"

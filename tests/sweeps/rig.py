@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from gridfolk.experiments._metrics import read_metrics
+from gridfolk.experiments.runs.metrics import read_metrics
 
 EXPERIMENT = """\
 world: Foraging-5x5-2p-1f-v3

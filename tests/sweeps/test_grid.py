@@ -2,12 +2,12 @@ import pytest
 
 from gridfolk import InputError
 from gridfolk.cli import main
-from gridfolk.experiments._source import read_source
-from gridfolk.experiments._sweep._grid import expand
+from gridfolk.experiments.config.raw import read_raw_config
+from gridfolk.experiments.sweeps.grid import expand
 
 
 def jobs(overrides=None, **keys):
-    return expand(read_source({"world": "Foraging-5x5-2p-1f-v3", **keys}).with_overrides(overrides))
+    return expand(read_raw_config({"world": "Foraging-5x5-2p-1f-v3", **keys}).with_overrides(overrides))
 
 
 def names(overrides=None, **keys):

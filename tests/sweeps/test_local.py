@@ -8,7 +8,7 @@ from sweeps import rig
 import gridfolk
 from gridfolk.cli import main
 from gridfolk.experiments import sweep
-from gridfolk.experiments._folder import RunFolder
+from gridfolk.experiments.runs.folder import RunFolder
 
 FAULT = "rewards.shaping.meddler.fault"
 
@@ -56,8 +56,8 @@ def test_a_mended_plugin_retrains_the_failed_runs_and_keeps_the_finished(tmp_pat
     plugin.write_text(plugin.read_text().replace('"crash"', '"never"'))
     for _ in range(2):
         with pytest.warns(UserWarning, match="finished before the code was mended.*fault=none"):
-            mended, kept = sweep(file, "out", overrides=short, quiet=True)
-        assert kept == finished and any("meddler.py was changed" in note for note in mended.result["notes"])
+            changed, kept = sweep(file, "out", overrides=short, quiet=True)
+        assert kept == finished and any("meddler.py was changed" in note for note in changed.result["notes"])
     plugin.write_text(plugin.read_text() + "# Edited with nothing to mend.\n")
     with pytest.raises(gridfolk.InputError, match="meddler.py has changed"):
         sweep(file, "out", overrides=short, quiet=True)
@@ -79,8 +79,8 @@ def test_seeds_added_to_an_old_sweep_keep_its_defaults(tmp_path):
 
 
 def test_a_long_wait_shows_how_far_the_runs_are(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("gridfolk.experiments._sweep._progress._QUIET_SECONDS", 0)
-    monkeypatch.setattr("gridfolk.experiments._sweep._local._PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("gridfolk.experiments.sweeps.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("gridfolk.experiments.sweeps.local._PATIENCE_SECONDS", 0.01)
     sweep(rig.write_sweep(tmp_path, ""), "out")
     lines = capsys.readouterr().err.splitlines()
     assert "Training 1 of 1 runs on 1 process" in lines

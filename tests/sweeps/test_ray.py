@@ -9,8 +9,8 @@ from sweeps import rig
 
 from gridfolk import InputError, StorageError
 from gridfolk.experiments import sweep
-from gridfolk.experiments._folder import RunFolder
-from gridfolk.experiments._sweep import _ray
+from gridfolk.experiments.runs.folder import RunFolder
+from gridfolk.experiments.sweeps import ray
 
 WITHOUT_NETWORK = ["sh", Path(__file__).parents[2] / "examples/trainers/without_network.sh"]
 
@@ -69,5 +69,5 @@ def test_ray_client_and_a_numbered_gpu_are_explained(tmp_path, monkeypatch):
 def test_files_from_the_cluster_stay_inside_their_run(tmp_path):
     for name in ("../escaped", str(tmp_path / "escaped")):
         with pytest.raises(StorageError, match="outside the run"):
-            _ray._unpack({name: b""}, RunFolder(tmp_path / "run"))
+            ray._unpack({name: b""}, RunFolder(tmp_path / "run"))
     assert not (tmp_path / "escaped").exists()

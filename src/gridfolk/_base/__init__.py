@@ -1,1 +1,6 @@
-"""What every layer needs: errors, typed settings, name tables, limits and files."""
+"""What every layer needs: errors, typed settings, limits and files."""
+
+import time
+
+IMPORTED_AT = time.time()
+"""When this process imported gridfolk."""

@@ -47,6 +47,14 @@ class UnknownNameError(InputError, KeyError):
     """A name that no registry holds."""
 
 
+class UnknownKeyError(InputError):
+    """A key that no setting has."""
+
+
+class MissingKeyError(InputError):
+    """A setting that is required."""
+
+
 class InputTypeError(InputError, TypeError):
     """An object or class of the wrong kind."""
 
@@ -76,12 +84,12 @@ class PluginError(GridfolkError, RuntimeError):
     def caused_by(cls, culprit: str, error: BaseException) -> Self:
         """Name the innermost line of the user's own code that `error` passed through."""
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if is_users_file(frame.filename)]
+        users_frames = [frame for frame in frames if is_users_file(frame.filename)]
         place, detail = "", str(error)
         if isinstance(error, SyntaxError):
             place = f"{error.filename}, line {error.lineno}: "
         elif frames:
-            frame = (own or frames)[-1]
+            frame = (users_frames or frames)[-1]
             place = f"{frame.filename}, line {frame.lineno}: "
             # A bare `assert` has no message, so its own text must say what went wrong.
             detail = detail or frame.line or ""
@@ -109,8 +117,12 @@ def suggest(name: object, choices: Iterable[str], most: int = LISTED_CHOICES) ->
 
 
 def _near(name: str, choices: list[str]) -> list[str]:
-    """Up to three choices that differ by a slip of the keyboard, or by a missing or added word."""
-    words = set(name.split("_"))
-    slips = difflib.get_close_matches(name, choices, n=3, cutoff=_NEAR)
-    overlapping = [c for c in choices if words <= set(c.split("_")) or words >= set(c.split("_"))]
-    return list(dict.fromkeys(slips + overlapping))[:3]
+    """Up to three choices that differ by a typo, or by a missing or added word."""
+    words = _words(name)
+    typos = difflib.get_close_matches(name, choices, n=3, cutoff=_NEAR)
+    overlapping = [c for c in choices if words <= _words(c) or words >= _words(c)]
+    return list(dict.fromkeys(typos + overlapping))[:3]
+
+
+def _words(name: str) -> set[str]:
+    return set(name.replace("-", "_").split("_"))

@@ -12,7 +12,7 @@ MAX_THREADS = 256
 DEFAULT_MEMORY_GIB = 8.0
 
 
-def require_memory(size: float, what: str, remedy: str) -> None:
+def check_memory(size: float, what: str, remedy: str) -> None:
     """Refuse `what` if its `size` in bytes is past the limit on one allocation."""
     setting = os.environ.get("GRIDFOLK_MEMORY_GIB", str(DEFAULT_MEMORY_GIB))
     try:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_orig
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from gridfolk._base.errors import InputError, suggest
+from gridfolk._base.errors import InputError, MissingKeyError, UnknownKeyError, suggest
 
 
 def as_real(value: object) -> float:
@@ -109,16 +109,16 @@ class Settings(BaseModel):
             return values
         names = {name.lower(): name for name in cls.model_fields}
         matched: dict[str, Any] = {}
-        seen = set()
+        visited = set()
         for key, value in values.items():
             name = names.get(str(key).lower(), str(key))
             field = cls.model_fields.get(name)
-            if name in seen:
+            if name in visited:
                 raise InputError("is given twice", [str(key)])
-            seen.add(name)
+            visited.add(name)
             if field is None:
                 if cls.model_config.get("extra") == "forbid":
-                    raise InputError(f"unknown key; {suggest(key, cls.model_fields)}", [name])
+                    raise UnknownKeyError(f"unknown key; {suggest(key, cls.model_fields)}", [name])
             elif value is None and field.default_factory is not None:
                 continue
             elif field.default_factory in (dict, list) and is_blank(value):
@@ -146,7 +146,7 @@ def _first_mistake(error: ValidationError) -> InputError:
     if cause is not None:
         return InputError(str(cause), key)
     if mistake["type"] == "missing":
-        return InputError("is required", key)
+        return MissingKeyError("is required", key)
     wanted = mistake["msg"].replace("Input should", "must")
     if mistake["type"] in ("too_short", "too_long"):
         return InputError(f"must {wanted.partition(' should ')[2].replace(' after validation', '')}", key)

@@ -11,7 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from gridfolk._base.errors import StorageError
-from gridfolk._base.files import write_whole
+from gridfolk._base.files import atomic_write
 from gridfolk._base.trees import Tree
 
 TREE_FORMAT = 1
@@ -32,7 +32,7 @@ def save_tree(path: Path, tree: Tree, keep_old_as: Path | None = None) -> None:
 
     outline = json.dumps({"format": TREE_FORMAT, "tree": tree}, default=stand_in)
     tensors["outline"] = np.frombuffer(outline.encode(), np.uint8)
-    write_whole(path, safetensors.numpy.save(tensors, {"sha256": hash_arrays(tensors)}), keep_old_as)
+    atomic_write(path, safetensors.numpy.save(tensors, {"sha256": hash_arrays(tensors)}), keep_old_as)
 
 
 def load_tree(path: Path) -> Tree:

@@ -5,9 +5,8 @@ with string keys. `to_tree` tags the other common Python values so that they com
 """
 
 import random
-import warnings
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -42,10 +41,10 @@ def _identity(value: Any) -> Any:
     return id(value)
 
 
-_NOTHING = Shared({})
+NOTHING_SHARED = Shared({})
 
 
-def to_tree(value: Any, shared: Shared = _NOTHING) -> Tree:
+def to_tree(value: Any, shared: Shared = NOTHING_SHARED) -> Tree:
     """A deep copy of `value` as a tree."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
@@ -79,7 +78,7 @@ def to_tree(value: Any, shared: Shared = _NOTHING) -> Tree:
     raise UnstorableError(kind.__name__)
 
 
-def from_tree(tree: Tree, shared: Shared = _NOTHING) -> Any:
+def from_tree(tree: Tree, shared: Shared = NOTHING_SHARED) -> Any:
     """The inverse of `to_tree`. The result shares nothing with the tree."""
     if isinstance(tree, np.ndarray):
         return tree.copy()
@@ -115,48 +114,3 @@ def from_tree(tree: Tree, shared: Shared = _NOTHING) -> Any:
             return _MAPPINGS[kind](dict(fields["items"]))
         case kind:
             return _SEQUENCES[kind](fields["items"])
-
-
-def capture_plugin(plugin: object, skip: Collection[str] = ()) -> Tree:
-    """What a plug-in's `state_dict()` gives, or else its attributes."""
-    own = getattr(plugin, "state_dict", None)
-    return (
-        _capture(plugin, {"state_dict": own()}, skip) if callable(own) else capture_attributes(plugin, skip)
-    )
-
-
-def restore_plugin(plugin: Any, state: Tree, skip: Collection[str] = ()) -> None:
-    """Put back what `capture_plugin` took."""
-    if not callable(getattr(plugin, "state_dict", None)):
-        restore_attributes(plugin, state, skip)
-    elif "state_dict" in state["values"]:
-        plugin.load_state_dict(from_tree(state["values"]["state_dict"]))
-
-
-def capture_attributes(owner: object, skip: Collection[str] = (), shared: Shared = _NOTHING) -> Tree:
-    """An object's attributes, with a warning for any that cannot be stored."""
-    return _capture(owner, vars(owner), skip, shared)
-
-
-def restore_attributes(
-    owner: object, state: Tree, skip: Collection[str] = (), shared: Shared = _NOTHING
-) -> None:
-    for newer in vars(owner).keys() - {*state["names"], *skip}:
-        delattr(owner, newer)
-    vars(owner).update({name: from_tree(value, shared) for name, value in state["values"].items()})
-
-
-def _capture(owner: object, values: dict[str, Any], skip: Collection[str], shared: Shared = _NOTHING) -> Tree:
-    state = {}
-    for name, value in values.items():
-        try:
-            if name not in skip:
-                state[name] = to_tree(value, shared)
-        except (UnstorableError, RecursionError) as error:
-            warnings.warn(
-                f"{type(owner).__name__}.{name} holds a value that snapshots cannot store ({error}), so "
-                "resuming will not be exact if it changes. Keep state in arrays, numbers, lists and dicts, "
-                "or define state_dict() and load_state_dict()",
-                stacklevel=1,
-            )
-    return {"values": state, "names": list(vars(owner))}

@@ -7,14 +7,13 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from gridfolk._base.errors import InputError
-from gridfolk._base.names import import_object
 from gridfolk._base.settings import as_whole
-from gridfolk.adapters import _percepts
-from gridfolk.adapters._presets import ANY_WORLD, NAMESPACE, gymnasium_entry
-from gridfolk.adapters._single import RENDER_METADATA, SingleWorld, checked_flag, numeric_info, one_each
-from gridfolk.adapters._vector import GridfolkVectorEnv
-from gridfolk.assembly._registry import canonical_id, make_world, world_class
-from gridfolk.assembly._step import Step
+from gridfolk.adapters import conversion
+from gridfolk.adapters.registration import ANY_WORLD, NAMESPACE, gymnasium_entry
+from gridfolk.adapters.single_env import RENDER_METADATA, SingleWorld, checked_flag, numeric_info, one_each
+from gridfolk.adapters.vector import GridfolkVectorEnv
+from gridfolk.assembly import Step, canonical_id, make_world, world_class
+from gridfolk.plugins import import_object
 
 __all__ = ["GridfolkGymnasiumEnv", "GridfolkVectorEnv", "make_gymnasium", "register"]
 
@@ -45,7 +44,7 @@ class GridfolkGymnasiumEnv(gymnasium.Env):
         self.render_mode = self._single.render_mode
         self.possible_agents = list(self.batch.spec.agents)
         self.n_agents = len(self.possible_agents)
-        self.observation_space, self.action_space = _percepts.tuple_spaces(self.batch)
+        self.observation_space, self.action_space = conversion.tuple_spaces(self.batch)
         self._masked = any(group.masked for group in self._single.groups)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[tuple[Any, ...], Info]:
@@ -61,8 +60,8 @@ class GridfolkGymnasiumEnv(gymnasium.Env):
             self.render()
         info = self._info(step)
         terminated, truncated = self._ends(info)
-        seen = tuple(self._single.observations(step))
-        return seen, step.reward.all[0].tolist(), terminated, truncated, info
+        obs = tuple(self._single.observations(step))
+        return obs, step.reward.all[0].tolist(), terminated, truncated, info
 
     def agent_infos(self) -> list[Info]:
         """Each agent's info for the last step, as the PettingZoo env gives it."""

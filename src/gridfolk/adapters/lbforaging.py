@@ -6,7 +6,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from gridfolk._base.catalogue import FORAGING_PRESETS
-from gridfolk.adapters._presets import gymnasium_entry
+from gridfolk.adapters.registration import gymnasium_entry
 
 __all__ = ["IDS"]
 

@@ -10,13 +10,11 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
 from gridfolk._base.errors import InputError, UnknownNameError, suggest
-from gridfolk._base.names import import_object
-from gridfolk.adapters import _percepts
-from gridfolk.adapters._single import RENDER_METADATA, SingleWorld, checked_flag, numeric_info
-from gridfolk.assembly._registry import canonical_id, world_class
-from gridfolk.assembly._step import Step
-from gridfolk.engine._arrays import Array
-from gridfolk.engine._spec import Group
+from gridfolk.adapters import conversion
+from gridfolk.adapters.single_env import RENDER_METADATA, SingleWorld, checked_flag, numeric_info
+from gridfolk.assembly import Step, canonical_id, world_class
+from gridfolk.engine import Array, Group
+from gridfolk.plugins import import_object
 
 __all__ = ["GridfolkParallelEnv", "make", "make_aec"]
 
@@ -24,7 +22,7 @@ ByAgent = dict[str, Any]
 _STEP_LIMIT_OPTIONS = ("max_steps", "max_episode_steps", "episode_length")
 
 
-class _Briefing(dict[str, Any]):
+class ObservationsWithInfo(dict[str, Any]):
     """Observations by agent that bring along what else a loaded policy needs."""
 
     infos: ByAgent | None = None
@@ -60,13 +58,13 @@ class GridfolkParallelEnv(ParallelEnv):
         self.agents: list[str] = []
         groups = dict(zip(self.possible_agents, self._single.group_of, strict=True))
         self.observation_spaces = {
-            agent: _percepts.observation_space(self.batch, group) for agent, group in groups.items()
+            agent: conversion.observation_space(self.batch, group) for agent, group in groups.items()
         }
         self.action_spaces = {agent: copy.deepcopy(group.action_space) for agent, group in groups.items()}
         self._idle = {agent: _idle_action(group) for agent, group in groups.items()}
         self._must_act = [agent for agent, idle in self._idle.items() if idle is None]
         self._masked = any(group.masked for group in self.batch.spec.groups)
-        self._briefs_state = False
+        self._passes_state = False
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[self._known(agent)]
@@ -76,7 +74,7 @@ class GridfolkParallelEnv(ParallelEnv):
 
     @cached_property
     def state_space(self) -> spaces.Box:
-        return _percepts.state_space(self.batch)
+        return conversion.state_space(self.batch)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -111,7 +109,7 @@ class GridfolkParallelEnv(ParallelEnv):
         )
 
     def state(self) -> Array:
-        return _percepts.states(self.batch)[0]
+        return conversion.states(self.batch)[0]
 
     def render(self, mode: str | None = None) -> Array | str | None:
         """Show the world in `render_mode`. Some trainers pass a mode of their own."""
@@ -124,10 +122,10 @@ class GridfolkParallelEnv(ParallelEnv):
         observations = self._by_agent(self._single.observations(step))
         infos = self._by_agent(self._single.infos(step))
         shown = {agent: numeric_info(info) for agent, info in infos.items()} if self._numeric_infos else infos
-        if not (self._masked or self._briefs_state):
+        if not (self._masked or self._passes_state):
             return observations, shown
-        briefing = _Briefing(observations)
-        briefing.infos, briefing.state = infos, self.state() if self._briefs_state else None
+        briefing = ObservationsWithInfo(observations)
+        briefing.infos, briefing.state = infos, self.state() if self._passes_state else None
         return briefing, shown
 
     def _by_agent(self, values: list[Any]) -> ByAgent:

@@ -11,10 +11,8 @@ from pettingzoo.utils.wrappers import BaseParallelWrapper
 from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.settings import whole_in_range
 from gridfolk.adapters.pettingzoo import ByAgent, GridfolkParallelEnv
-from gridfolk.engine._arrays import Array, Rows, as_rows
-from gridfolk.engine._kernels import kernel
-from gridfolk.engine._passes import Compiled
-from gridfolk.rendering._picture import draw
+from gridfolk.engine import Array, Compiled, Rows, as_rows, kernel
+from gridfolk.rendering import draw
 
 __all__ = ["Palette", "RGBObservationWrapper"]
 
@@ -56,12 +54,12 @@ class Palette:
 
     def paint(self, layers: Mapping[str, Array]) -> Array:
         """A new uint8 (rows * cell, cols * cell, 3) picture of integer layers (rows, cols)."""
-        given = {name: self._checked(name, layers) for name in self._tables}
-        if len(sizes := {ids.shape for ids in given.values()}) > 1:
+        checked = {name: self._checked(name, layers) for name in self._tables}
+        if len(sizes := {ids.shape for ids in checked.values()}) > 1:
             raise InputError(f"layers must have one shape, not {sorted(sizes)}")
         height, width = sizes.pop()
         picture = np.empty((height * self.cell, width * self.cell, _CHANNELS), np.uint8)
-        for name, ids in given.items():
+        for name, ids in checked.items():
             _paint_layer(as_rows(0), ids[None, None], picture[None, None], **self._tables[name])
         return picture
 
@@ -146,12 +144,12 @@ class RGBObservationWrapper(BaseParallelWrapper):
         whole = None
         if self.palette is None:
             whole = draw(replace(self.env.unwrapped.batch.scene(), caption=""), self.cell)
-        return {agent: self._picture(seen, whole) for agent, seen in observations.items()}
+        return {agent: self._picture(obs, whole) for agent, obs in observations.items()}
 
-    def _picture(self, seen: Any, whole: Any) -> Any:
-        if isinstance(seen, dict) and seen.keys() == _WITH_OBJECTIVE:
-            return {**seen, "observation": self._picture(seen["observation"], whole)}
-        return whole.copy() if self.palette is None else self.palette.paint(self.layers(seen))
+    def _picture(self, obs: Any, whole: Any) -> Any:
+        if isinstance(obs, dict) and obs.keys() == _WITH_OBJECTIVE:
+            return {**obs, "observation": self._picture(obs["observation"], whole)}
+        return whole.copy() if self.palette is None else self.palette.paint(self.layers(obs))
 
 
 def _picture_space(size: tuple[int, ...], cell: int) -> spaces.Box:

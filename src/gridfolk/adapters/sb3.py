@@ -10,12 +10,10 @@ from gymnasium import spaces
 
 from gridfolk._base.errors import InputError, MissingExtraError, StateError
 from gridfolk._base.settings import section, whole_in_range
-from gridfolk.adapters import _percepts
-from gridfolk.adapters._single import open_viewer, shape_of, show
-from gridfolk.assembly._batch import Batch
-from gridfolk.assembly._step import Percept, Step
-from gridfolk.engine._arrays import Array
-from gridfolk.engine._spec import Group
+from gridfolk.adapters import conversion
+from gridfolk.adapters.single_env import open_viewer, shape_of, show
+from gridfolk.assembly import Batch, Percept, Step
+from gridfolk.engine import Array, Group
 
 try:
     from stable_baselines3.common.vec_env import VecEnv
@@ -50,15 +48,15 @@ class GridfolkVecEnv(VecEnv):
         if "num_envs" in options:
             raise InputError("counts agents' slots in Stable-Baselines3; give num_worlds", ["num_envs"])
         num_worlds = whole_in_range("num_worlds", num_worlds, 1)
-        self.batch = _percepts.open_batch(world_id, options, num_envs=num_worlds, seed=seed, threads=threads)
+        self.batch = conversion.open_batch(world_id, options, num_envs=num_worlds, seed=seed, threads=threads)
         self._groups, self._others = _learning_groups(self.batch, group), others
-        self.agents = [agent for own in self._groups for agent in own.agents]
+        self.agents = [agent for member_group in self._groups for agent in member_group.agents]
         self._actions: Any = None
-        seen = _percepts.observation_space(self.batch, self._groups[0])
-        if isinstance(seen, spaces.Dict):
-            seen = spaces.Dict(list(_unnested(seen).items()))
+        obs_space = conversion.observation_space(self.batch, self._groups[0])
+        if isinstance(obs_space, spaces.Dict):
+            obs_space = spaces.Dict(list(_unnested(obs_space).items()))
         slots = self.batch.num_envs * len(self.agents)
-        super().__init__(slots, seen, copy.deepcopy(self._groups[0].action_space))
+        super().__init__(slots, obs_space, copy.deepcopy(self._groups[0].action_space))
 
     def reset(self) -> Any:
         step = self.batch.reset(self._seeds[0], self._options[0])
@@ -83,7 +81,7 @@ class GridfolkVecEnv(VecEnv):
         if done.any():
             finals = self._observations(step.final, step.done)
             for line, slot in enumerate(np.flatnonzero(done).tolist()):
-                infos[slot]["terminal_observation"] = _percepts.map_leaves(itemgetter(line), finals)
+                infos[slot]["terminal_observation"] = conversion.map_leaves(itemgetter(line), finals)
                 infos[slot]["TimeLimit.truncated"] = bool(step.truncated[slot // len(self.agents)])
         return self._observations(step), rewards, done, infos
 
@@ -130,12 +128,12 @@ class GridfolkVecEnv(VecEnv):
         rest = self.batch.sample_actions() if self._others is None else self._others(self.batch.latest)
         return {**rest, self._groups[0].name: chosen}
 
-    def _observations(self, percept: Percept, worlds: Any = _percepts.EVERY_WORLD) -> Any:
-        seen = [_percepts.observations(self.batch, group, percept, worlds) for group in self._groups]
-        if not isinstance(seen[0], dict):
-            return self._in_slots(seen)
-        parts = [_unnested(own) for own in seen]
-        return {key: self._in_slots([own[key] for own in parts]) for key in parts[0]}
+    def _observations(self, percept: Percept, worlds: Any = conversion.EVERY_WORLD) -> Any:
+        by_group = [conversion.observations(self.batch, group, percept, worlds) for group in self._groups]
+        if not isinstance(by_group[0], dict):
+            return self._in_slots(by_group)
+        parts = [_unnested(obs) for obs in by_group]
+        return {key: self._in_slots([obs[key] for obs in parts]) for key in parts[0]}
 
     def _in_slots(self, by_group: list[Array]) -> Array:
         joined = np.concatenate(by_group, axis=1)

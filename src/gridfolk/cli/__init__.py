@@ -3,6 +3,6 @@
 Each command imports what it needs when it runs, so that `--help` loads neither Numba nor PyTorch.
 """
 
-from gridfolk.cli._app import main
+from gridfolk.cli.app import main
 
 __all__ = ["main"]

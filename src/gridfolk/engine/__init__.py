@@ -1,8 +1,18 @@
 """All that a world's author needs: the contract, kernels, random streams, grid mechanics and scenes."""
 
 from gridfolk._base.settings import Real, Settings, Whole
-from gridfolk.engine._arrays import Array, Arrays, Rows
-from gridfolk.engine._grid import (
+from gridfolk.engine.arrays import (
+    Array,
+    Arrays,
+    Observation,
+    Rows,
+    agent_name,
+    as_rows,
+    for_all_agents,
+    leaves,
+    read_only,
+)
+from gridfolk.engine.grid import (
     COL_STEP,
     EAST,
     NORTH,
@@ -13,13 +23,35 @@ from gridfolk.engine._grid import (
     on_grid,
     random_free_cell,
 )
-from gridfolk.engine._kernels import kernel
-from gridfolk.engine._passes import Compiled, Pass
-from gridfolk.engine._random import random_below, random_normal, random_order, random_true, random_uniform
-from gridfolk.engine._scene import AGENT_COLORS, Scene, Sprite
-from gridfolk.engine._simd import simd
-from gridfolk.engine._spec import Group, WorldSpec
-from gridfolk.engine._world import World
+from gridfolk.engine.jit.chains import Calls, chain, run_calls
+from gridfolk.engine.jit.kernels import (
+    INTERPRETED,
+    SIMD_WIDTH,
+    cpu_has,
+    kernel,
+    read_cell,
+    recording_compilations,
+    simd,
+    specialise,
+)
+from gridfolk.engine.options import Cell, is_list, layout_option, read_cells, rename_max_steps, warn_of_unused
+from gridfolk.engine.passes import BoundPass, Compiled, Pass, bind, bind_all, is_python, pass_name
+from gridfolk.engine.random import (
+    derive_seed,
+    first_uniform_below,
+    mix_bits,
+    new_streams,
+    random_below,
+    random_normal,
+    random_order,
+    random_true,
+    random_uniform,
+)
+from gridfolk.engine.scene import AGENT_COLORS, Color, Scene, Shape, Sprite
+from gridfolk.engine.simulation import Allocator, Shard, Simulation, check_batch_memory
+from gridfolk.engine.spec import LIFECYCLE_ATOMS, Group, WorldSpec
+from gridfolk.engine.threads import ThreadPool
+from gridfolk.engine.world import World
 
 __all__ = [
     "AGENT_COLORS",

@@ -1,21 +1,8 @@
 """Learners, and the contract for writing one. PyTorch loads only with a neural learner."""
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from gridfolk._base.lazy import load_lazily as _load_lazily
-from gridfolk._base.settings import Real, Whole
-from gridfolk.assembly._step import Percept
-from gridfolk.learners._contract import Actor, Learner, Task
-from gridfolk.learners._registry import list_learners, register_learner
-from gridfolk.learners._settings import LearnerSettings
-from gridfolk.learners._transition import Transition
-from gridfolk.learners.base import BaseAlgorithm
-from gridfolk.learners.registry import get, list_algorithms, register
-
-if TYPE_CHECKING:
-    from gridfolk.learners._baselines import A2C, A3C, CQL, DQN, IQL, ActorCritic, MixedTrainer
-
-_HOMES = dict.fromkeys(("A2C", "A3C", "CQL", "DQN", "IQL", "ActorCritic", "MixedTrainer"), "_baselines")
+__getattr__, __dir__, _ = lazy_loader.attach_stub(__name__, __file__)
 
 __all__ = [
     "A2C",
@@ -40,7 +27,3 @@ __all__ = [
     "register",
     "register_learner",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    return _load_lazily(__name__, _HOMES, name)

@@ -116,7 +116,7 @@ def _in_range(choice: Any, top: int, what: str) -> int:
     return int(choice)
 
 
-@kernel
+@kernel(vectorize=False)
 def decode_actions(rows: Rows, head_action: Array, choice: Array, first: int, lookup: Array) -> None:
     """Turn the engine's actions of the agents from `first` on into a choice for each subspace."""
     for world in rows:

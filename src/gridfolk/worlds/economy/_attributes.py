@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk._base.trees import Shared, Tree, capture_attributes, from_tree, restore_attributes, to_tree
+from gridfolk._base.trees import Shared, Tree, from_tree, to_tree
 from gridfolk.engine import Arrays
+from gridfolk.plugins import capture_attributes, restore_attributes
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import BuiltIn
 from gridfolk.worlds.economy._environment import BaseEnvironment, parts_of

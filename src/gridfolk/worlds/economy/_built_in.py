@@ -13,8 +13,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from gridfolk._base.settings import Settings
-from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, run_calls
 from gridfolk.worlds.economy._actions import ActionTable, subspaces_of
 from gridfolk.worlds.economy._component import BaseComponent
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER

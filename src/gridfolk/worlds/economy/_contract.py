@@ -1,6 +1,5 @@
 """What the methods of scenarios and components must return, and the errors for when they do not."""
 
-import inspect
 import math
 import numbers
 import reprlib
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gridfolk._base.errors import PluginError, suggest
+from gridfolk._base.errors import suggest
+from gridfolk.plugins import ContractError, contract_error
 
 AGENTS, PLANNER, PLANNER_VIEWS = RECEIVERS = ("agents", "planner", "planner_views")
 """The keys under which a batch method returns things. The last is what the planner sees of each agent."""
@@ -17,15 +17,8 @@ Structure = dict[str, dict[str, tuple[int, ...] | None]]
 """Shapes by agent and key. None stands for a value that is not numeric."""
 
 
-class ContractError(PluginError, ValueError):
-    """A scenario or component gave something that its contract does not allow."""
-
-
 def breach(part: Any, method: str, what: str) -> ContractError:
-    """An error that names the method, and where it is written."""
-    code = getattr(inspect.unwrap(getattr(part, method)), "__code__", None)
-    place = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
-    return ContractError(f"{place}{type(part).__name__}.{method} {what}")
+    return contract_error(getattr(part, method), what, f"{type(part).__name__}.{method}")
 
 
 def by_agent(part: Any, method: str, returned: Any, names: Sequence[str]) -> dict[str, Any]:

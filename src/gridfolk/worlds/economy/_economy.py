@@ -11,10 +11,23 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import SettingRow
 from gridfolk._base.trees import Tree
-from gridfolk.adapters._inputs import Cell, layout_option, read_cells
-from gridfolk.engine import Array, Arrays, Compiled, Group, Pass, Rows, Scene, World, WorldSpec, kernel
-from gridfolk.engine._calls import Calls
-from gridfolk.engine._passes import bind
+from gridfolk.engine import (
+    Array,
+    Arrays,
+    Calls,
+    Cell,
+    Compiled,
+    Group,
+    Pass,
+    Rows,
+    Scene,
+    World,
+    WorldSpec,
+    bind,
+    kernel,
+    layout_option,
+    read_cells,
+)
 from gridfolk.worlds.economy._actions import decode_actions
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._atoms import Atoms
@@ -303,14 +316,14 @@ def _require_finite_rewards(env: BaseEnvironment, state: Arrays, rows: Rows) -> 
         raise breach(env, "compute_reward_batch", what)
 
 
-@kernel
+@kernel(vectorize=False)
 def _add_rewards(rows: Rows, paid: Array, reward: Array) -> None:
     for line in range(len(rows)):
         for agent in range(reward.shape[1]):
             reward[rows[line], agent] += paid[line, agent]
 
 
-@kernel
+@kernel(vectorize=False)
 def _first_not_finite(rows: Rows, reward: Array) -> int:
     """An agent's index, or -1."""
     for world in rows:
@@ -320,7 +333,7 @@ def _first_not_finite(rows: Rows, reward: Array) -> int:
     return -1
 
 
-@kernel
+@kernel(vectorize=False)
 def _begin_episode(
     rows: Rows, completions: Array, just_ended: Array, choice: Array, planner_choice: Array
 ) -> None:
@@ -333,7 +346,7 @@ def _begin_episode(
                 chosen.flat[index] = 0
 
 
-@kernel
+@kernel(vectorize=False)
 def _note_end(rows: Rows, step_count: Array, just_ended: Array, horizon: int) -> None:
     for world in rows:
         just_ended[world] = step_count[world] >= horizon

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.catalogue import ECONOMY
-from gridfolk._base.errors import InputError, InputTypeError, UnknownNameError, suggest
+from gridfolk._base.errors import InputError, InputTypeError, MissingKeyError, UnknownNameError, suggest
 from gridfolk._base.settings import section, whole_in_range
-from gridfolk.assembly._registry import register_world
-from gridfolk.engine import Array, Arrays, Rows, Scene
-from gridfolk.engine._random import new_streams
+from gridfolk.assembly import register_world
+from gridfolk.engine import Array, Arrays, Rows, Scene, new_streams
 from gridfolk.worlds.economy._actions import ActionTable, subspaces_of
 from gridfolk.worlds.economy._agents import BaseAgent, agent_registry
 from gridfolk.worlds.economy._component import BaseComponent, component_registry
@@ -23,7 +22,6 @@ from gridfolk.worlds.economy._face import World
 from gridfolk.worlds.economy._logs import new_dense_log
 from gridfolk.worlds.economy._observer import Observations
 from gridfolk.worlds.economy._options import (
-    REQUIRED,
     EnvironmentOptions,
     component_list,
     refuse_unknown,
@@ -65,7 +63,7 @@ class BaseEnvironment(Part):
         given = {name: value for name, value in locals().items() if name in EnvironmentOptions.model_fields}
         refuse_unknown(type(self), unknown)
         for missing in (name for name in ("components", "n_agents", "world_size") if given[name] is None):
-            raise InputError(REQUIRED, [missing])
+            raise MissingKeyError("is required", [missing])
         take_options(self, EnvironmentOptions, given)
         self.world_size: list[int] = list(self.world_size)
         self.num_agents = self.n_agents + 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gridfolk._base.errors import InputError, StateError
-from gridfolk._base.limits import require_memory
+from gridfolk._base.limits import check_memory
 from gridfolk.engine import Array, Arrays, Rows, WorldSpec, random_order
 from gridfolk.worlds.economy._actions import ActionTable
 from gridfolk.worlds.economy._agents import PLANNER_IDX, BaseAgent, agent_registry
@@ -139,7 +139,7 @@ class World:
         if self.arrays.spec is not None:
             raise StateError(f"a batch cannot grow; declare the array {name!r} in __init__")
         size = math.prod(shape) * np.dtype(dtype).itemsize + sum(a.nbytes for a in self._named.values())
-        require_memory(size, f"one world with its {name}", "Use a smaller economy")
+        check_memory(size, f"one world with its {name}", "Use a smaller economy")
         self._hold({**self._named, name: np.full((1, *shape), fill, dtype)})
 
     def declare_field(self, name: str) -> None:

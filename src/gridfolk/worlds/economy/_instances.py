@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk._base.limits import require_memory
+from gridfolk._base.limits import check_memory
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays, Rows
 from gridfolk.worlds.economy._attributes import (
@@ -64,7 +64,7 @@ class Instances:
             own["layers"] = own["layers"].astype(np.uint8)
         if self.per_world:
             each = _INSTANCE_BYTES + 2 * sum(array.nbytes for array in own.values())
-            require_memory(count * each, f"{count:,} scenario objects", "Use a smaller num_envs")
+            check_memory(count * each, f"{count:,} scenario objects", "Use a smaller num_envs")
         arrays = {name: array.repeat(count, axis=0) for name, array in own.items()}
         self.each = [self.build_one() for _ in range(count)] if self.per_world else []
         for row, env in enumerate(self.each):

@@ -12,9 +12,9 @@ import lz4.frame
 import numpy as np
 
 from gridfolk._base.errors import InputError, StorageError
-from gridfolk._base.files import write_whole
+from gridfolk._base.files import atomic_write
 from gridfolk._base.settings import whole_in_range
-from gridfolk.engine._random import derive_seed
+from gridfolk.engine import derive_seed
 from gridfolk.worlds.economy._contract import breach
 from gridfolk.worlds.economy._entities import COIN
 from gridfolk.worlds.economy._face import World
@@ -72,7 +72,7 @@ def save_episode_log(
     """Write the last logged episode as JSON in an LZ4 frame."""
     level = whole_in_range("compression_level", compression_level, 0, lz4.frame.COMPRESSIONLEVEL_MAX)
     text = json.dumps(env.previous_episode_dense_log).encode()
-    write_whole(Path(filepath), lz4.frame.compress(text, compression_level=level, content_checksum=True))
+    atomic_write(Path(filepath), lz4.frame.compress(text, compression_level=level, content_checksum=True))
 
 
 def load_episode_log(filepath: str | os.PathLike[str]) -> DenseLog:

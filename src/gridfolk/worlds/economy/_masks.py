@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import suggest
-from gridfolk.engine import Arrays, Rows
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import Arrays, Calls, Rows, run_calls
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import masks_in_place
 from gridfolk.worlds.economy._component import BaseComponent

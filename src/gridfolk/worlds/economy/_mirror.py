@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gridfolk.engine import Array
-from gridfolk.worlds.economy._contract import ContractError
+from gridfolk.plugins import ContractError
 from gridfolk.worlds.economy._terrain import OFF_MAP
 
 if TYPE_CHECKING:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid
-from gridfolk.engine._calls import Calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, on_grid
 from gridfolk.worlds.economy._components._gather import MOVES, open_moves
 from gridfolk.worlds.economy._contract import AGENTS
 from gridfolk.worlds.economy._driver import steps_with_user_code
@@ -46,7 +45,7 @@ class Nearby:
         )
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _put_resource(seen: Array, layers: Array, channel: int, row: int, col: int, radius: int) -> None:
     nearest, left, right, above, below = 0, 0.0, 0.0, 0.0, 0.0
     seen[0] = seen[1] = seen[2] = seen[3] = 0
@@ -69,7 +68,7 @@ def _put_resource(seen: Array, layers: Array, channel: int, row: int, col: int, 
     seen[6], seen[7] = above / (above + 1), below / (below + 1)
 
 
-@kernel
+@kernel(vectorize=False)
 def _observe(
     rows: Rows,
     layers: Array,

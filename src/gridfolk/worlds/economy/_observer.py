@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gridfolk.engine import Array
-from gridfolk.engine._calls import run_calls
+from gridfolk.engine import Array, run_calls
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._built_in import observes_in_place
 from gridfolk.worlds.economy._contract import (

@@ -11,7 +11,6 @@ from gridfolk._base.errors import InputError, InputTypeError, suggest
 from gridfolk._base.limits import MAX_AGENTS, MAX_HORIZON, MAX_MAP_SIDE
 from gridfolk._base.settings import Real, SettingRow, Settings, Whole
 
-REQUIRED = "is required"
 MAX_COMPONENTS = 100
 Amount = Annotated[Real, Field(ge=0, le=1e100)]
 Share = Annotated[Real, Field(ge=0, le=1)]

@@ -13,8 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gridfolk.engine import Array, Arrays, Rows, kernel, random_uniform
-from gridfolk.engine._arrays import as_rows, read_only
+from gridfolk.engine import Array, Arrays, Rows, as_rows, kernel, random_uniform, read_only
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, batch_array, by_receiver
 from gridfolk.worlds.economy._face import World
@@ -154,7 +153,7 @@ def random_uniforms(state: Arrays, rows: Rows, shape: Sequence[int] = ()) -> Arr
     return drawn
 
 
-@kernel
+@kernel(vectorize=False)
 def _fill_uniform(rows: Rows, rng: Array, drawn: Array) -> None:
     for line in range(len(rows)):
         for index in range(drawn.shape[1]):

@@ -9,8 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.errors import GridfolkError, PluginError
-from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, run_calls
 from gridfolk.worlds.economy._built_in import observes_in_place
 from gridfolk.worlds.economy._contract import (
     AGENTS,

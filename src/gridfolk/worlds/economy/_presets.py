@@ -10,13 +10,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from gridfolk._base.errors import GridfolkError, InputError, PluginError
+from gridfolk._base.errors import GridfolkError, InputError, MissingKeyError, PluginError
 from gridfolk._base.settings import SettingRow, Settings
-from gridfolk.adapters._inputs import rename_max_steps
+from gridfolk.engine import rename_max_steps
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._environment import BaseEnvironment, require_complete, scenario_registry
 from gridfolk.worlds.economy._options import (
-    REQUIRED,
     EnvironmentOptions,
     argument_table,
     component_list,
@@ -98,8 +97,8 @@ class Blueprint:
     def build(self) -> BaseEnvironment:
         try:
             env = self.scenario(**copy.deepcopy(self.arguments))
-        except InputError as error:
-            missing = str(error.key[0]) if error.key and error.cause == REQUIRED else ""
+        except MissingKeyError as error:
+            missing = str(error.key[0])
             if missing not in _FALLBACKS or missing in self.arguments:
                 raise
             self.arguments[missing] = _FALLBACKS[missing]

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gridfolk.engine import AGENT_COLORS, Array, Arrays, Scene, Sprite
-from gridfolk.engine._scene import Color, Shape
+from gridfolk.engine import AGENT_COLORS, Array, Arrays, Color, Scene, Shape, Sprite
 from gridfolk.worlds.economy._entities import COIN, landmark_registry, resource_registry
 from gridfolk.worlds.economy._face import World
 

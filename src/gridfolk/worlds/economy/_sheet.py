@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridfolk._base.limits import require_memory
-from gridfolk.engine import Array, Arrays, Rows, kernel
-from gridfolk.engine._calls import Calls
+from gridfolk._base.limits import check_memory
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS, RECEIVERS
 
 TIME = "time"
@@ -71,7 +70,7 @@ class Sheet:
         floats = sum(
             self._members(r) * math.prod(seen.shape) for r in RECEIVERS for seen in self.keys[r].values()
         )
-        require_memory(floats * 4, "one world's observations", "Use a smaller map, view or number of agents")
+        check_memory(floats * 4, "one world's observations", "Use a smaller map, view or number of agents")
 
     def images(self, receiver: str) -> list[str]:
         return self._images[receiver]
@@ -141,7 +140,7 @@ def observing_time(state: Arrays, target: Target, unit: int) -> Calls:
     yield (_observe_time, state.step_count, unit, *target[:4])
 
 
-@kernel
+@kernel(vectorize=False)
 def _observe_time(
     rows: Rows,
     step_count: Array,
@@ -159,7 +158,7 @@ def _observe_time(
             planner[world, column] = step_count[world] / unit
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_field(rows: Rows, values: Array, unit: float, agents: Array, column: int) -> None:
     """Show each agent its own entry of `values`, as a share of `unit`; 0 if that is 0."""
     for world in rows:

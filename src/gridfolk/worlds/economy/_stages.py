@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gridfolk._base.errors import GridfolkError, PluginError
-from gridfolk.engine import Arrays, Pass, Rows
-from gridfolk.engine._calls import Calls, chain, run_calls
+from gridfolk.engine import Arrays, Calls, Pass, Rows, chain, run_calls
 from gridfolk.worlds.economy._environment import parts_of
 from gridfolk.worlds.economy._instances import Instances
 from gridfolk.worlds.economy._part import is_batched, is_ours

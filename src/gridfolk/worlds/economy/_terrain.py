@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gridfolk.engine import Array, kernel, on_grid, random_below, simd
-from gridfolk.engine._simd import read_cell
+from gridfolk.engine import Array, kernel, on_grid, random_below, read_cell, simd
 from gridfolk.worlds.economy._entities import PUBLIC
 
 ROW, COL = 0, 1
@@ -16,7 +15,7 @@ _BLIND_DRAWS = 32
 Cells = tuple[tuple[int, int], ...]
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _accessible(layers: Array, owners: Array, solid: Array, agent: int, cells: Cells) -> int:
     """One bit for each cell. No branch depends on the map, so all the reads wait for memory together."""
     height, width, depth = layers.shape
@@ -33,7 +32,7 @@ def _accessible(layers: Array, owners: Array, solid: Array, agent: int, cells: C
     return allowed
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def open_cells(layers: Array, owners: Array, loc: Array, solid: Array, agent: int, cells: Cells) -> int:
     """One bit for each of the cells that is accessible and has nobody on it."""
     # No map of occupants is kept, so whoever writes `loc` cannot leave one stale.
@@ -57,7 +56,7 @@ def can_occupy(
     return open_cells(layers, owners, loc, solid, agent, ((row, col),)) != 0
 
 
-@kernel
+@kernel(vectorize=False)
 def map_accessibility(layers: Array, owners: Array, solid: Array, result: Array) -> None:
     for agent in range(result.shape[0]):
         for row in range(result.shape[1]):
@@ -65,7 +64,7 @@ def map_accessibility(layers: Array, owners: Array, solid: Array, result: Array)
                 result[agent, row, col] = is_accessible(layers, owners, solid, agent, row, col)
 
 
-@kernel
+@kernel(vectorize=False)
 def random_open_cell(
     rng: Array, layers: Array, owners: Array, loc: Array, solid: Array, agent: int, top: int, bottom: int
 ) -> tuple[int, int]:
@@ -88,7 +87,7 @@ def random_open_cell(
     return chosen
 
 
-@kernel
+@kernel(vectorize=False)
 def nearest_open_cell(
     layers: Array, owners: Array, loc: Array, solid: Array, agent: int, row: int, col: int
 ) -> tuple[int, int]:

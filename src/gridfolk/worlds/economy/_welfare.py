@@ -19,7 +19,7 @@ def quasilinear_utility(coin: Any, labor: Any, exponent: float, labor_cost: floa
     return coin - labor_cost * labor**exponent
 
 
-@kernel
+@kernel(vectorize=False)
 def gini(coin: Array) -> float:
     n, total, gaps = len(coin), 0.0, 0.0
     for agent in range(n):
@@ -29,7 +29,7 @@ def gini(coin: Array) -> float:
     return 2 * gaps / (2 * n * total + 1e-10) * n / max(1, n - 1)
 
 
-@kernel
+@kernel(vectorize=False)
 def equality_times_productivity(coin: Array, weight: float) -> float:
     total = 0.0
     for amount in coin:
@@ -37,7 +37,7 @@ def equality_times_productivity(coin: Array, weight: float) -> float:
     return (1 - weight * gini(coin)) * total / len(coin)
 
 
-@kernel
+@kernel(vectorize=False)
 def inverse_income_mean(income: Array, values: Array) -> float:
     weights, total = 0.0, 0.0
     for agent in range(len(income)):

@@ -1,5 +1,5 @@
 """Level-Based Foraging: players with levels collect food that needs enough combined level beside it."""
 
-from gridfolk.worlds.foraging._world import Foraging
+from gridfolk.worlds.foraging.world import Foraging
 
 __all__ = ["Foraging"]

@@ -1,38 +1,8 @@
 """Predator-prey: `PredatorPrey-v0` on the engine, and PPAGE's interface over the same rules."""
 
-from gridfolk.worlds.predator_prey._building import build_agents, build_environment, load_all_configs
-from gridfolk.worlds.predator_prey._world import PredatorPrey
-from gridfolk.worlds.predator_prey.actions import (
-    ActionSpace,
-    CrossActionSpace,
-    DiscreteActionSpace,
-    SpeedDiscreteActionSpace,
-)
-from gridfolk.worlds.predator_prey.core import Agent, GridWorldEnv
-from gridfolk.worlds.predator_prey.observations import (
-    AbsoluteObservation,
-    CompactObservation,
-    DefaultObservation,
-    LocalOnlyObservation,
-    LocalRadiusObservation,
-    ObservationBuilder,
-    RelativeObservation,
-)
-from gridfolk.worlds.predator_prey.registry import (
-    get_action_space,
-    get_observation_builder,
-    get_reward_function,
-    register_action_space,
-    register_observation,
-    register_reward,
-)
-from gridfolk.worlds.predator_prey.rewards import (
-    BaseReward,
-    PredatorDistanceReward,
-    RewardFunction,
-    SurvivalReward,
-)
-from gridfolk.worlds.predator_prey.wrappers import SpeedWrapper
+import lazy_loader
+
+__getattr__, __dir__, _ = lazy_loader.attach_stub(__name__, __file__)
 
 __all__ = [
     "AbsoluteObservation",

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gridfolk.worlds.predator_prey._rules import move_budget
-from gridfolk.worlds.predator_prey._state import as_moves
-from gridfolk.worlds.predator_prey.actions._built_in import DEFAULT_ACTIONS
-from gridfolk.worlds.predator_prey.actions._moves import STAY, moves_of
+from gridfolk.worlds.predator_prey.actions.built_in import DEFAULT_ACTIONS
+from gridfolk.worlds.predator_prey.actions.moves import STAY, moves_of
+from gridfolk.worlds.predator_prey.rules import move_budget
+from gridfolk.worlds.predator_prey.state import as_moves
 
 __all__ = ["SpeedWrapper"]
 

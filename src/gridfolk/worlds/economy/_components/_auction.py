@@ -7,8 +7,7 @@ from pydantic import Field
 
 from gridfolk._base.limits import MAX_HORIZON
 from gridfolk._base.settings import Settings, Whole
-from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.engine._calls import Calls
+from gridfolk.engine import Array, Arrays, Calls, Rows
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._components import _order_book as rules

@@ -8,9 +8,17 @@ from pydantic import Field
 
 from gridfolk._base.errors import UnknownNameError, suggest
 from gridfolk._base.settings import Settings
-from gridfolk.adapters._inputs import warn_of_unused
-from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid, random_order
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import (
+    Array,
+    Arrays,
+    Calls,
+    Rows,
+    kernel,
+    on_grid,
+    random_order,
+    run_calls,
+    warn_of_unused,
+)
 from gridfolk.worlds.economy._agents import BaseAgent
 from gridfolk.worlds.economy._built_in import MOBILE_AGENT, BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
@@ -146,7 +154,7 @@ class Build(BuiltInComponent):
         return {**each, "total_builds": houses.sum(axis=(1, 2))}
 
 
-@kernel
+@kernel(vectorize=False)
 def _draw_skills(
     rows: Rows, rng: Array, skill: Array, pay: Array, distribution: int, payment: float, highest: float
 ) -> None:
@@ -158,7 +166,7 @@ def _draw_skills(
                 pay[world, agent] *= pay_multiplier(skill[world, agent], highest)
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _can_build(layers: Array, place: Array, inventory: Array, cost: Array) -> bool:
     for resource in range(len(cost)):
         if cost[resource] and inventory[resource] < cost[resource]:
@@ -171,7 +179,7 @@ def _can_build(layers: Array, place: Array, inventory: Array, cost: Array) -> bo
     return True
 
 
-@kernel
+@kernel(vectorize=False)
 def _build_houses(
     rows: Rows,
     builder: int,
@@ -218,7 +226,7 @@ def _build_houses(
                 agent_labels[world, agent, BUILT] = True
 
 
-@kernel
+@kernel(vectorize=False)
 def _allow_building(
     rows: Rows, layers: Array, loc: Array, inventory: Array, cost: Array, mask: Array, start: int
 ) -> None:

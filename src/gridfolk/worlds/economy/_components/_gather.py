@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from gridfolk._base.settings import Settings
-from gridfolk.engine import Array, Arrays, Rows, kernel, on_grid, random_order, random_uniform
-from gridfolk.engine._calls import Calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, on_grid, random_order, random_uniform
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._contract import AGENTS
@@ -85,7 +84,7 @@ class Gather(BuiltInComponent):
         yield (_allow_moves, state.layers, state.owners, state.loc, self.world._layers.solid, mask, starts[0])
 
 
-@kernel
+@kernel(vectorize=False)
 def _draw_bonus(rows: Rows, rng: Array, bonus: Array, distribution: int) -> None:
     for world in rows:
         for agent in range(bonus.shape[1]):
@@ -100,7 +99,7 @@ def _beside(place: Array, move: int) -> tuple[int, int]:
     return place[ROW] + ROW_MOVE[move], place[COL] + COL_MOVE[move]
 
 
-@kernel
+@kernel(vectorize=False)
 def _gather(
     rows: Rows,
     rng: Array,
@@ -149,7 +148,7 @@ def open_moves(layers: Array, owners: Array, loc: Array, solid: Array, agent: in
     return open_cells(layers, owners, loc, solid, agent, cells)
 
 
-@kernel
+@kernel(vectorize=False)
 def _allow_moves(
     rows: Rows, layers: Array, owners: Array, loc: Array, solid: Array, mask: Array, start: int
 ) -> None:

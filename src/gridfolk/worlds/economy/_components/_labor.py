@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from gridfolk._base.settings import Real, Settings
-from gridfolk.engine import Array, Arrays, Rows, kernel
-from gridfolk.engine._calls import Calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 from gridfolk.worlds.economy._contract import AGENTS
@@ -55,7 +54,7 @@ class SimpleLabor(BuiltInComponent):
         yield (_allow_work, state.step_count, bool(self.mask_first_step), mask, self.n_agents, starts[0])
 
 
-@kernel
+@kernel(vectorize=False)
 def _work(
     rows: Rows,
     choice: Array,
@@ -76,7 +75,7 @@ def _work(
                 inventory[world, agent, coin] += hours * skill[world, agent]
 
 
-@kernel
+@kernel(vectorize=False)
 def _allow_work(rows: Rows, step_count: Array, waits: bool, mask: Array, n: int, start: int) -> None:
     for world in rows:
         allowed = not (waits and step_count[world] == 0)

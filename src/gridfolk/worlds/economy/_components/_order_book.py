@@ -46,7 +46,7 @@ def _count(book: Array, open_orders: Array, agent: int, price: int, change: int)
     open_orders[agent] += change
 
 
-@kernel
+@kernel(vectorize=False)
 def place_orders(
     rows: Rows,
     orders: Array,
@@ -83,7 +83,7 @@ def place_orders(
                         endogenous[world, agent, labor] += order_labor
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _best_ask(asks: Array, count: int, barred: int) -> int:
     """The key of the lowest ask that is not agent `barred`'s. Keys order by price and then by place."""
     best = _NO_ORDER
@@ -94,7 +94,7 @@ def _best_ask(asks: Array, count: int, barred: int) -> int:
     return best
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _best_match(orders: Array, order_count: Array) -> tuple[int, int]:
     """The places of the best bid that another agent's ask meets, and of the best such ask; or (-1, -1).
 
@@ -117,7 +117,7 @@ def _best_match(orders: Array, order_count: Array) -> tuple[int, int]:
     return best & _PLACE, (rival if bids[best & _PLACE, AGENT] == seller else lowest) & _PLACE
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _remove(listed: Array, count: int, start: int, stop: int) -> None:
     later, moved = listed[stop:count].flat, listed[start:].flat
     for index in range(len(later)):
@@ -129,7 +129,7 @@ def _has_new_order(listed: Array, count: int) -> bool:
     return bool((count > 0) & (listed[np.uint32(max(count, 1) - 1), AGE] == 0))
 
 
-@kernel
+@kernel(vectorize=False)
 def match_orders(
     rows: Rows,
     orders: Array,
@@ -186,7 +186,7 @@ def match_orders(
                     agent_labels[world, agent, TRADED] = True
 
 
-@kernel
+@kernel(vectorize=False)
 def age_orders(
     rows: Rows,
     orders: Array,
@@ -217,7 +217,7 @@ def age_orders(
                     order_count[world, market, side] -= expired
 
 
-@kernel
+@kernel(vectorize=False)
 def allow_orders(
     rows: Rows,
     open_orders: Array,
@@ -244,7 +244,7 @@ def allow_orders(
                     )
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _market_rate(history: Array) -> float:
     trades, turnover = 0.0, 0.0
     for price in range(len(history)):
@@ -253,7 +253,7 @@ def _market_rate(history: Array) -> float:
     return turnover / max(0.001, trades)
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_books(
     rows: Rows,
     book: Array,
@@ -291,7 +291,7 @@ def observe_books(
                     seen[other_asks + price] = np.int32(asks[n, price] - asks[agent, price])
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _put_quotes(seen: Array, book: Array, agent: int, rate: float) -> None:
     """`QUOTES`, with prices as shares of the highest. The planner, as agent n, has no orders of its own."""
     n, top = book.shape[1] - 1, book.shape[2] - 1
@@ -310,7 +310,7 @@ def _put_quotes(seen: Array, book: Array, agent: int, rate: float) -> None:
         )
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_quotes(
     rows: Rows,
     book: Array,

@@ -1,7 +1,6 @@
 """Sharing all Coin equally, at every step."""
 
-from gridfolk.engine import Array, Arrays, Rows, kernel
-from gridfolk.engine._calls import Calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
 
@@ -17,7 +16,7 @@ class WealthRedistribution(BuiltInComponent):
         yield (_share_equally, state.inventory, state.escrow, self.world._coin, self.n_agents)
 
 
-@kernel
+@kernel(vectorize=False)
 def _share_equally(rows: Rows, inventory: Array, escrow: Array, coin: int, n: int) -> None:
     for world in rows:
         total = 0.0

@@ -22,7 +22,7 @@ def remember(buffer: Array, counts: Array, income: float, rate: float) -> None:
     counts[UNPOOLED] += 1
 
 
-@kernel(allocates=True)
+@kernel(allocates=True, vectorize=False)
 def set_saez_rates(
     rows: Rows,
     rng: Array,
@@ -64,7 +64,7 @@ def set_saez_rates(
             average[world, bracket] = 0.99 * average[world, bracket] + 0.01 * own[bracket]
 
 
-@kernel
+@kernel(vectorize=False)
 def _update_elasticity(samples: Array, elasticity: Array) -> None:
     """Regress ln(income) on ln(1 - rate). Sums are taken about the first sample, for precision."""
     elasticity[PREVIOUS] = elasticity[LATEST]
@@ -93,7 +93,7 @@ def _bin_of(income: float, width: float) -> int:
     return index + 1 if index < _BINS - 1 and income >= (index + 1) * width else index
 
 
-@kernel
+@kernel(vectorize=False)
 def _binned_rates(
     samples: Array,
     top: float,
@@ -142,7 +142,7 @@ def _binned_rates(
         known, known_rate = index, rate
 
 
-@kernel
+@kernel(vectorize=False)
 def _bracket_rate(binned: Array, cutoffs: Array, bracket: int) -> float:
     if bracket == len(cutoffs) - 1:
         return float(binned[_BINS])

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, run_calls
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._built_in import BuiltInComponent
 from gridfolk.worlds.economy._component import component_registry
-from gridfolk.worlds.economy._components import _saez
-from gridfolk.worlds.economy._components import _tax_rules as rules
+from gridfolk.worlds.economy._components import _saez, _tax_rules as rules
 from gridfolk.worlds.economy._components._tax_options import (
     FEDERAL,
     FEDERAL_RATES,

@@ -8,8 +8,7 @@ from pydantic import Field, model_validator
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_HORIZON
 from gridfolk._base.settings import Real, Settings, Whole
-from gridfolk.adapters._inputs import warn_of_unused
-from gridfolk.engine import Array
+from gridfolk.engine import Array, warn_of_unused
 from gridfolk.worlds.economy._components._tax_rules import TOLERANCE
 from gridfolk.worlds.economy._options import Amount, Share
 

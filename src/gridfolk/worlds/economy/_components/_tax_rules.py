@@ -20,7 +20,7 @@ def annealed(completions: int, warmup: float, slope: float) -> float:
     return min(1.0, max(0.0, slope * (completions - warmup)))
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def bracket_of(cutoffs: Array, income: float) -> int:
     bracket = 0
     for higher in range(1, len(cutoffs)):
@@ -33,7 +33,7 @@ def marginal_rate(cutoffs: Array, rates: Array, income: float) -> float:
     return 0.0 if income < 0 else rates[bracket_of(cutoffs, income)]
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def taxes_due(cutoffs: Array, rates: Array, income: float) -> float:
     due = 0.0
     for bracket in range(len(cutoffs)):
@@ -42,7 +42,7 @@ def taxes_due(cutoffs: Array, rates: Array, income: float) -> float:
     return due
 
 
-@kernel
+@kernel(vectorize=False)
 def open_books(
     rows: Rows,
     tax_clock: Array,
@@ -67,13 +67,13 @@ def open_books(
             bracket_totals[world, bracket, RATE_SUM] = bracket_totals[world, bracket, OCCUPANTS] = 0
 
 
-@kernel
+@kernel(vectorize=False)
 def set_cap(rows: Rows, cap: Array, completions: Array, warmup: float, slope: float, rate_max: float) -> None:
     for world in rows:
         cap[world] = annealed(completions[world], warmup, slope) * rate_max
 
 
-@kernel
+@kernel(vectorize=False)
 def set_given_rates(rows: Rows, tax_clock: Array, rates: Array, cap: Array, given: Array) -> None:
     """`given` has a line for each world, or one for all."""
     for world in rows:
@@ -82,7 +82,7 @@ def set_given_rates(rows: Rows, tax_clock: Array, rates: Array, cap: Array, give
                 rates[world, bracket] = min(given[world % len(given), bracket], cap[world])
 
 
-@kernel
+@kernel(vectorize=False)
 def set_chosen_rates(
     rows: Rows, tax_clock: Array, rates: Array, choice: Array, columns: Array, grid: Array
 ) -> None:
@@ -94,7 +94,7 @@ def set_chosen_rates(
                     rates[world, bracket] = grid[chosen - 1]
 
 
-@kernel
+@kernel(vectorize=False)
 def allow_rates(
     rows: Rows,
     tax_clock: Array,
@@ -115,7 +115,7 @@ def allow_rates(
                 mask[world, planner, start + index] = grid[index] <= highest
 
 
-@kernel
+@kernel(vectorize=False)
 def assess(
     rows: Rows,
     tax_clock: Array,
@@ -140,7 +140,7 @@ def assess(
                 bill[MARGINAL_RATE] = marginal_rate(cutoffs, rates[world], bill[INCOME])
 
 
-@kernel
+@kernel(vectorize=False)
 def collect(
     rows: Rows,
     tax_clock: Array,
@@ -171,7 +171,7 @@ def collect(
             baseline[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
 
 
-@kernel
+@kernel(vectorize=False)
 def record(
     rows: Rows,
     tax_clock: Array,
@@ -210,7 +210,7 @@ def record(
                 remember(saez_buffer[world], saez_counts[world], bill[INCOME], bill[MARGINAL_RATE])
 
 
-@kernel
+@kernel(vectorize=False)
 def tick(rows: Rows, tax_clock: Array, period: int) -> None:
     for world in rows:
         tax_clock[world] = 1 if tax_clock[world] >= period else tax_clock[world] + 1
@@ -228,7 +228,7 @@ def _put_period(
         seen[incomes_at + agent] = incomes[agent] * unit
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_tax(
     rows: Rows,
     tax_clock: Array,

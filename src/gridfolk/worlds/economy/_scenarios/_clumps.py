@@ -13,7 +13,7 @@ _CELL_VISITS = 5_000_000
 _FEWEST_ROUNDS = 20
 
 
-@kernel(allocates=True)
+@kernel(allocates=True, vectorize=False)
 def draw_sources(
     rows: Rows, rng: Array, weights: Array, targets: Array, clumpiness: Array, chosen: Array
 ) -> None:
@@ -47,7 +47,7 @@ def draw_sources(
                 break
 
 
-@kernel
+@kernel(vectorize=False)
 def _draw_keys(rng: Array, world: int, weights: Array, keys: Array, chosen: Array) -> None:
     for cell in range(keys.size):
         weight = weights.flat[cell]
@@ -55,7 +55,7 @@ def _draw_keys(rng: Array, world: int, weights: Array, keys: Array, chosen: Arra
         chosen.flat[cell] = False
 
 
-@kernel
+@kernel(vectorize=False)
 def _scatter(keys: Array, free: Array, chosen: Array, count: int) -> int:
     """Take up to `count` free cells with the smallest finite keys, found by bisection."""
     if count <= 0:
@@ -74,7 +74,7 @@ def _scatter(keys: Array, free: Array, chosen: Array, count: int) -> int:
     return taken
 
 
-@kernel
+@kernel(vectorize=False)
 def _grow(rng: Array, world: int, free: Array, chosen: Array, noisy: Array, sums: Array) -> int:
     """Add the free cells where a random 7 x 7 filter of the noisy map is positive. Returns their number."""
     height, width = free.shape
@@ -94,7 +94,7 @@ def _grow(rng: Array, world: int, free: Array, chosen: Array, noisy: Array, sums
     return added
 
 
-@kernel(allocates=True)
+@kernel(allocates=True, vectorize=False)
 def deal_zones(
     rows: Rows, rng: Array, zones: Array, block_rows: int, block_cols: int, weights: Array
 ) -> None:

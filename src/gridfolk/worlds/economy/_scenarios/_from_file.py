@@ -128,7 +128,7 @@ class SplitLayout(LayoutFromFile):
         self._deal(state, rows, best_first, np.array(bands, np.int64), True)
 
 
-@kernel
+@kernel(vectorize=False)
 def _deal_ranks(
     rows: Rows,
     rng: Array,

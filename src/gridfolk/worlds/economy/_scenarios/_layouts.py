@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridfolk._base.errors import InputError, suggest
-from gridfolk._base.text import read_text
+from gridfolk._base.files import read_text
 from gridfolk.engine import Array
 
 WOOD, STONE, WATER, BARE = "W", "S", "@", " "

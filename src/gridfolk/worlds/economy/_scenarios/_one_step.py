@@ -6,9 +6,7 @@ from pydantic import Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings
-from gridfolk.adapters._inputs import warn_of_unused
-from gridfolk.engine import Array, Arrays, Rows, kernel
-from gridfolk.engine._calls import Calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, warn_of_unused
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER
 from gridfolk.worlds.economy._environment import scenario_registry
 from gridfolk.worlds.economy._options import Amount, Share
@@ -86,7 +84,7 @@ class OneStepEconomy(UtilityScenario):
         return {**metrics, "util/avg_agent": utility[:, :-1].mean(axis=1), "util/p": utility[:, -1]}
 
 
-@kernel
+@kernel(vectorize=False)
 def _observe_society(
     rows: Rows, inventory: Array, escrow: Array, coin: int, coin_held: Array, planner: Array, at: Array
 ) -> None:

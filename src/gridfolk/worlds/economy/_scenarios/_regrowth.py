@@ -4,11 +4,10 @@ Scanning the map would cost more than the rest of a step. So the sources are lis
 health, whenever `map_edited` is set, and a source is only looked at if its draw is below that bound.
 """
 
-from gridfolk.engine import Array, Rows, kernel
-from gridfolk.engine._random import first_uniform_below
+from gridfolk.engine import Array, Rows, first_uniform_below, kernel
 
 
-@kernel
+@kernel(vectorize=False)
 def regrow(
     rows: Rows,
     rng: Array,
@@ -51,7 +50,7 @@ def regrow(
         map_edited[world] = False
 
 
-@kernel
+@kernel(vectorize=False)
 def _list(health: Array, channel: int, block: int, listed: Array) -> tuple[int, float]:
     count, highest = 0, 0.0
     for row in range(health.shape[0]):
@@ -63,7 +62,7 @@ def _list(health: Array, channel: int, block: int, listed: Array) -> tuple[int, 
     return count, highest
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _mean_health(health: Array, channel: int, block: int, row: int, col: int, halfwidth: int) -> float:
     total = 0.0
     for near_row in range(max(0, row - halfwidth), min(health.shape[0], row + halfwidth + 1)):

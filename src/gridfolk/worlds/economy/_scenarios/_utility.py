@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridfolk.engine import Array, Arrays, Rows, kernel
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, run_calls
 from gridfolk.worlds.economy._agents import PLANNER_IDX
 from gridfolk.worlds.economy._built_in import BuiltIn
 from gridfolk.worlds.economy._contract import number_for_each
@@ -155,7 +154,7 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
         return dict(zip(SOCIAL_METRICS, measured, strict=True))
 
 
-@kernel
+@kernel(vectorize=False)
 def _empty_hands(
     rows: Rows,
     inventory: Array,
@@ -177,7 +176,7 @@ def _empty_hands(
                 endogenous[world, agent, quantity] = 0
 
 
-@kernel
+@kernel(vectorize=False)
 def _evaluate(
     rows: Rows,
     inventory: Array,
@@ -212,7 +211,7 @@ def _evaluate(
             own[n] = inverse_income_mean(incomes[world], held if welfare == _WEIGHTED_COIN else own)
 
 
-@kernel
+@kernel(vectorize=False)
 def _pay_changes(rows: Rows, utility: Array, present: Array, rewarding_steps: Array, paid: Array) -> None:
     n = utility.shape[1] - 1
     for world in rows:
@@ -226,7 +225,7 @@ def _pay_changes(rows: Rows, utility: Array, present: Array, rewarding_steps: Ar
         rewarding_steps[world] += total > 0
 
 
-@kernel
+@kernel(vectorize=False)
 def _measure(coin: Array, incomes: Array, utility: Array, measured: Array) -> None:
     for line in range(len(coin)):
         measured[0, line] = coin[line].sum()

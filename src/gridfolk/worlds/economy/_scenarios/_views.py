@@ -8,8 +8,7 @@ import functools
 
 import numpy as np
 
-from gridfolk.engine import Array, Rows, kernel, simd
-from gridfolk.engine._simd import SIMD_WIDTH, read_cell
+from gridfolk.engine import SIMD_WIDTH, Array, Rows, kernel, read_cell, simd
 from gridfolk.worlds.economy._terrain import COL, NOBODY, ROW
 
 _SELF, _FIRST_AGENT = 1, 2
@@ -20,7 +19,7 @@ def on_map_flags(side: int, depth: int) -> Array:
     return np.tile(np.arange(depth) == depth - 1, side).astype(np.float32)
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _zero(array: Array) -> None:
     entries = array.flat
     for index in range(len(entries)):
@@ -36,7 +35,7 @@ def _copy_piece(
         target[np.uint64(write + at + index)] = flag if flag else health
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_layers(
     rows: Rows, layers: Array, loc: Array, windows: Array, flags: Array, size: tuple[int, int, int]
 ) -> None:
@@ -72,7 +71,7 @@ def observe_layers(
                 read, write = read + width * depth, write + side * depth
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_whole_map(rows: Rows, layers: Array, maps: Array) -> None:
     """`layers` is (worlds, cells, depth) and `maps` (worlds, observers, cells, depth - 1)."""
     for world in rows:
@@ -87,7 +86,7 @@ def _code(agent: np.int16, observer: np.int16) -> np.int16:
     return np.int16(0 if agent < 0 else _SELF if agent == observer else agent + _FIRST_AGENT)
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _put_owners(seen: Array, owners: Array, top: int, left: int, own: np.int16) -> None:
     (lines, span), (height, width), source, target = seen.shape, owners.shape, owners.flat, seen.flat
     first, start = max(0, -top), max(0, -left)
@@ -98,7 +97,7 @@ def _put_owners(seen: Array, owners: Array, top: int, left: int, own: np.int16) 
         read, write = read + width, write + span
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _put_agents(seen: Array, loc: Array, top: int, left: int, own: np.int16) -> None:
     """Those out of view go on the first cell, which is put right at the end. That needs no branch."""
     (lines, span), cells, first = seen.shape, seen.flat, np.int16(0)
@@ -114,7 +113,7 @@ def _put_agents(seen: Array, loc: Array, top: int, left: int, own: np.int16) -> 
     cells[0] = first
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed: bool, mobile: bool) -> None:
     """`maps` is (worlds, observers, planes, lines, span): windows around mobile agents, or whole maps."""
     planes, lines, span = maps.shape[2:]
@@ -129,7 +128,7 @@ def observe_indices(rows: Rows, owners: Array, loc: Array, maps: Array, windowed
             _put_agents(seen[planes - 1], loc[world], top, left, own)
 
 
-@kernel(inline=True)
+@kernel(inline=True, vectorize=False)
 def _put_holdings(seen: Array, at: Array, held: Array, scale: float, row: float, col: float) -> None:
     """`at` lists the columns of nothing, of the inventory, or of the inventory and the location."""
     for resource in range(min(len(at), len(held))):
@@ -138,7 +137,7 @@ def _put_holdings(seen: Array, at: Array, held: Array, scale: float, row: float,
         seen[at[len(held)]], seen[at[len(held) + 1]] = row, col
 
 
-@kernel
+@kernel(vectorize=False)
 def observe_holdings(
     rows: Rows,
     inventory: Array,

@@ -9,9 +9,7 @@ from pydantic import Field
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_MAP_SIDE
 from gridfolk._base.settings import Settings, Whole
-from gridfolk.adapters._inputs import warn_of_unused
-from gridfolk.engine import Array, Arrays, Rows, kernel
-from gridfolk.engine._calls import Calls, run_calls
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, run_calls, warn_of_unused
 from gridfolk.worlds.economy._contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy._entities import source_block
 from gridfolk.worlds.economy._options import Amount, Share
@@ -212,13 +210,13 @@ class WoodAndStone(UtilityScenario):
         return metrics
 
 
-@kernel
+@kernel(vectorize=False)
 def _warm_up(rows: Rows, progress: Array, constant: float, weight: Array) -> None:
     for world in rows:
         weight[world] = 1 - np.exp(-progress[world] / constant) if constant else 1.0
 
 
-@kernel
+@kernel(vectorize=False)
 def _scatter_agents(rows: Rows, rng: Array, layers: Array, owners: Array, loc: Array, solid: Array) -> bool:
     for world in rows:
         stream, places = rng[world : world + 1], loc[world]

@@ -5,7 +5,7 @@ from typing import Any
 
 from gymnasium import spaces
 
-from gridfolk.rewards._params import screen_params
+from gridfolk.plugins import screen_params
 
 __all__ = ["ActionSpace"]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gridfolk.worlds.predator_prey.actions import DiscreteActionSpace
+from gridfolk.worlds.predator_prey.actions.built_in import DiscreteActionSpace
 
 __all__ = ["Agent"]
 

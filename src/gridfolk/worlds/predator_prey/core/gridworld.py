@@ -8,26 +8,20 @@ from gymnasium import spaces
 
 from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.settings import as_real, section, whole_in_range
-from gridfolk.adapters._inputs import layout_option
-from gridfolk.engine import Array
-from gridfolk.rendering._viewer import RENDER_MODES, Viewer, checked_mode
-from gridfolk.rewards._breaches import checked_payments
-from gridfolk.worlds.predator_prey._drawing import MAX_WINDOW, scene_of, square_picture
-from gridfolk.worlds.predator_prey._rules import (
-    move_and_capture,
-    obstacle_count,
-    place_layout,
-    random_start,
-    read_layout,
-)
-from gridfolk.worlds.predator_prey._state import ONLY_ROW
-from gridfolk.worlds.predator_prey.actions import ActionSpace, DiscreteActionSpace
-from gridfolk.worlds.predator_prey.actions._built_in import DEFAULT_ACTIONS
-from gridfolk.worlds.predator_prey.actions._moves import moves_of
-from gridfolk.worlds.predator_prey.core._row import Row, load_layout, load_step, shape_of
+from gridfolk.engine import Array, layout_option
+from gridfolk.rendering import RENDER_MODES, Viewer, checked_mode
+from gridfolk.rewards import checked_rewards
+from gridfolk.worlds.predator_prey.actions.base import ActionSpace
+from gridfolk.worlds.predator_prey.actions.built_in import DEFAULT_ACTIONS, DiscreteActionSpace
+from gridfolk.worlds.predator_prey.actions.moves import moves_of
 from gridfolk.worlds.predator_prey.core.agent import Agent
-from gridfolk.worlds.predator_prey.observations import DefaultObservation
-from gridfolk.worlds.predator_prey.rewards import BaseReward
+from gridfolk.worlds.predator_prey.core.sync import Row, load_layout, load_step, shape_of
+from gridfolk.worlds.predator_prey.observations.distances import DefaultObservation
+from gridfolk.worlds.predator_prey.render import MAX_WINDOW, scene_of, square_picture
+from gridfolk.worlds.predator_prey.reset import obstacle_count, place_layout, random_start, read_layout
+from gridfolk.worlds.predator_prey.rewards.built_in import BaseReward
+from gridfolk.worlds.predator_prey.rules import move_and_capture
+from gridfolk.worlds.predator_prey.state import ONLY_ROW
 
 __all__ = ["GridWorldEnv"]
 
@@ -153,7 +147,7 @@ class GridWorldEnv:
         if self.reward_fn is None:
             reward = dict.fromkeys(row.names, 0.0)
         else:
-            reward = checked_payments(self.reward_fn, self.reward_fn(self), row.names)
+            reward = checked_rewards(self.reward_fn, self.reward_fn(self), row.names)
         if self.render_mode == "human":
             self.render()
         return {

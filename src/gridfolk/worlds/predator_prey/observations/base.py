@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.rewards._params import screen_params
-from gridfolk.worlds.predator_prey._state import BYSTANDER, role_of
+from gridfolk.plugins import screen_params
+from gridfolk.worlds.predator_prey.state import BYSTANDER, role_of
 
 __all__ = ["ObservationBuilder"]
 

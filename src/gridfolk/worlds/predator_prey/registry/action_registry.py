@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from gridfolk._base.names import NameTable
+from gridfolk.plugins import Registry
 from gridfolk.worlds.predator_prey import actions
 from gridfolk.worlds.predator_prey.actions.base import ActionSpace
 
 __all__ = ["get_action_space", "register_action_space"]
 
-ACTION_SPACES: NameTable[ActionSpace] = NameTable(
+ACTION_SPACES: Registry[ActionSpace] = Registry(
     "action space",
     ActionSpace,
     {

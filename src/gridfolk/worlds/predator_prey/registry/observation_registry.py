@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from gridfolk._base.names import NameTable
+from gridfolk.plugins import Registry
 from gridfolk.worlds.predator_prey import observations
 from gridfolk.worlds.predator_prey.observations.base import ObservationBuilder
 
 __all__ = ["get_observation_builder", "register_observation"]
 
-OBSERVATIONS: NameTable[ObservationBuilder] = NameTable(
+OBSERVATIONS: Registry[ObservationBuilder] = Registry(
     "observation",
     ObservationBuilder,
     {

@@ -1,0 +1,42 @@
+"""Tables as plain text."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+_MOST_METRICS = 12
+
+
+def print_table(rows: Iterable[Sequence[str]]) -> None:
+    """Aligned columns, which wrap only in a terminal."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    for row in rows:
+        table.add_row(*row)
+    for column in table.columns:
+        column.overflow = "fold"
+    console = Console(
+        width=shutil.get_terminal_size((10**4, 0)).columns, markup=False, emoji=False, highlight=False
+    )
+    for line in console.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
+
+
+def print_scores(summary: Mapping[str, Any], all_metrics: bool = True) -> None:
+    """An evaluation, in the form that `result.json` has."""
+    rows = [("episodes", f"{summary['episodes']:,}"), ("length", _number(summary["length"]))]
+    for kind in ("return", "group_return"):
+        rows += [(f"{kind}/{name}", _number(value)) for name, value in summary[kind].items()]
+    for name, value in summary.get("satisfaction", {}).items():
+        low, high = summary["satisfaction_interval"][name]
+        rows.append((f"satisfaction/{name}", f"{value:.3f}  (95% interval {low:.3f} to {high:.3f})"))
+    metrics = [(f"metrics/{name}", _number(value)) for name, value in summary["metrics"].items()]
+    if not all_metrics and len(metrics) > _MOST_METRICS:
+        metrics[_MOST_METRICS:] = [("...", f"{len(metrics) - _MOST_METRICS} more in result.json")]
+    print_table([*rows, *metrics])
+
+
+def _number(value: float | None) -> str:
+    return "none" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

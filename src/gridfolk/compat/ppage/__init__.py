@@ -1,0 +1,1 @@
+"""PPAGE's trainers and config folders."""

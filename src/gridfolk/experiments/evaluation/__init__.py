@@ -1,0 +1,1 @@
+"""Scoring policies, and the statistics of episodes and of runs."""

@@ -1,0 +1,1 @@
+"""Run folders: their files, resuming them, and loading their policies."""

@@ -1,0 +1,1 @@
+"""Sweeps that repeat a paper's experiments."""

@@ -1,0 +1,1 @@
+"""What `gridfolk list`, `play` and `bench` do."""

@@ -1,0 +1,110 @@
+"""Finishing a run: the final evaluations, `result.json`, and then the pictures."""
+
+import importlib.metadata
+import json
+import platform
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gridfolk._base.files import atomic_write
+from gridfolk._base.storage import save_tree
+from gridfolk._base.trees import Tree
+from gridfolk.experiments.config.fingerprint import Fingerprint
+from gridfolk.experiments.config.resolve import Experiment
+from gridfolk.experiments.evaluation.evaluate import evaluate_finally, notes_on_gaps
+from gridfolk.experiments.evaluation.policy_map import PolicyMap, policy_hash, policy_tree
+from gridfolk.experiments.evaluation.transfer import with_training_world
+from gridfolk.experiments.runs.folder import RESULT_FORMAT, RunFolder
+from gridfolk.experiments.runs.metrics import read_metrics
+from gridfolk.experiments.runs.pictures import save_curve, save_episode
+from gridfolk.experiments.runs.run import LAST_STATE_FOR_BEST, Run, restore_policies
+from gridfolk.experiments.training.trainer import Trainer
+
+_PACKAGES = ("gridfolk", "numpy", "numba", "torch")
+
+
+def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dict[str, Any]:
+    experiment, notes = trainer.reached(), trainer.closing_notes()
+    policies, policy = PolicyMap.of(trainer.collector.learners), policy_tree(trainer.collector.learners)
+    best = trainer.best or {"steps": trainer.steps, "policy": policy}
+    at_best = replace(experiment, carried=best.get("carried", experiment.carried))
+    final = absolute = evaluate_finally(experiment, policies)
+    if best["steps"] != trainer.steps:
+        absolute = evaluate_finally(at_best, restore_policies(experiment, best["policy"]))
+        if experiment.carried is not None and "carried" not in best:
+            notes.append(LAST_STATE_FOR_BEST)
+    save_policy(folder, experiment, policy, at_best.carried)
+    save_tree(folder.best_policy, with_training_world(best["policy"], experiment))
+    by_episode = {
+        "checkpoints": trainer.checkpoints,
+        "final": final.to_tree(),
+        "absolute": absolute.to_tree(),
+    }
+    save_tree(folder.evaluations, by_episode)
+    result = _describe(trainer, policy) | {
+        "notes": [*trainer.all_notes(), *notes, *notes_on_gaps(final.summary())],
+        "fingerprint": fingerprint,
+        "evaluation": final.summary(),
+        "absolute": {"steps": best["steps"], **absolute.summary()},
+    }
+    # Those of a run that has been extended show an earlier policy.
+    for picture in (folder.curve, folder.episode):
+        if picture.is_file():
+            picture.unlink()
+    atomic_write(folder.result, json.dumps(result, indent=2, allow_nan=False) + "\n")
+    return result
+
+
+def save_policy(folder: RunFolder, reached: Experiment, policy: Tree, carried_at_best: Tree = None) -> None:
+    if reached.carried is not None or folder.world_state.exists():
+        save_tree(folder.world_state, {"last": reached.carried, "best": carried_at_best})
+    save_tree(folder.policy, with_training_world(policy, reached))
+
+
+def draw_missing_pictures(experiment: Experiment, folder: RunFolder) -> None:
+    """From the folder of a finished run, which no failure here can harm."""
+    config, run = experiment.config, Run(folder, experiment)
+    drawings: dict[Path, Callable[[Path], None]] = {
+        folder.curve: lambda path: save_curve(
+            path, read_metrics(folder.metrics), config.world, config.num_envs or 1
+        ),
+        folder.episode: lambda path: save_episode(path, run.reached(), run.policies(), config.seed),
+    }
+    for path, draw in drawings.items():
+        if config.pictures and not path.exists():
+            try:
+                draw(path)
+            except Exception as error:
+                warnings.warn(
+                    f"{path} could not be drawn ({type(error).__name__}: {error}). The result is saved; "
+                    "train again to draw it, or set `pictures: false`",
+                    stacklevel=1,
+                )
+
+
+def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:
+    config = trainer.experiment.config
+    learners = {
+        group: {"name": assignment.name, "execution": learner.execution}
+        for assignment, learner in zip(
+            trainer.experiment.assignments, trainer.collector.learners, strict=True
+        )
+        for group in assignment.groups
+    }
+    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return {
+        "format": RESULT_FORMAT,
+        "world": config.world,
+        "steps": config.steps or trainer.steps,
+        "steps_played": trainer.steps,
+        "episodes": trainer.episodes,
+        "seed": config.seed,
+        "wall_seconds": round(trainer.seconds, 3),
+        "policy_sha256": policy_hash(policy),
+        "versions": versions | {"python": platform.python_version()},
+        "learners": learners,
+        "python_passes": list(trainer.collector.batch.python_passes),
+    }

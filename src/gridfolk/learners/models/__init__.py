@@ -1,0 +1,1 @@
+"""The networks that neural learners share, and their optimiser."""

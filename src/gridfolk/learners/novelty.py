@@ -1,0 +1,58 @@
+"""The novelty bonus, which needs only an agent's own atoms and so works in any world."""
+
+import numpy as np
+
+from gridfolk._base.errors import InputError
+from gridfolk.assembly import Batch, Step
+from gridfolk.engine import Array, Group, kernel
+
+_HALVING_VISITS = 1000.0
+
+
+class Novelty:
+    """Pays `scale / sqrt(1 + N / 1000)` the first time in an episode that an agent meets a key.
+
+    A key is a monitor state and one of the agent's own atoms. N counts the group's first meetings with it
+    over all training.
+    """
+
+    def __init__(self, batch: Batch, group: Group) -> None:
+        if not batch.spec.agent_atoms:
+            raise InputError(
+                "needs a world with atoms of each agent's own; this has none", ["learner", "novelty"]
+            )
+        self._group = group
+        states = 1 if batch.objective is None else batch.objective.num_states
+        self.visits = np.zeros((states, len(batch.spec.agent_atoms)), np.int64)
+        self.met = np.zeros((batch.num_envs, len(group.agents), *self.visits.shape), bool)
+
+    def add_bonus(self, step: Step, states: Array, counted: Array, scale: float, reward: Array) -> None:
+        """Add the bonus to `reward`. It, `states` (before the step) and `counted` are (B, N)."""
+        _add_bonus(
+            step.agent_labels, states, counted, self._group.first, scale, self.visits, self.met, reward
+        )
+
+    def forget(self, worlds: Array) -> None:
+        self.met[worlds] = False
+
+
+@kernel
+def _add_bonus(
+    labels: Array,
+    states: Array,
+    counted: Array,
+    first: int,
+    scale: float,
+    visits: Array,
+    met: Array,
+    reward: Array,
+) -> None:
+    for world in range(met.shape[0]):
+        for member in range(met.shape[1]):
+            agent = first + member
+            state = states[world, agent]
+            for atom in range(labels.shape[2] if counted[world, agent] else 0):
+                if labels[world, agent, atom] and not met[world, member, state, atom]:
+                    met[world, member, state, atom] = True
+                    reward[world, agent] += scale / np.sqrt(1 + visits[state, atom] / _HALVING_VISITS)
+                    visits[state, atom] += 1

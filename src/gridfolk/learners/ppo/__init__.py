@@ -1,0 +1,1 @@
+"""PPO, and the actor-critics that are presets of it."""

@@ -1,0 +1,38 @@
+"""What the forms of Nash-Q do alike."""
+
+from typing import Any
+
+import numpy as np
+
+from gridfolk.engine import Array
+from gridfolk.learners.contract import Task
+from gridfolk.learners.q.base import QLearner
+from gridfolk.learners.q.settings import TwoFormSettings
+from gridfolk.learners.q.sizes import (
+    describe_form,
+)
+from gridfolk.learners.q.tabular.base import TabularLearner
+
+
+class NashQBase(QLearner):
+    Settings = TwoFormSettings
+    joint = central = True
+    execution = "centralised"
+
+    def __init__(self, task: Task, settings: TwoFormSettings) -> None:
+        super().__init__(task, settings)
+        self.notes.append(describe_form(isinstance(self, TabularLearner)))
+        self.notes.append("execution is centralised: all agents play one solution for the global state")
+
+    @classmethod
+    def needs_state(cls, settings: Any) -> bool:
+        return True
+
+    @classmethod
+    def preferred_envs(cls, settings: Any) -> int:
+        return 64
+
+    def log_regrets(self, regrets: Array, unit: float = 1.0) -> None:
+        missed = int(np.count_nonzero(regrets))
+        self.log.add("no_equilibrium", missed, len(regrets))
+        self.log.add("regret", regrets.sum() * unit, missed)

@@ -1,0 +1,48 @@
+"""Probabilistic recursive reasoning (Wen et al. 2019), for discrete actions.
+
+Each agent learns Q(x, a, b) for its own action a and the others' b, and how often they answer a with b:
+
+    rho(b | x, a) = p(b | x, a) * exp(Q(x, a, b) / tau) / Z
+    M(x, a)       = the sum over b of rho(b | x, a) * Q(x, a, b)
+    Q(x, a, b)   <- r + gamma * c * max over legal a' of M(x', a')
+
+It acts on M, so only training needs the others' actions. A finite tau is optimistic: it helps partners to
+meet, and is wrong against a rival.
+
+Departures: p and the exponential, the paper's two models, are multiplied; tau is infinite towards other
+groups; the target is M, as a log-sum-exp would add a bonus at every step; beyond 512 joint actions,
+Q = U(x, a) + the sum of W_j(x, a, b_j) over the 4 nearest agents j of each group. With `cer`, p learns
+from real steps alone, and an imagined state uses the real one's.
+
+Metrics: `tau` is the default temperature as it stands, beside those of the table or network.
+"""
+
+import numpy as np
+
+from gridfolk._base.trees import Tree
+from gridfolk.assembly import Percept
+from gridfolk.engine import Array, kernel
+from gridfolk.learners.contract import Actions, Learner, Task, Unused
+from gridfolk.learners.inputs import Fields
+from gridfolk.learners.q.base import ActorState, QLearner
+from gridfolk.learners.q.counterfactual import Outcomes
+from gridfolk.learners.q.pr2.base import Pr2Base
+from gridfolk.learners.q.pr2.reasoning import Belief, Reasoning, marginals, write_marginals
+from gridfolk.learners.q.pr2.tabular import TabularPr2
+from gridfolk.learners.q.settings import Pr2Settings
+from gridfolk.learners.q.sizes import count_observations, describe_form, wants_table
+from gridfolk.learners.q.tabular.base import Rates, TabularLearner, best_value, step_size
+from gridfolk.learners.q.tabular.table import UNSEEN
+from gridfolk.learners.transition import Transition
+
+
+class Pr2Learner(Pr2Base):
+    """PR2, with a table or a network as the task calls for."""
+
+    @classmethod
+    def create(cls, task: Task, settings: Pr2Settings) -> Learner:
+        if wants_table(settings, count_observations(task, task.group)):
+            return TabularPr2(task, settings)
+        from gridfolk.learners.q.pr2.neural import NeuralPr2
+
+        return NeuralPr2(task, settings)

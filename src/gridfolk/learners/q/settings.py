@@ -1,0 +1,105 @@
+"""The settings of the Q-learners."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from gridfolk._base.errors import InputError
+from gridfolk._base.settings import Real, Whole, as_real
+from gridfolk.learners.settings import Count, LearnerSettings, NeuralSettings, Positive, Share, Weight
+
+Rate = Annotated[Real, Field(gt=0, le=1)]
+
+
+def _as_temperature(value: Any) -> Any:
+    if value == math.inf or str(value).lower() in ("inf", ".inf", "infinity"):
+        return "inf"
+    if value is not None and (value := as_real(value)) <= 0:
+        raise InputError(f"must be above 0, or inf, not {value:g}")
+    return value
+
+
+class QSettings(LearnerSettings):
+    epsilon: Share = Field(1.0, description="An agent's chance of a random legal action, at the start.")
+    min_epsilon: Share = Field(0.05, description="What that chance falls to.")
+    epsilon_share: Rate = Field(0.5, description="The share of the run over which it falls, linearly.")
+    epsilon_decay: Rate | None = Field(None, description="Multiply it by this after each episode instead.")
+    averaging: Share = Field(
+        0.0, description="Outside training, play a copy that moves this share of the way at each update."
+    )
+    cer: bool = Field(False, description="Also learn each step from the monitor's other undecided states.")
+
+
+def keys_of_form(form: type[QSettings]) -> str:
+    """The settings that only a table, or only a network, reads."""
+    return " ".join(form.model_fields.keys() - QSettings.model_fields.keys())
+
+
+class TabularSettings(QSettings):
+    alpha: Rate = Field(0.1, description="The step size.")
+    alpha_power: Rate | None = Field(None, description="Use `visits^-alpha_power` as the step size instead.")
+    capacity: Annotated[Whole, Field(ge=1, le=2**30)] | None = Field(
+        None, description="The most keys that the table may hold. By default, what the memory limit allows."
+    )
+
+
+class MixedSettings(TabularSettings):
+    predator_algo: Literal["iql", "cql"] = Field("cql", description="The learner of the first group.")
+    prey_algo: Literal["iql", "cql"] = Field("iql", description="The learner of the other.")
+
+
+class ReplaySettings(QSettings, NeuralSettings):
+    lr: Positive = Field(1e-3, description="Adam's learning rate.")
+    grad_clip: Positive = Field(10.0, description="The largest gradient norm.")
+    weight_decay: Weight = Field(0.0, description="AdamW's decay, against overfitting a short run.")
+    batch_size: Annotated[Whole, Field(ge=1, le=2**16)] = Field(256, description="Joint steps in an update.")
+    replay_ratio: Annotated[Real, Field(gt=0, le=2**16)] = Field(
+        8.0, description="Steps trained on for each step played."
+    )
+    buffer_size: Count | None = Field(
+        None, description="Joint steps kept. By default 100,000, or as many as fit in 1 GiB."
+    )
+    min_replay_size: Count | None = Field(
+        None, description="Steps played before the first update. By default 5,000, or a tenth of the run."
+    )
+    target_update_interval: Count | None = Field(
+        None, description="Updates between copies to the target network. By default 200; fewer in short runs."
+    )
+    double_dqn: bool = Field(True, description="Choose the next action online; value it with the target.")
+    sequence_length: Annotated[Whole, Field(ge=1, le=1024)] = Field(
+        16, description="With a GRU: the steps of a replayed sequence."
+    )
+    burn_in: Annotated[Whole, Field(ge=0, le=1024)] = Field(
+        8, description="With a GRU: the steps before those, which only warm up its memory."
+    )
+
+
+class DqnSettings(ReplaySettings):
+    dueling: bool = Field(True, description="Learn a state value and advantages, and add them.")
+
+
+class QmixSettings(DqnSettings):
+    mixer_width: Annotated[Whole, Field(ge=1, le=1024)] = Field(32, description="The mixer's hidden units.")
+    hyper_width: Annotated[Whole, Field(ge=1, le=1024)] = Field(
+        64, description="The hidden units of the networks that give the mixer's weights."
+    )
+
+
+class TwoFormSettings(TabularSettings, ReplaySettings):
+    """For a learner of joint-action values, which may keep them in a table or in a network."""
+
+    tabular: bool | None = Field(
+        None, description="A table, not a network. By default, where there are at most 100,000 states."
+    )
+    pairwise: bool | None = Field(
+        None, description="Sum terms of two agents each. By default, above 512 joint actions."
+    )
+
+
+class Pr2Settings(TwoFormSettings):
+    tau: Annotated[float | Literal["inf"] | None, BeforeValidator(_as_temperature)] = Field(
+        None,
+        description="The smaller, the more partners of the same group are expected to help; `inf` only "
+        "counts what they did. By default 0.05 of the range of the returns so far.",
+    )

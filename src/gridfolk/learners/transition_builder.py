@@ -1,0 +1,95 @@
+"""What each agent learns from a step: its reward, whether its return goes on, and whether it counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gridfolk._base.trees import Tree
+from gridfolk.assembly import Batch, Percept, Step
+from gridfolk.engine import Array, Group
+from gridfolk.learners.contract import Learner
+from gridfolk.learners.novelty import Novelty
+from gridfolk.learners.transition import Transition
+
+
+class TransitionBuilder:
+    """Turns steps into transitions. `learning` is bool (N,): the agents whose actions learners choose."""
+
+    def __init__(self, batch: Batch, learners: Sequence[Learner], learning: Array) -> None:
+        self._batch, self._learning = batch, learning
+        shape = (batch.num_envs, len(learning))
+        self._states = np.zeros(shape, np.int16)
+        self._present = self._counted = np.ones(shape, bool)
+        self._teams: list[Group] = []
+        self._novelties: list[tuple[Learner, Novelty]] = []
+        for learner in learners:
+            self._teams += [group for group in learner.task.groups if learner.shares_reward(group)]
+            if learner.settings.novelty:
+                self._novelties += [(learner, Novelty(batch, group)) for group in learner.task.groups]
+            if batch.objective is not None:
+                batch.objective.configure_learning(
+                    learner.task.agents, learner.settings.gamma, learner.sees_time
+                )
+        self._may_cut_short = batch.objective is not None and not any(
+            learner.learns_after_verdict for learner in learners
+        )
+
+    def note_states(self, percept: Percept) -> None:
+        """Keep what the coming step will overwrite."""
+        self._present = percept.active.all & self._learning
+        self._counted = self._present & ~self._done_with_objective(percept)
+        if percept.monitor is not None:
+            self._states = percept.monitor.all.copy()
+
+    def transition(self, step: Step, altered: Array) -> Transition:
+        done, objective = step.done, self._batch.objective
+        reward = step.reward.all.astype(np.float32)
+        for learner, novelty in self._novelties:
+            scale = learner.settings.novelty * learner.fade
+            novelty.add_bonus(step, self._states, self._counted, scale, reward)
+        if objective is None:
+            other_reward = reward.copy() if self._teams else reward
+            final = done if self._batch.spec.horizon_is_final else step.terminated
+            active = np.where(done[:, None], step.final.active.all, step.active.all)
+            bootstrap = (active & ~final[:, None]).astype(np.float32)
+        else:
+            other_reward = reward - (self._batch.arrays.monitor_reward * objective.paid).astype(np.float32)
+            bootstrap = self._batch.arrays.objective_bootstrap.copy()
+        for team in self._teams:
+            _share(reward[:, team.members], bootstrap[:, team.members], step, team)
+        ended = done | self._nobody_counts(step) if self._may_cut_short else done
+        for _, novelty in self._novelties:
+            novelty.forget(ended)
+        actions = self._batch.arrays.head_action
+        return Transition(
+            step, actions, reward, other_reward, bootstrap, self._present, self._counted, ended, altered
+        )
+
+    def state_dict(self) -> Tree:
+        return [[novelty.visits.copy(), novelty.met.copy()] for _, novelty in self._novelties]
+
+    def load_state_dict(self, state: Tree) -> None:
+        for (_, novelty), (visits, met) in zip(self._novelties, state, strict=True):
+            novelty.visits[...], novelty.met[...] = visits, met
+
+    def _done_with_objective(self, percept: Percept) -> Array:
+        """bool (B, N): the agent's verdict is in, and its team's, and nothing else pays it."""
+        if self._batch.objective is None or percept.monitor is None:
+            return np.zeros_like(self._present)
+        over = self._batch.objective.settled(percept.monitor.all)
+        for team in self._teams:
+            over[:, team.members] = over[:, team.members].all(axis=1, keepdims=True)
+        return over
+
+    def _nobody_counts(self, step: Step) -> Array:
+        assert self._batch.objective is not None
+        watched = self._learning | self._batch.objective.judged
+        return np.all(self._done_with_objective(step) | ~watched, axis=1)
+
+
+def _share(reward: Array, bootstrap: Array, step: Step, team: Group) -> None:
+    """Give each member the team's mean reward, and let it look ahead for as long as any member does."""
+    done = step.done[:, None]
+    stays = np.where(done, step.final.active[team.name], step.active[team.name])
+    reward[...] = reward.mean(axis=1, keepdims=True)
+    bootstrap[...] = bootstrap.max(axis=1, keepdims=True) * stays

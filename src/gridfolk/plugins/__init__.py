@@ -1,0 +1,24 @@
+"""Users' code: loading it, the registries of its names, and the one runner for every kind of plug-in."""
+
+from gridfolk.plugins.errors import (
+    ContractError,
+    Method,
+    class_error,
+    contract_error,
+    failure,
+    not_finite,
+    running,
+)
+from gridfolk.plugins.loading import load_plugin
+from gridfolk.plugins.params import read_params, screen_params, unknown_params
+from gridfolk.plugins.registry import Registry, import_object, load_entry_points, record_entry
+from gridfolk.plugins.runner import (
+    PluginPass,
+    build_plugin,
+    checked_numbers,
+    has_batch_method,
+    is_thread_safe,
+    stands_for,
+)
+from gridfolk.plugins.sources import module_files, read_sources
+from gridfolk.plugins.state import SharedState, capture_attributes, restore_attributes

@@ -1,0 +1,161 @@
+"""A scene, checked, as an RGB image or as text."""
+
+import math
+from collections import defaultdict
+from typing import get_args
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from gridfolk._base.errors import InputError, InputTypeError, suggest
+from gridfolk._base.settings import whole_in_range
+from gridfolk.engine import Array, Scene, Shape, Sprite
+from gridfolk.rendering.sprites import INK, brightness, font, sprite_image
+
+_PAPER = (250, 250, 247)
+_FRAME = (150, 152, 156)
+_USUAL_SIDE = 800
+_LARGEST_USUAL_CELL = 56
+_LARGEST_SIDE = 8192
+_SMALLEST_RULED_CELL = 8
+_NARROWEST_CAPTION = 160
+_RULE_SHADE = 0.9
+
+
+def draw(scene: Scene, cell: int | None = None) -> Array:
+    """A new uint8 (height, width, 3) image, with `cell` pixels a cell and the caption under the map.
+
+    By default a cell is as large as keeps the map within about 800 pixels, and at most 56.
+    """
+    validate_scene(scene)
+    longest = max(scene.height, scene.width)
+    if cell is None:
+        cell = min(max(_USUAL_SIDE // longest, 1), _LARGEST_USUAL_CELL)
+    cell = whole_in_range("cell", cell, 1, max(1, min(512, _LARGEST_SIDE // longest)))
+    image = Image.fromarray(_ground(scene, cell))
+    crowds: dict[tuple[int, int], list[Sprite]] = defaultdict(list)
+    for sprite in scene.sprites:
+        if sprite.agent:
+            crowds[sprite.row, sprite.col].append(sprite)
+        else:
+            _place(image, sprite, cell, (0.5, 0.5), sprite.size)
+    for crowd in crowds.values():
+        for sprite, centre in zip(crowd, _seats(len(crowd)), strict=True):
+            size = sprite.size if len(crowd) == 1 else min(sprite.size, _seat_width(len(crowd)))
+            _place(image, sprite, cell, centre, size)
+    if cell >= _SMALLEST_RULED_CELL:
+        ImageDraw.Draw(image).rectangle((0, 0, image.width - 1, image.height - 1), outline=_FRAME)
+    picture = np.array(image)
+    if not scene.caption:
+        return picture
+    width = max(image.width, _NARROWEST_CAPTION)
+    picture = np.pad(picture, ((0, 0), (0, width - image.width), (0, 0)), constant_values=255)
+    return np.concatenate([picture, _caption(scene.caption, width)])
+
+
+def _ground(scene: Scene, cell: int) -> Array:
+    colors = np.empty((scene.height, scene.width, 3), np.uint8)
+    colors[...] = _PAPER if scene.ground is None else scene.ground
+    pixels = colors.repeat(cell, axis=1).repeat(cell, axis=0)
+    if cell >= _SMALLEST_RULED_CELL:
+        ruled = (colors * _RULE_SHADE).astype(np.uint8)
+        pixels[::cell] = ruled.repeat(cell, axis=1)
+        pixels[:, ::cell] = ruled.repeat(cell, axis=0)
+    return pixels
+
+
+def _seat_width(count: int) -> float:
+    # Two sit on the diagonal, where each has more room than in a row.
+    return 0.58 if count == 2 else 1 / math.ceil(math.sqrt(count))
+
+
+def _seats(count: int) -> list[tuple[float, float]]:
+    """The (x, y) centres of agents that share a cell, as shares of the cell."""
+    if count == 2:
+        return [(0.3, 0.3), (0.7, 0.7)]
+    across = math.ceil(math.sqrt(count))
+    top = (1 - math.ceil(count / across) / across) / 2
+    return [((k % across + 0.5) / across, top + (k // across + 0.5) / across) for k in range(count)]
+
+
+def _place(image: Image.Image, sprite: Sprite, cell: int, centre: tuple[float, float], size: float) -> None:
+    # On a very large map a sprite fills its cell, or it would fade from sight.
+    width = cell if cell < 4 else max(2, round(cell * min(size, 2.0)))
+    if cell >= _SMALLEST_RULED_CELL and width % 2 == cell % 2:
+        width -= 1  # so that it is centred between the rules
+    red, green, blue = (int(part) for part in sprite.color)
+    stamp = sprite_image(sprite.shape, (red, green, blue), str(sprite.label), sprite.facing, width)
+    left = int((int(sprite.col) + centre[0]) * cell - width / 2 + 0.5)
+    top = int((int(sprite.row) + centre[1]) * cell - width / 2 + 0.5)
+    image.paste(stamp, (left, top), stamp)
+
+
+def _caption(text: str, width: int) -> Array:
+    """A strip whose height depends only on the number of lines, so that frames keep their size."""
+    lines = text.splitlines()
+    usual = min(max(width // 30, 11), 18)
+    pitch = 2 * round(usual * 0.7)
+    strip = Image.new("RGB", (width, pitch * len(lines) + 6), (255, 255, 255))
+    pen = ImageDraw.Draw(strip)
+    longest = max(font(usual).getlength(line) for line in lines)
+    size = min(usual, max(7, int(usual * (width - 12) / max(longest, 1))))
+    for number, line in enumerate(lines):
+        pen.text((6, 3 + pitch * (number + 0.5)), line, fill=INK, font=font(size), anchor="lm")
+    return np.asarray(strip)
+
+
+_DARK = 0.4
+
+
+def to_text(scene: Scene) -> str:
+    """The map in columns, then the caption.
+
+    A cell shows the glyph and label of its agents, joined by `+`, or else those of its topmost sprite.
+    An empty cell is `.`, or `#` where the ground is dark.
+    """
+    validate_scene(scene)
+    dark = np.zeros((scene.height, scene.width), bool)
+    if scene.ground is not None:
+        dark = brightness(*np.moveaxis(scene.ground, -1, 0)) < _DARK
+    cells = np.where(dark, "#", ".").tolist()
+    occupied = set()
+    for sprite in sorted(scene.sprites, key=lambda sprite: sprite.agent):
+        text = f"{sprite.glyph or sprite.shape[0]}{sprite.label}"
+        if (sprite.row, sprite.col) in occupied:
+            text = f"{cells[sprite.row][sprite.col]}+{text}"
+        elif sprite.agent:
+            occupied.add((sprite.row, sprite.col))
+        cells[sprite.row][sprite.col] = text
+    width = max(len(text) for line in cells for text in line)
+    lines = [" ".join(text.ljust(width) for text in line).rstrip() for line in cells]
+    return "\n".join([*lines, scene.caption] if scene.caption else lines)
+
+
+_SHAPES = get_args(Shape)
+
+
+def validate_scene(scene: Scene) -> None:
+    if not isinstance(scene, Scene):
+        raise InputTypeError(f"only a Scene can be drawn, not {type(scene).__name__}")
+    if scene.height < 1 or scene.width < 1:
+        raise InputError(f"a scene needs at least one cell, not {scene.height}x{scene.width}")
+    shape = (scene.height, scene.width, 3)
+    if scene.ground is not None and np.shape(scene.ground) != shape:
+        raise InputError(f"a scene's ground must have shape {shape}, not {np.shape(scene.ground)}")
+    for sprite in scene.sprites:
+        if not isinstance(sprite, Sprite):
+            raise InputTypeError(f"a scene holds only Sprite objects, not {type(sprite).__name__}")
+        if (
+            isinstance(sprite.color, str)
+            or len(sprite.color) != 3
+            or not all(0 <= c <= 255 for c in sprite.color)
+        ):
+            raise InputError(f"a sprite's color is three numbers from 0 to 255, not {sprite.color!r}")
+        if sprite.shape not in _SHAPES:
+            raise InputError(f"unknown shape {sprite.shape!r}; {suggest(sprite.shape, _SHAPES)}")
+        if not (0 <= sprite.row < scene.height and 0 <= sprite.col < scene.width):
+            raise InputError(
+                f"a {sprite.shape} at ({sprite.row}, {sprite.col}) is off the {shape[0]}x{shape[1]} map"
+            )
+        if sprite.facing not in (None, 0, 1, 2, 3):
+            raise InputError(f"a sprite faces NORTH, EAST, SOUTH or WEST, not {sprite.facing!r}")
