@@ -1,6 +1,6 @@
 """The keys of an experiment file."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -17,7 +17,10 @@ MAX_TRAINING_ENVS = 2**18
 """A learner takes several times the memory of its worlds, so the limit on a batch alone is too loose."""
 ENDLESS_EPISODE_STEPS = 10_000
 """What stands in for the step limit of a world that has none."""
-ADDED_KEYS: dict[str, Any] = {"pictures": True}
+ADDED_KEYS: dict[str, Any] = {
+    "pictures": True,
+    "compile_plugins": False,
+}
 """Keys that the first release lacked, with the value that keeps its behaviour. A `config.yaml` without
 one means that value, whatever today's default is. List every new key here, or in `ADDED_LEARNER_KEYS`."""
 ADDED_LEARNER_KEYS: dict[str, Any] = {}
@@ -88,6 +91,9 @@ class ExperimentConfig(Settings):
     )
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] = Field(
         1, description="For the worlds and for PyTorch. Results repeat for the same count."
+    )
+    compile_plugins: Literal["auto", True, False] = Field(
+        "auto", description="Compile plain-Python plug-ins: `auto` (where it pays), `true` or `false`."
     )
     device: str | None = Field(None, description="The default for learners that have a `device`.")
     evaluation: EvaluationSettings = Field(
