@@ -47,7 +47,7 @@ from gridfolk.engine.random import (
     random_true,
     random_uniform,
 )
-from gridfolk.engine.scene import AGENT_COLORS, Color, Scene, Shape, Sprite
+from gridfolk.engine.scene import AGENT_COLORS, Color, FieldOfView, Scene, Shape, Sprite
 from gridfolk.engine.simulation import Allocator, Shard, Simulation, check_batch_memory
 from gridfolk.engine.spec import LIFECYCLE_ATOMS, Group, WorldSpec
 from gridfolk.engine.threads import ThreadPool
@@ -64,6 +64,7 @@ __all__ = [
     "Array",
     "Arrays",
     "Compiled",
+    "FieldOfView",
     "Group",
     "Pass",
     "Real",

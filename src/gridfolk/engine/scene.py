@@ -1,8 +1,8 @@
 """What a world hands to the renderer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
 from gridfolk.engine.arrays import Array
 
@@ -40,11 +40,38 @@ class Sprite:
     """`NORTH`, `EAST`, `SOUTH` or `WEST`, drawn as a pointer."""
     agent: bool = False
     """Agents that share a cell are drawn side by side. Other sprites lie under them, in order."""
+    name: str = ""
+    """What the legend calls it, such as `food`. An agent goes by its own name."""
+    index: int | None = None
+    """The agent that it shows or, if it is no `agent`, that holds it. By default agents come in order."""
+
+
+@dataclass(frozen=True)
+class FieldOfView:
+    """The rectangle of cells that an agent sees. It may reach past the edges of the map."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+    mask: Array | None = None
+    """bool (height, width), where the agent sees only some of those cells."""
+
+    @classmethod
+    def around(cls, row: int, col: int, radius: int, mask: Array | None = None) -> Self:
+        return cls(row - radius, col - radius, 2 * radius + 1, 2 * radius + 1, mask)
+
+    @classmethod
+    def facing(cls, row: int, col: int, direction: int, ahead: int, behind: int, aside: int) -> Self:
+        """A window that turns with an agent who faces `NORTH`, `EAST`, `SOUTH` or `WEST`."""
+        reach = (ahead, aside, behind, aside)
+        up, right, down, left = (reach[(side - direction) % 4] for side in range(4))
+        return cls(row - up, col - left, up + 1 + down, left + 1 + right)
 
 
 @dataclass(frozen=True)
 class Scene:
-    """One world at one moment."""
+    """One world at one moment. A world without a map gives a scene of one cell."""
 
     height: int
     width: int
@@ -52,3 +79,11 @@ class Scene:
     ground: Array | None = None
     """uint8 (height, width, 3): the colour of each cell. By default near white."""
     caption: str = ""
+    legend: Mapping[str, Color] = field(default_factory=dict)
+    """What colours of the ground mean, as in `{"water": (150, 200, 235)}`."""
+    facts: Sequence[Mapping[str, float | str]] = ()
+    """For each agent in order, what the replay page tells of it, such as its level. By default, its infos."""
+    views: Sequence[FieldOfView | None] = ()
+    """For each agent in order, what it sees."""
+    series: Mapping[str, float] = field(default_factory=dict)
+    """Numbers about the whole world, to chart over time. `price/Wood` and `price/Stone` share a chart."""
