@@ -7,7 +7,7 @@ from small_economies import GATHER, Drizzle
 import gridfolk
 from gridfolk.checks import check_world
 from gridfolk.worlds import economy
-from gridfolk.worlds.economy import _part
+from gridfolk.worlds.economy.api import module as _part
 
 SMALL = {"n_agents": 3, "world_size": [5, 6], "episode_length": 12}
 BUSY = [

@@ -5,9 +5,9 @@ import pytest
 
 import gridfolk
 from gridfolk.worlds import economy
-from gridfolk.worlds.economy._components._auction import ContinuousDoubleAuction
-from gridfolk.worlds.economy._scenarios._from_file import LayoutFromFile
-from gridfolk.worlds.economy._scenarios._layouts import load_layout
+from gridfolk.worlds.economy.builtin_components.auction import ContinuousDoubleAuction
+from gridfolk.worlds.economy.builtin_scenarios.from_file import LayoutFromFile
+from gridfolk.worlds.economy.builtin_scenarios.layouts import load_layout
 
 MAP = "WW @ S;\nW  @ S;\n S @W ;\n"
 

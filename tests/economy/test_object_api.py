@@ -11,7 +11,7 @@ from small_economies import BUILD, GATHER, RIGHT, Drizzle, drawn, give, held, le
 
 import gridfolk
 from gridfolk.worlds import economy
-from gridfolk.worlds.economy._peer_paths import PATHS
+from gridfolk.worlds.economy.peer_paths import PATHS
 
 EVERYTHING = [(name, {}) for name in ("Build", "ContinuousDoubleAuction", "Gather", "PeriodicBracketTax")]
 

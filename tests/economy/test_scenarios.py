@@ -8,8 +8,8 @@ from small_economies import GATHER, RIGHT, drawn, give
 import gridfolk
 from gridfolk.worlds import economy
 from gridfolk.worlds.economy import rewards, social_metrics
-from gridfolk.worlds.economy._scenarios._layouts import BUNDLED, load_layout
-from gridfolk.worlds.economy._skills import ranked_multipliers
+from gridfolk.worlds.economy.builtin_components.skills import ranked_multipliers
+from gridfolk.worlds.economy.builtin_scenarios.layouts import BUNDLED, load_layout
 
 SKILLED = [("Build", {"skill_dist": "pareto", "payment_max_skill_multiplier": 3}), *GATHER]
 

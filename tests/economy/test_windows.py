@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gridfolk.engine.arrays import as_rows
-from gridfolk.worlds.economy._scenarios import _views
+from gridfolk.worlds.economy.builtin_scenarios import views
 
 HEIGHT, WIDTH, DEPTH = 6, 9, 7
 
@@ -25,9 +25,9 @@ def test_a_window_is_a_cut_of_the_padded_map_from_every_cell(radius, dtype):
         np.full((1, n, side * side * DEPTH), 9, np.float32),
         np.full((1, n, 2, side, side), 9, np.int16),
     )
-    flags, size = _views.on_map_flags(side, DEPTH), (HEIGHT, WIDTH, DEPTH)
-    _views.observe_layers(as_rows(0), layers.astype(dtype).reshape(1, -1), loc, windows, flags, size)
-    _views.observe_indices(as_rows(0), owners.astype(np.int16)[None, None], loc, indices, True, True)
+    flags, size = views.on_map_flags(side, DEPTH), (HEIGHT, WIDTH, DEPTH)
+    views.observe_layers(as_rows(0), layers.astype(dtype).reshape(1, -1), loc, windows, flags, size)
+    views.observe_indices(as_rows(0), owners.astype(np.int16)[None, None], loc, indices, True, True)
 
     layers[..., -1] = 1
     margins = ((radius + 1,) * 2,) * 2

@@ -3,17 +3,9 @@
 import sys
 
 from gridfolk.worlds.economy import rewards, social_metrics
-from gridfolk.worlds.economy._agents import BaseAgent, BasicMobileAgent, BasicPlanner, agent_registry
-from gridfolk.worlds.economy._annealing import annealed_tax_limit, annealed_tax_mask
-from gridfolk.worlds.economy._component import BaseComponent, component_registry
-from gridfolk.worlds.economy._components._auction import ContinuousDoubleAuction
-from gridfolk.worlds.economy._components._build import Build
-from gridfolk.worlds.economy._components._gather import Gather
-from gridfolk.worlds.economy._components._labor import SimpleLabor
-from gridfolk.worlds.economy._components._redistribution import WealthRedistribution
-from gridfolk.worlds.economy._components._tax import PeriodicBracketTax
-from gridfolk.worlds.economy._economy import Economy
-from gridfolk.worlds.economy._entities import (
+from gridfolk.worlds.economy.api.agents import BaseAgent, BasicMobileAgent, BasicPlanner, agent_registry
+from gridfolk.worlds.economy.api.component import BaseComponent, component_registry
+from gridfolk.worlds.economy.api.entities import (
     Coin,
     Endogenous,
     House,
@@ -27,17 +19,25 @@ from gridfolk.worlds.economy._entities import (
     landmark_registry,
     resource_registry,
 )
-from gridfolk.worlds.economy._environment import BaseEnvironment, make_env_instance, scenario_registry
-from gridfolk.worlds.economy._face import World
-from gridfolk.worlds.economy._logs import load_episode_log, save_episode_log
-from gridfolk.worlds.economy._maps import Maps
-from gridfolk.worlds.economy._part import random_uniforms
-from gridfolk.worlds.economy._peer_paths import add_peer_paths
-from gridfolk.worlds.economy._plots import plot_equality_and_productivity, plot_incomes, plot_tax_schedule
-from gridfolk.worlds.economy._registry import Registry
-from gridfolk.worlds.economy._scenarios._from_file import LayoutFromFile, SplitLayout
-from gridfolk.worlds.economy._scenarios._one_step import OneStepEconomy
-from gridfolk.worlds.economy._scenarios._uniform import MultiZone, Quadrant, Uniform
+from gridfolk.worlds.economy.api.environment import BaseEnvironment, make_env_instance, scenario_registry
+from gridfolk.worlds.economy.api.logs import load_episode_log, save_episode_log
+from gridfolk.worlds.economy.api.maps import Maps
+from gridfolk.worlds.economy.api.module import random_uniforms
+from gridfolk.worlds.economy.api.registry import Registry
+from gridfolk.worlds.economy.api.world import World
+from gridfolk.worlds.economy.builtin_components.auction import ContinuousDoubleAuction
+from gridfolk.worlds.economy.builtin_components.build import Build
+from gridfolk.worlds.economy.builtin_components.gather import Gather
+from gridfolk.worlds.economy.builtin_components.labor import SimpleLabor
+from gridfolk.worlds.economy.builtin_components.redistribution import WealthRedistribution
+from gridfolk.worlds.economy.builtin_components.tax import PeriodicBracketTax
+from gridfolk.worlds.economy.builtin_components.tax_options import annealed_tax_limit, annealed_tax_mask
+from gridfolk.worlds.economy.builtin_scenarios.from_file import LayoutFromFile, SplitLayout
+from gridfolk.worlds.economy.builtin_scenarios.one_step import OneStepEconomy
+from gridfolk.worlds.economy.builtin_scenarios.uniform import MultiZone, Quadrant, Uniform
+from gridfolk.worlds.economy.peer_paths import add_peer_paths
+from gridfolk.worlds.economy.plots import plot_equality_and_productivity, plot_incomes, plot_tax_schedule
+from gridfolk.worlds.economy.world import Economy
 
 agents, components, scenarios = agent_registry, component_registry, scenario_registry
 resources, landmarks, endogenous = resource_registry, landmark_registry, endogenous_registry

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk.worlds.economy import _welfare
+from gridfolk.worlds.economy import welfare
 from gridfolk.worlds.economy.social_metrics import _vector
 
 __all__ = [
@@ -25,7 +25,7 @@ def isoelastic_coin_minus_labor(
     if np.any(np.less(coin_endowment, 0)):
         raise InputError("must not be negative", ["coin_endowment"])
     return _elementwise(
-        _welfare.isoelastic_utility, coin_endowment, total_labor, isoelastic_eta, labor_coefficient
+        welfare.isoelastic_utility, coin_endowment, total_labor, isoelastic_eta, labor_coefficient
     )
 
 
@@ -36,7 +36,7 @@ def coin_minus_labor_cost(
     if not labor_exponent > 1:
         raise InputError(f"must be above 1, not {labor_exponent}", ["labor_exponent"])
     return _elementwise(
-        _welfare.quasilinear_utility, coin_endowment, total_labor, labor_exponent, labor_coefficient
+        welfare.quasilinear_utility, coin_endowment, total_labor, labor_exponent, labor_coefficient
     )
 
 
@@ -44,7 +44,7 @@ def coin_eq_times_productivity(coin_endowments: Any, equality_weight: float) -> 
     """(weight * equality + 1 - weight) * mean coin."""
     _require_share("equality_weight", equality_weight)
     coin = _vector("coin_endowments", coin_endowments)
-    return float(_welfare.equality_times_productivity(coin, float(equality_weight)))
+    return float(welfare.equality_times_productivity(coin, float(equality_weight)))
 
 
 def inv_income_weighted_coin_endowments(coin_endowments: Any) -> float:
@@ -57,7 +57,7 @@ def inv_income_weighted_utility(coin_endowments: Any, utilities: Any) -> float:
     coin, values = _vector("coin_endowments", coin_endowments), _vector("utilities", utilities)
     if len(coin) != len(values):
         raise InputError(f"needs {len(coin)} numbers, like coin_endowments, not {len(values)}", ["utilities"])
-    return float(_welfare.inverse_income_mean(coin, values))
+    return float(welfare.inverse_income_mean(coin, values))
 
 
 def _elementwise(utility: Any, coin: Any, labor: Any, *parameters: float) -> Any:

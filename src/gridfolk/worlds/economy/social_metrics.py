@@ -6,7 +6,7 @@ import numpy as np
 
 from gridfolk._base.errors import InputError
 from gridfolk.engine import Array
-from gridfolk.worlds.economy._welfare import gini
+from gridfolk.worlds.economy.welfare import gini
 
 __all__ = ["get_equality", "get_gini", "get_productivity"]
 

@@ -1,0 +1,1 @@
+"""AI Economist's objects: scenarios, components, agents, the world and its maps."""
