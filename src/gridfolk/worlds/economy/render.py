@@ -6,7 +6,6 @@ import numpy as np
 
 from gridfolk.engine import AGENT_COLORS, Array, Arrays, Color, Scene, Shape, Sprite
 from gridfolk.worlds.economy.api.entities import COIN, landmark_registry, resource_registry
-from gridfolk.worlds.economy.api.world import World
 
 _BARE = (247, 245, 238)
 _NO_COLOR = (0.5, 0.5, 0.5)
@@ -14,7 +13,8 @@ _OPEN_LANDMARK_TINT = 0.2
 _SHAPES: dict[str, Shape] = {COIN: "star", "Wood": "triangle"}
 
 
-def scene_of(world: World, state: Arrays, row: int) -> Scene:
+def scene_of(env: Any, state: Arrays, row: int) -> Scene:
+    world = env.world
     layers, health = world._layers, state.layers[row]
     ground = np.full((*world.world_size, 3), _BARE, np.float64)
     sprites: list[Sprite] = []

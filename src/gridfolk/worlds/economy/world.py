@@ -213,7 +213,7 @@ class Economy(World):
         return self._instances.view(arrays, row)
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:
-        return scene_of(self._instances.prototype.world, arrays, row)
+        return scene_of(self._instances.prototype, arrays, row)
 
     def positions(self, arrays: Arrays) -> Array | None:
         planners = len(self.spec.agents) - arrays.loc.shape[1]

@@ -170,7 +170,7 @@ class BaseEnvironment(EconomyModule):
         """The map as it stands, for `gridfolk.rendering.draw`."""
         self.world._sync.to_arrays()
         self.world._sync.to_objects()
-        return scene_of(self.world, self.world.arrays, 0)
+        return scene_of(self, self.world.arrays, 0)
 
     def set_agent_component_action(self, agent_idx: int | str, component_name: str, action: int) -> None:
         self.get_agent(agent_idx).set_component_action(component_name, action)
