@@ -6,7 +6,6 @@ import small_worlds as games
 from small_worlds import CORRIDOR, GRID, MATRIX, RELAY, TREADMILL, TWO_STEP, GridGame, play, train
 
 import gridfolk
-from gridfolk.learners.q.base import ActorState
 
 SMALL = {"hidden_layers": [32, 32], "batch_size": 64, "replay_ratio": 4, "lr": 5e-3}
 NEURAL = {"tabular": False, **SMALL}
@@ -32,7 +31,7 @@ def frame_at(learner, world_id, obs=None, monitor=None, **options):
 
 def action_values(learner, frame):
     """(agents, actions), in the units of the reward."""
-    scores = learner.scores(frame, ActorState(learner.task, 1, 0), np.ones(1, bool))[0]
+    scores = learner.scores(frame, learner.actor(1, 0), np.ones(1, bool))[0]
     return scores * getattr(learner, "reward_scale", 1)
 
 
@@ -163,7 +162,7 @@ def corridor_value(learner, monitor):
         return action_values(learner, frame).max()
     if hasattr(learner, "table"):
         return learner.table["values"][learner.rows(frame)].max()
-    return learner.predict(frame, ActorState(learner.task, 1, 0), np.ones(1, bool)).max().item()
+    return learner.predict(frame, learner.actor(1, 0), np.ones(1, bool)).max().item()
 
 
 @pytest.mark.parametrize("cer", [False, True])

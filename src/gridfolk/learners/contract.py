@@ -47,6 +47,8 @@ Actions = Mapping[str, Array]
 """By group: integers (B, n), or (B, n, heads)."""
 Actor = Callable[[Percept, Array], Actions]
 """Chooses actions from a percept of B worlds and a bool (B,) that is true where an episode starts."""
+Explanation = dict[str, dict[str, Array]]
+"""By group: `probabilities` or `q` (B, n, actions), with heads end to end, and `value` (B, n) if known."""
 Unused = Iterator[tuple[str, bool, str]]
 """Rows of: names of settings, with spaces between; whether they have no effect; and the reason."""
 
@@ -163,6 +165,13 @@ class Learner(ABC):
     @abstractmethod
     def load_weights(self, weights: Mapping[str, Array]) -> None:
         """Take what `weights` gave, or raise `InputError` if it does not fit."""
+
+    def explain(self, percept: Percept, starts: Array, actor: Actor | None = None) -> Explanation:
+        """What the policy makes of a percept. An illegal action has probability 0, or a Q of minus infinity.
+
+        A GRU takes its memory from `actor`, which must not have acted on it yet, and is left as it is.
+        """
+        return {}
 
     def alter_starts(self, starts: Array) -> Array | None:
         """A chance to change the monitors of new episodes. Returns bool (B,): those that it changed."""

@@ -7,8 +7,8 @@ import numpy as np
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array
-from gridfolk.learners.contract import Actions, Actor, Learner, Task, Unused
-from gridfolk.learners.sampling import Sampler
+from gridfolk.learners.contract import Actions, Actor, Explanation, Learner, Task, Unused
+from gridfolk.learners.sampling import Sampler, probabilities
 from gridfolk.learners.settings import LearnerSettings
 from gridfolk.learners.transition import Transition
 
@@ -32,6 +32,11 @@ class RandomLearner(Learner):
     def actor(self, num_envs: int, seed: int) -> Actor:
         sampler = Sampler(self.task.group, num_envs, seed)
         return lambda percept, starts: self._choose(sampler, percept)
+
+    def explain(self, percept: Percept, starts: Array, actor: Actor | None = None) -> Explanation:
+        group = self.task.group
+        mask = percept.action_mask[group.name]
+        return {group.name: {"probabilities": probabilities(np.zeros(mask.shape), mask, group.heads)}}
 
     def weights(self) -> dict[str, Array]:
         return {}

@@ -35,6 +35,13 @@ class Sampler:
         return np.empty((*mask.shape[:2], len(self._group.heads)), np.int32)
 
 
+def probabilities(logits: Array, mask: Array, heads: tuple[int, ...]) -> Array:
+    """The softmax of each head, over its legal actions."""
+    scores = np.split(np.where(mask, logits, -1e30), np.cumsum(heads)[:-1], axis=-1)
+    weights = [np.exp(head - head.max(axis=-1, keepdims=True)) for head in scores]
+    return np.concatenate([head / head.sum(axis=-1, keepdims=True) for head in weights], axis=-1)
+
+
 def _contiguous(scores: Array, mask: Array) -> tuple[Array, Array]:
     return np.ascontiguousarray(scores, np.float32), np.ascontiguousarray(mask, bool)
 

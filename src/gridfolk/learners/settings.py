@@ -68,6 +68,9 @@ class NeuralSettings(LearnerSettings):
     share: bool = Field(
         True, description="One network for the group, told each agent's index; else one each."
     )
+    agent_index: bool = Field(
+        True, description="Tell a shared network that index. Without it, one policy fits any seat."
+    )
     recurrent: bool = Field(False, description="Put a GRU after the first layer.")
     conv: bool | None = Field(None, description="Encode maps with convolutions. By default, only pixels.")
     grad_clip: Positive = Field(0.5, description="The largest gradient norm.")

@@ -23,7 +23,14 @@ ADDED_KEYS: dict[str, Any] = {
 }
 """Keys that the first release lacked, with the value that keeps its behaviour. A `config.yaml` without
 one means that value, whatever today's default is. List every new key here, or in `ADDED_LEARNER_KEYS`."""
-ADDED_LEARNER_KEYS: dict[str, Any] = {}
+ADDED_LEARNER_KEYS: dict[str, Any] = {
+    "agent_index": True,
+    "backend": "torch",
+    "network": None,
+    "one_hot_ids": False,
+    "skip_forced_steps": False,
+    "replay": True,
+}
 
 _BATCH_ARGUMENTS = ("rewards", "objective", "seed", "num_envs", "threads")
 _FULL_EVALUATION_STEPS = 250_000

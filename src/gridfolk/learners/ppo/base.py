@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array
-from gridfolk.learners.contract import Actor, Learner, Task
+from gridfolk.learners.contract import Actor, Explanation, Learner, Task
 from gridfolk.learners.inputs import Encoder, Fields
 from gridfolk.learners.models.network import (
     load_weights_into,
@@ -16,6 +17,7 @@ from gridfolk.learners.models.network import (
 )
 from gridfolk.learners.ppo.model import ActorCritic, Outputs, PpoActor
 from gridfolk.learners.ppo.settings import PpoSettings
+from gridfolk.learners.sampling import probabilities
 
 
 class PpoBase(Learner):
@@ -27,7 +29,7 @@ class PpoBase(Learner):
         self.execution = "greedy" if settings.greedy_eval else "sampled"
         self.group = group = task.group
         agents = len(group.agents)
-        self.inputs = Encoder(task.batch, group, indexed=settings.share)
+        self.inputs = Encoder(task.batch, group, indexed=settings.share and settings.agent_index)
         self.width = self.inputs.layout.size + self.central_size()
         self.model = ActorCritic(
             self.inputs.layout,
@@ -61,6 +63,14 @@ class PpoBase(Learner):
 
     def actor(self, num_envs: int, seed: int) -> Actor:
         return PpoActor(self.model.actor, self.inputs, self.group, num_envs, seed, self.settings.greedy_eval)
+
+    def explain(self, percept: Percept, starts: Array, actor: Actor | None = None) -> Explanation:
+        shape = (len(starts), len(self.group.agents))
+        vectors = self.encode(self.fields(percept), np.empty((*shape, self.width), np.float32))
+        logits, value, _ = self.predict(vectors, self.model.blank_memory(*shape))
+        mask = percept.action_mask[self.group.name]
+        chances = probabilities(logits.cpu().numpy(), mask, self.group.heads)
+        return {self.group.name: {"probabilities": chances, "value": self.as_return(value)}}
 
     def weights(self) -> dict[str, Array]:
         return weights_of(self.model)

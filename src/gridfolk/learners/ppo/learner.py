@@ -152,7 +152,8 @@ class IppoLearner(PpoBase):
         yield from super().unused_settings()
         settings, agents = self.settings, len(self.group.agents)
         samples = self.task.batch.num_envs * settings.n_steps * agents
-        yield "share", agents == 1, "the group has one agent"
+        yield "share agent_index", agents == 1, "the group has one agent"
+        yield "agent_index", not settings.share, "share is off"
         yield "conv", not self.inputs.layout.maps, "the observation holds no map"
         yield "cer cer_starts", not has_monitor_states(self), NO_OBJECTIVE
         yield "cer_starts", not settings.cer, "cer is off"

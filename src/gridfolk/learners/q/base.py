@@ -4,15 +4,15 @@ Metric: `epsilon` is the chance that an agent explores.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly import Percept
-from gridfolk.engine import Array, new_streams
-from gridfolk.learners.contract import Actions, Actor, Learner, Task, Unused, check_compatible
+from gridfolk.engine import Array, Group, new_streams
+from gridfolk.learners.contract import Actions, Actor, Explanation, Learner, Task, Unused, check_compatible
 from gridfolk.learners.counterfactual import NO_OBJECTIVE, has_monitor_states
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.q.counterfactual import Counterfactuals, Outcomes
@@ -22,13 +22,16 @@ from gridfolk.learners.transition import Transition
 
 
 class ActorState:
-    """All that playing one batch of worlds changes, so that an actor can have its own."""
+    """An actor: all that playing one batch of worlds changes."""
 
-    def __init__(self, task: Task, num_envs: int, seed: int, training: bool = False) -> None:
-        self.training = training
+    def __init__(self, learner: "QLearner", num_envs: int, seed: int, training: bool = False) -> None:
+        self._learner, self.training, task = learner, training, learner.task
         self.samplers = [Sampler(group, num_envs, seed) for group in task.groups]
         self.rng = new_streams(seed, num_envs, "equilibria")
         self.memory: Array | None = None
+
+    def __call__(self, percept: Percept, starts: Array) -> Actions:
+        return self._learner.choose(self._learner.frame(percept), self, starts, 0.0)
 
     def state_dict(self) -> Tree:
         return to_tree([[sampler.rng for sampler in self.samplers], self.rng, self.memory])
@@ -66,7 +69,7 @@ class QLearner(Learner):
         """Learned numbers beside the table or network. Change them in place."""
         self._head_of_owner = np.concatenate([np.arange(len(heads)) for heads in agent_heads])
         self._random = np.random.default_rng(task.seed_for("replay"))
-        self._actor_state = ActorState(task, task.batch.num_envs, task.seed_for("actions"), training=True)
+        self._actor_state = ActorState(self, task.batch.num_envs, task.seed_for("actions"), training=True)
         self._before: Fields = {}
         self._episodes = 0
         self._counterfactuals = None
@@ -90,6 +93,11 @@ class QLearner(Learner):
     @abstractmethod
     def load_values(self, values: Mapping[str, Array]) -> None:
         """Take what `values` gave, or raise `InputError` if it does not fit."""
+
+    @property
+    def reward_scale(self) -> float:
+        """What turns a learned value into the world's units."""
+        return float(self.statistics.get("reward_scale", [1])[0])
 
     @property
     def epsilon(self) -> float:
@@ -155,7 +163,7 @@ class QLearner(Learner):
 
     def act(self, percept: Percept, starts: Array) -> Actions:
         self._before = {name: part.copy() for name, part in self.frame(percept).items()}
-        return self._choose(self._before, self._actor_state, starts, self.epsilon)
+        return self.choose(self._before, self._actor_state, starts, self.epsilon)
 
     def learn(self, transition: Transition) -> None:
         self.log.add("epsilon", self.epsilon)
@@ -163,8 +171,19 @@ class QLearner(Learner):
         self.learn_step(self._before | self.record(transition), self.frame_after(transition))
 
     def actor(self, num_envs: int, seed: int) -> Actor:
-        actor_state = ActorState(self.task, num_envs, seed)
-        return lambda percept, starts: self._choose(self.frame(percept), actor_state, starts, 0.0)
+        return ActorState(self, num_envs, seed)
+
+    def explain(self, percept: Percept, starts: Array, actor: Actor | None = None) -> Explanation:
+        frame, stand_in = self.frame(percept), ActorState(self, len(starts), 0)
+        if isinstance(actor, ActorState):
+            stand_in.load_state_dict(actor.state_dict())
+        parts = self._by_group(self.scores(frame, stand_in, starts), frame["mask"])
+        return {group.name: self.explain_scores(group, scores, mask) for group, scores, mask in parts}
+
+    def explain_scores(self, group: Group, scores: Array, mask: Array) -> dict[str, Array]:
+        q = np.where(mask, scores * self.reward_scale, -np.inf)
+        best = np.maximum.reduceat(q, np.cumsum([0, *group.heads[:-1]]), axis=-1)
+        return {"q": q, "value": np.where(np.isfinite(best), best, 0).sum(axis=-1)}
 
     def weights(self) -> dict[str, Array]:
         return self.values() | {name: array.copy() for name, array in self.statistics.items()}
@@ -191,18 +210,21 @@ class QLearner(Learner):
         self._random.bit_generator.state = from_tree(state["random"]).bit_generator.state
         self._episodes = state["episodes"]
 
-    def _choose(self, frame: Fields, actor_state: ActorState, starts: Array, epsilon: float) -> Actions:
-        worlds, at, actions = len(starts), 0, dict[str, Any]()
-        scores, mask = (
-            self.scores(frame, actor_state, starts).reshape(worlds, -1),
-            frame["mask"].reshape(worlds, -1),
-        )
-        for group, sampler in zip(self.task.groups, actor_state.samplers, strict=True):
+    def choose(self, frame: Fields, actor_state: ActorState, starts: Array, epsilon: float) -> Actions:
+        actions = dict[str, Any]()
+        parts = self._by_group(self.scores(frame, actor_state, starts), frame["mask"])
+        for (_, scores, mask), sampler in zip(parts, actor_state.samplers, strict=True):
+            actions |= sampler.as_actions(sampler.best(scores, mask, epsilon))
+        return actions
+
+    def _by_group(self, scores: Array, mask: Array) -> Iterator[tuple[Group, Array, Array]]:
+        """Each group's part of the deciders' scores and mask, as (B, n, actions)."""
+        worlds, at = len(mask), 0
+        scores, mask = scores.reshape(worlds, -1), mask.reshape(worlds, -1)
+        for group in self.task.groups:
             shape = (worlds, len(group.agents), sum(group.heads))
             columns = slice(at, at := at + shape[1] * shape[2])
-            chosen = sampler.best(scores[:, columns].reshape(shape), mask[:, columns].reshape(shape), epsilon)
-            actions |= sampler.as_actions(chosen)
-        return actions
+            yield group, scores[:, columns].reshape(shape), mask[:, columns].reshape(shape)
 
     def _one_choice_for_the_absent(self, mask: Array, active: Array) -> Array:
         """Their actions change nothing, and would only split the experience of the joint action."""

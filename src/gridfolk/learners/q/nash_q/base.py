@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gridfolk.engine import Array
+from gridfolk.engine import Array, Group
 from gridfolk.learners.contract import Task
 from gridfolk.learners.q.base import QLearner
 from gridfolk.learners.q.settings import TwoFormSettings
@@ -31,6 +31,10 @@ class NashQBase(QLearner):
     @classmethod
     def preferred_envs(cls, settings: Any) -> int:
         return 64
+
+    def explain_scores(self, group: Group, scores: Array, mask: Array) -> dict[str, Array]:
+        """Its scores mark the solution that it has drawn."""
+        return {"probabilities": scores}
 
     def log_regrets(self, regrets: Array, unit: float = 1.0) -> None:
         missed = int(np.count_nonzero(regrets))

@@ -60,7 +60,8 @@ class NeuralLearner(QLearner):
 
     def __init__(self, task: Task, settings: ReplaySettings) -> None:
         super().__init__(task, settings)
-        self._encoder = None if self.central else Encoder(task.batch, task.group, indexed=settings.share)
+        indexed = settings.share and settings.agent_index
+        self._encoder = None if self.central else Encoder(task.batch, task.group, indexed)
         self.state = StateEncoder(task.batch) if self.needs_state(settings) else None
         self._burn_in, self._length = (
             (settings.burn_in, settings.sequence_length) if settings.recurrent else (0, 1)
@@ -101,10 +102,6 @@ class NeuralLearner(QLearner):
         self._optimiser = Optimiser(
             torch.optim.AdamW, [self.online], [settings.lr], settings, weight_decay=settings.weight_decay
         )
-
-    @property
-    def reward_scale(self) -> float:
-        return float(self._scale[0])
 
     def tensor(self, array: Array) -> Tensor:
         return self.network.tensor(array)
@@ -165,7 +162,8 @@ class NeuralLearner(QLearner):
             not self.settings.recurrent,
             "there is no GRU without recurrent: true",
         )
-        yield "share", self.deciders == 1, "one network decides either way"
+        yield "share agent_index", self.deciders == 1, "one network decides either way"
+        yield "agent_index", not self.settings.share, "share is off"
         yield "conv", not (self._encoder and self._encoder.layout.maps), "the input holds no map"
 
     def closing_notes(self) -> list[str]:

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk.engine import Array, kernel
+from gridfolk.engine import Array, Group, kernel
 from gridfolk.learners.contract import Learner, Task
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.q.base import ActorState
@@ -23,6 +23,7 @@ from gridfolk.learners.q.sizes import MOST_TABULAR_ACTIONS, count_observations
 from gridfolk.learners.q.tabular.base import Rates, TabularLearner, step_size
 from gridfolk.learners.q.tabular.iql import IqlLearner
 from gridfolk.learners.q.tabular.table import UNSEEN
+from gridfolk.learners.sampling import probabilities
 
 _REMEDY = "Use vdn or qmix for a team, or iql or dqn for each agent"
 
@@ -44,6 +45,12 @@ class CqlLearner(TabularLearner):
         totals = np.zeros(frame["mask"].shape, np.float64)
         _sum_over_others(self.values_for(actor_state), self._joint, self.rows(frame), frame["mask"], totals)
         return totals
+
+    def explain_scores(self, group: Group, scores: Array, mask: Array) -> dict[str, Array]:
+        """Its scores are sums that only rank a head's actions, so it gives what it would play."""
+        ranked, firsts = np.where(mask, scores, -np.inf), np.cumsum([0, *group.heads[:-1]])
+        best = ranked == np.maximum.reduceat(ranked, firsts, axis=-1).repeat(group.heads, axis=-1)
+        return {"probabilities": probabilities(np.zeros(mask.shape), best, group.heads)}
 
     def update(self, step: Fields, after: Fields, outcomes: Outcomes, rows: Array, next_rows: Array) -> float:
         taken, team = self._joint.number(step["action"]), outcomes.of_team(1.0)
