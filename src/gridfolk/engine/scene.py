@@ -39,7 +39,7 @@ class Sprite:
     facing: int | None = None
     """`NORTH`, `EAST`, `SOUTH` or `WEST`, drawn as a pointer."""
     agent: bool = False
-    """Agents that share a cell are drawn side by side. Other sprites lie under them, in order."""
+    """Agents that share a cell are drawn side by side. Other sprites lie under them, in order, unless held."""
     name: str = ""
     """What the legend calls it, such as `food`. An agent goes by its own name."""
     index: int | None = None

@@ -1,5 +1,6 @@
 """What a world says about itself: its groups of agents, their spaces, its atoms and its time limit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ class Group:
     observation_space: spaces.Space
     action_space: spaces.Discrete | spaces.MultiDiscrete
     action_names: tuple[str, ...] = ()
+    """One for each action, with several heads laid end to end."""
     masked: bool = False
     """Whether the world writes this group's masks. A masked action must still be safe to take."""
     planner: bool = False
@@ -60,6 +62,14 @@ class Group:
         if isinstance(self.action_space, spaces.Discrete):
             return (int(self.action_space.n),)
         return tuple(np.ravel(self.action_space.nvec).tolist())
+
+    @property
+    def names_by_head(self) -> list[Sequence[str]]:
+        """What to call each choice of each head, also where the world names none."""
+        if len(self.action_names) != sum(self.heads):
+            return [[f"action {choice}" for choice in range(count)] for count in self.heads]
+        names = iter(self.action_names)
+        return [[next(names) for _ in range(count)] for count in self.heads]
 
     @property
     def multi_head(self) -> bool:

@@ -11,7 +11,7 @@ from gridfolk.objectives import stepping
 from gridfolk.objectives.atoms import Vocabulary
 from gridfolk.objectives.goals import read_goals
 from gridfolk.objectives.labels import AtomPass
-from gridfolk.objectives.monitor import LOST, UNDECIDED
+from gridfolk.objectives.monitor import LOST, UNDECIDED, Monitor
 from gridfolk.objectives.rewards import GENERAL, verdict_rewards
 from gridfolk.objectives.settings import ObjectiveSettings
 from gridfolk.objectives.tables import build_tables
@@ -167,6 +167,18 @@ class BoundObjective:
         if not stepping.imagine_steps(self._tables, *flat):
             raise InputError(f"imagine needs agents from 0 to {len(self._agents) - 1} and states from 0")
         return after, rewards, bootstrap
+
+    @property
+    def designer_monitors(self) -> list[tuple[int, Monitor]]:
+        """The designer's monitor, once for each agent that its `player_i_` stands for."""
+        designer = self._goals.designer
+        return [] if designer is None else [(agent, designer) for agent in self._goals.designer_readers]
+
+    def designer_letter(self, arrays: Arrays, row: int, copy: int) -> int:
+        """What one of those read in the last step."""
+        reader, places = len(self._agents) + copy, self._tables.places
+        truth = arrays.truncated, arrays.terminated, arrays.labels, arrays.agent_labels, arrays.plugin_labels
+        return int(stepping.read_atoms(places, reader, self._tables.readers[reader]["num_atoms"], truth, row))
 
     def start_in(self, arrays: Arrays, rows: Rows, states: Any) -> None:
         """Put the monitors of episodes that have just begun in `states`, ints (len(rows), N).

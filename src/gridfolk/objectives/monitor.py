@@ -44,17 +44,19 @@ class Monitor:
             state = self.table[state, self._letter(label)]
         return bool(self.accepting[state])
 
+    def edges(self, state: int) -> dict[int, str]:
+        """The states that one step can lead to, each with the condition on the atoms that leads there."""
+        row = self.table[state]
+        return {target: describe_letters(row == target, self.atoms) for target in np.unique(row).tolist()}
+
     def to_dot(self) -> str:
         """The automaton as Graphviz text. Accepting states have a double ring."""
         lines = ["digraph monitor {", "  rankdir=LR;", "  start [shape=point];", "  start -> 0;"]
         for state, kind in enumerate(self.kind.tolist()):
             shape = "doublecircle" if self.accepting[state] else "circle"
             lines.append(f'  {state} [shape={shape}, label="{state}{_CAPTIONS[kind]}"];')
-        for state, row in enumerate(self.table):
-            for target in np.unique(row):
-                lines.append(
-                    f'  {state} -> {target} [label="{describe_letters(row == target, self.atoms)}"];'
-                )
+        for state in range(self.num_states):
+            lines += [f'  {state} -> {to} [label="{when}"];' for to, when in self.edges(state).items()]
         return "\n".join([*lines, "}", ""])
 
     def _letter(self, label: Collection[str]) -> int:

@@ -16,7 +16,7 @@ Truth = tuple[Array, Array, Array, Array, Array]
 
 
 @kernel(inline=True)
-def _read(places: Array, reader: int, count: int, truth: Truth, world: int) -> int:
+def read_atoms(places: Array, reader: int, count: int, truth: Truth, world: int) -> int:
     """The first `count` atoms of a reader, as bits."""
     truncated, terminated, labels, agent_labels, plugin_labels = truth
     bits = 0
@@ -129,9 +129,9 @@ def step_monitors(
             record, read, fresh = tables.readers[agent], ABSENT, 0
             if tracing[world, agent]:
                 tracing[world, agent] = active[world, agent]
-                read = _read(tables.places, agent, record["num_atoms"], truth, world)
+                read = read_atoms(tables.places, agent, record["num_atoms"], truth, world)
                 read |= 0 if active[world, agent] else LEAVES
-                holding = _read(tables.milestone_places, agent, record["num_milestones"], truth, world)
+                holding = read_atoms(tables.milestone_places, agent, record["num_milestones"], truth, world)
                 fresh = _newly_paid(tables, int(milestones[world, agent]), holding)
             state = int(monitor[world, agent])
             state, reward, bootstrap = _move(tables, agent, state, read, terminated[world], truncated[world])
@@ -168,7 +168,7 @@ def step_designer(
         designer_satisfied[world] = True
         for copy in range(designer_monitor.shape[1]):
             reader = agent_labels.shape[1] + copy
-            read = _read(tables.places, reader, tables.readers[reader]["num_atoms"], truth, world)
+            read = read_atoms(tables.places, reader, tables.readers[reader]["num_atoms"], truth, world)
             state = _next_state(tables, reader, int(designer_monitor[world, copy]), read)
             designer_monitor[world, copy] = state
             designer_satisfied[world] &= _state(tables, reader, state)["accepting"]
