@@ -1,7 +1,8 @@
 """Fills in the manual's tables from the code. With --check it changes nothing, and fails if one is stale.
 
 A table stands between `<!-- generated: KIND SUBJECT -->` and `<!-- end -->`. KIND is `options` or `atoms`
-of a world id, or `settings` of a `module:Class`, less those of any other classes named.
+of a world id, or `settings` of a `module:Class`, less those of any other classes named, or
+`absent`, for the members that the `module:Class` names lack.
 """
 
 import json
@@ -47,8 +48,17 @@ def settings(target: str, *bases: str) -> str:
     return table([row for row in import_object(target).table() if (row.name, row.default) not in inherited])
 
 
+def absent(*targets: str) -> str:
+    lines = [
+        f"| `{target.partition(':')[2]}` | {', '.join(f'`{name}`' for name in names.split())} | {advice} |"
+        for target in targets
+        for names, advice in import_object(target).ABSENT.items()
+    ]
+    return "\n".join(["| Class | Has no | Instead |", "|---|---|---|", *lines])
+
+
 def filled(block: re.Match[str]) -> str:
-    write = {"options": options, "atoms": atoms, "settings": settings}[block[2]]
+    write = {"options": options, "atoms": atoms, "settings": settings, "absent": absent}[block[2]]
     return f"{block[1]}{write(*block[3].split())}\n{block[4]}"
 
 

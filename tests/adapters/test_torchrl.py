@@ -38,6 +38,11 @@ def test_the_limit_truncates_unless_the_last_food_goes(limit, level, terminated)
     assert (after["done"], after["terminated"], after["truncated"]) == (True, terminated, not terminated)
 
 
+def test_frame_skip_repeats_an_action_until_the_episode_ends():
+    env = LBForagingEnv(FORAGING, frame_skip=3, max_steps=7, allow_done_after_reset=False, seed=0)
+    assert (len(env.rollout(10)), env.unwrapped.current_step) == (3, 7)
+
+
 def test_the_seed_goes_to_the_next_reset_only():
     env, plain = LBForagingEnv(FORAGING, seed=4), gridfolk.make_gymnasium(FORAGING)
     expected = [plain.reset(seed=4)[0], plain.reset()[0], plain.reset(seed=9)[0]]

@@ -1,12 +1,14 @@
 """Import this in place of `lbforaging`: it gives Gymnasium that package's ids, served by gridfolk."""
 
 from itertools import product
+from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from gridfolk._base.catalogue import FORAGING_PRESETS
 from gridfolk.adapters.registration import gymnasium_entry
+from gridfolk.plugins import import_object
 
 __all__ = ["IDS"]
 
@@ -21,3 +23,10 @@ IDS = tuple(dict.fromkeys((*_PEER_IDS, *FORAGING_PRESETS)))
 
 # `gymnasium.register` scans the whole registry on each call, which takes too long for this many.
 gymnasium.registry.update({name: EnvSpec(name, **gymnasium_entry(world_id=name)) for name in IDS})
+
+
+def __getattr__(name: str) -> Any:
+    # By string, as worlds lie in a layer above adapters.
+    if name in ("Action", "ForagingEnv", "Player"):
+        return import_object(f"gridfolk.worlds.foraging:{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -34,15 +34,15 @@ class Objective:
 
 
 _CHEMISTRY = "gridfolk.worlds.chemistry"
+SHORT_NAMES = {
+    "ChemFoodRewardConstraint": "Food",
+    "ChemXYOnlyConstraint": "XYOnly",
+    "ChemFoodThenSharedXYConstraint": "FoodThenSharedXY",
+    "ChemFoodThenXYConstraint": "FoodThenXY",
+}
+"""A built-in objective's class name stands for its short one."""
 OBJECTIVES: Registry[Objective] = Registry(
-    "objective",
-    Objective,
-    {
-        "Food": f"{_CHEMISTRY}:ChemFoodRewardConstraint",
-        "XYOnly": f"{_CHEMISTRY}:ChemXYOnlyConstraint",
-        "FoodThenSharedXY": f"{_CHEMISTRY}:ChemFoodThenSharedXYConstraint",
-        "FoodThenXY": f"{_CHEMISTRY}:ChemFoodThenXYConstraint",
-    },
+    "objective", Objective, {name: f"{_CHEMISTRY}:{cls}" for cls, name in SHORT_NAMES.items()}
 )
 
 

@@ -17,16 +17,14 @@ _SPELLINGS = {
     "|": ("|", "||", "or", "∨"),
     "->": ("->", "=>", "→"),
     "<->": ("<->", "<=>", "↔"),
-    "true": ("true", "True", "TRUE"),
-    "false": ("false", "False", "FALSE"),
-    **{same: (same,) for same in ("WX", "U", "R", "W", "last", "(", ")")},
+    **{word: (word, word.title(), word.upper()) for word in ("true", "false", "last")},
+    **{same: (same,) for same in ("WX", "U", "R", "W", "(", ")")},
 }
 _KINDS = {spelling: kind for kind, spellings in _SPELLINGS.items() for spelling in spellings}
 _ATOM = re.compile(r"[a-z][A-Za-z0-9_]*")
 _SYMBOLS = sorted((text for text in _KINDS if len(text) < 3 or not text.isalpha()), key=len, reverse=True)
-_TOKEN = re.compile(
-    "|".join([_ATOM.pattern, r"(?:True|TRUE|False|FALSE)(?![A-Za-z0-9_])", *map(re.escape, _SYMBOLS), r"\S"])
-)
+_CONSTANT = r"(?:True|TRUE|False|FALSE|Last|LAST)(?![A-Za-z0-9_])"
+_TOKEN = re.compile("|".join([_ATOM.pattern, _CONSTANT, *map(re.escape, _SYMBOLS), r"\S"]))
 
 _LEAVES = ("atom", "true", "false", "last")
 _PREFIXES = ("!", "F", "G", "X", "WX")

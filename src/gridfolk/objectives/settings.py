@@ -14,7 +14,7 @@ from gridfolk.objectives.atoms import EVER_SUFFIX
 from gridfolk.objectives.automata import REFERENCE, Automaton, with_automata
 from gridfolk.objectives.limits import MAX_MILESTONES
 from gridfolk.objectives.monitor import Monitor
-from gridfolk.objectives.objective import OBJECTIVES, Milestone, Objective, perhaps_a_name
+from gridfolk.objectives.objective import OBJECTIVES, SHORT_NAMES, Milestone, Objective, perhaps_a_name
 from gridfolk.objectives.parser import is_atom, parse
 
 
@@ -137,7 +137,7 @@ class ObjectiveSettings(Settings):
     @field_validator("name")
     @classmethod
     def _as_registered(cls, name: str | None) -> str | None:
-        return name and OBJECTIVES.spelling(name)
+        return name and OBJECTIVES.spelling(name if name in OBJECTIVES else SHORT_NAMES.get(name, name))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -197,7 +197,7 @@ def _is_name(value: object) -> bool:
         return False
     module, _, name = value.partition(":")
     imported = name.isidentifier() and all(part.isidentifier() for part in module.split("."))
-    return imported or (value in OBJECTIVES and not is_atom(value))
+    return imported or value in SHORT_NAMES or (value in OBJECTIVES and not is_atom(value))
 
 
 def _referring_to(goal: str | Objective | type[Objective]) -> dict[str, Any]:

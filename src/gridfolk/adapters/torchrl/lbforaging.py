@@ -25,9 +25,11 @@ class LBForagingWrapper(EnvBase):
 
     Reaching the step limit with food left is a truncation; taking the last food is a termination.
     `seed` goes to the first reset, and later resets continue that stream.
+    `frame_skip` repeats each action, and sums the rewards.
     """
 
     available_envs = list(FORAGING_PRESETS)
+    libname = "gridfolk"
 
     def __init__(
         self,
@@ -37,12 +39,18 @@ class LBForagingWrapper(EnvBase):
         seed: int | None = None,
         device: Any = None,
         batch_size: Sequence[int] | None = None,
+        frame_skip: int = 1,
+        allow_done_after_reset: bool = False,
+        spec_locked: bool = True,
     ) -> None:
         if batch_size is not None and (isinstance(batch_size, int) or len(batch_size)):
             raise StateError(f"{type(self).__name__} takes no batch_size; for many worlds, use GridfolkEnv")
         if not _is_foraging(env):
             raise InputTypeError(f"must be a Level-Based Foraging Gymnasium env, not {env!r}", ["env"])
-        super().__init__(device=device)
+        super().__init__(
+            device=device, allow_done_after_reset=allow_done_after_reset, spec_locked=spec_locked
+        )
+        self.frame_skip = self.wrapper_frame_skip = whole_in_range("frame_skip", frame_skip, 1)
         self._env = env
         self._next_seed: int | None = None
         self._set_seed(seed)
@@ -66,14 +74,19 @@ class LBForagingWrapper(EnvBase):
 
     def _step(self, tensordict: TensorDict) -> TensorDict:
         action = specs.action_indices(tensordict, _GROUP, self._env.action_space[0], self.categorical_actions)
-        obs, rewards, terminated, truncated, _ = self._env.step(action.tolist())
+        total = np.zeros((self.n_agents, 1), np.float32)
+        for _ in range(self.frame_skip):
+            obs, rewards, terminated, truncated, _ = self._env.step(action.tolist())
+            total[:, 0] += rewards
+            if terminated or truncated:
+                break
         if terminated or truncated:
             game = self._env.unwrapped
             if not game.field.any():
                 terminated, truncated = True, False
             elif terminated and game.current_step >= game._max_episode_steps:
                 terminated, truncated = False, True
-        of_agents = {"observation": _stacked(obs), "reward": np.array(rewards, np.float32)[:, None]}
+        of_agents = {"observation": _stacked(obs), "reward": total}
         return self._outputs(of_agents, bool(terminated), bool(truncated))
 
     def _set_seed(self, seed: int | None) -> None:
@@ -99,22 +112,15 @@ class LBForagingWrapper(EnvBase):
 
 
 class LBForagingEnv(LBForagingWrapper):
-    """gridfolk's foraging env for an id, already wrapped. `options` override what the id implies."""
+    """gridfolk's foraging env for an id, already wrapped. It takes the wrapper's keywords and the world's."""
 
-    def __init__(
-        self,
-        env_name: str,
-        *,
-        categorical_actions: bool = True,
-        seed: int | None = None,
-        device: Any = None,
-        batch_size: Sequence[int] | None = None,
-        **options: Any,
-    ) -> None:
-        env = make_gymnasium(env_name, **options)
-        super().__init__(
-            env, categorical_actions=categorical_actions, seed=seed, device=device, batch_size=batch_size
-        )
+    def __init__(self, env_name: str, **options: Any) -> None:
+        keywords = {
+            name: options.pop(name)
+            for name in LBForagingWrapper.__init__.__kwdefaults__ or ()
+            if name in options
+        }
+        super().__init__(make_gymnasium(env_name, **options), **keywords)
         self.env_name = env_name
 
 

@@ -15,6 +15,7 @@ from gridfolk.engine import Array, Arrays, Group, Rows, Scene, World, WorldSpec
 STEP_LIMIT = 500
 """For an env without `max_steps`."""
 _KEY_WORDS = 2
+State = Any
 
 
 class EnvWorld(World):
@@ -37,6 +38,11 @@ class EnvWorld(World):
             sides["predator" if str(agent.agent_type).startswith("predator") else "prey"].append(
                 agent.agent_name
             )
+        self.hashes: dict[State, Array] = {}
+        """For tables: the hash of each state that has come up, since a table holds only hashes."""
+        self.joint_states: dict[tuple[State, ...], None] | None = None
+        """If set, it collects the states that have come up together, in the order of the spec's agents."""
+        self._states: dict[bytes, State] = {}
         self._space: spaces.Box
         if hashed:
             self._space = spaces.Box(0, 2**32 - 1, (_KEY_WORDS,), np.uint32)
@@ -57,11 +63,22 @@ class EnvWorld(World):
 
     def percept(self, observations: Mapping[str, Any], env: Any) -> Percept:
         """What one env shows, as a batch of one. Agents that are left out see zeros."""
-        vectors, active = self.allocate(1)["obs"], np.ones((1, len(self.spec.agents)), bool)
+        vectors = self.allocate(1)["obs"]
         self._write(observations, env, vectors[0])
+        return self.percept_of(vectors)
+
+    def percept_of(self, vectors: Array) -> Percept:
+        active = np.ones(vectors.shape[:2], bool)
         masks = ByGroup(self.spec, np.ones((*active.shape, self.actions), bool))
         obs: dict[str, Any] = ByGroup(self.spec, vectors)
-        return Percept(obs, masks, ByGroup(self.spec, active), np.ones(1, np.float32), *[None] * 5)
+        return Percept(obs, masks, ByGroup(self.spec, active), np.ones(len(active), np.float32), *[None] * 5)
+
+    def hash_of(self, observation: Any) -> Array:
+        hashed = _hashed(observation)
+        if hashed.tobytes() not in self._states:
+            state = self._states[hashed.tobytes()] = state_of(observation)
+            self.hashes[state] = hashed
+        return hashed
 
     def _reset_envs(self, arrays: Arrays, rows: Rows) -> None:
         for row in rows:
@@ -82,13 +99,28 @@ class EnvWorld(World):
     def _write(self, observations: Mapping[str, Any], env: Any, out: Array) -> None:
         for name, target in zip(self.spec.agents, out, strict=True):
             if name in observations:
-                vector = _hashed(observations[name]) if self._hashed else _encoded(observations[name], env)
+                vector = (
+                    self.hash_of(observations[name]) if self._hashed else _encoded(observations[name], env)
+                )
                 if len(vector) != len(target):
                     raise InputError(
                         f"the observation of {name} has {len(vector)} numbers, not {len(target)}. Set "
                         "env.observation_encoder to one whose length never changes, such as builder.encode"
                     )
                 target[:] = vector
+        if self.joint_states is not None and len(observations) == len(out):
+            self.joint_states[tuple(self._states[vector.tobytes()] for vector in out)] = None
+
+
+def state_of(value: Any) -> State:
+    """An observation as the nested tuples that are the keys of PPAGE's tables."""
+    if isinstance(value, Mapping):
+        return tuple((state_of(key), state_of(value[key])) for key in sorted(value, key=str))
+    if isinstance(value, np.ndarray | np.generic):
+        return state_of(value.tolist())
+    if isinstance(value, list | tuple | set | frozenset):
+        return tuple(map(state_of, value if isinstance(value, list | tuple) else sorted(value, key=repr)))
+    return value if value is None or isinstance(value, int | float) else str(value)
 
 
 def _encoded(observation: Any, env: Any) -> Array:

@@ -80,6 +80,21 @@ def translate(name: str, params: Mapping[str, Any] | None, agents: int = 2) -> d
     return {"name": name, **section}
 
 
+def as_attributes(name: str, params: Mapping[str, Any], settings: LearnerSettings) -> dict[str, Any]:
+    """The settings in effect, under every name that PPAGE has for them, except `epsilon`, which changes."""
+    values = {
+        key: list(value) if isinstance(value, tuple) else value for key, value in dict(settings).items()
+    }
+    values |= {alias: values[key] for alias, key in settings.aliases.items() if key in values}
+    if name == "a2c":
+        values["actor_lr"] = values["lr"]
+    if name == "dqn":
+        # `translate` has divided it among the agents.
+        key = "target_update_interval"
+        values[key] = _lowered(params).get(key, _DEFAULTS[name][key])
+    return {key: value for key, value in values.items() if key not in ("epsilon", "name")}
+
+
 def run_keys(name: str, params: Mapping[str, Any] | None) -> dict[str, Any]:
     """The experiment's `episodes`, its `seed` unless that is null, and for Q-learners its `num_envs`.
 

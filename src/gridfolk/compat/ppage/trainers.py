@@ -13,12 +13,14 @@ import numpy as np
 
 from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.files import atomic_write
+from gridfolk._base.peers import PeerSettings
 from gridfolk._base.settings import whole_in_range
 from gridfolk._base.storage import load_tree, save_tree
 from gridfolk.assembly import Batch
 from gridfolk.compat.ppage import learner_keys
 from gridfolk.compat.ppage.algorithm import BaseAlgorithm
-from gridfolk.compat.ppage.env_world import STEP_LIMIT, EnvWorld
+from gridfolk.compat.ppage.env_world import STEP_LIMIT, EnvWorld, State, state_of
+from gridfolk.compat.ppage.tables import JointQTable, QTable
 from gridfolk.learners import Collector, assign_learners
 
 Row = dict[str, float]
@@ -26,11 +28,20 @@ _OWN_KEYS = ("save_path", "curves_path", "env_fn")
 _LOSSES = ("loss", "value_loss", "td_error")
 
 
-class _Baseline(BaseAlgorithm):
+class _Baseline(PeerSettings, BaseAlgorithm):
     """`select_actions` plays the policy as it stands, without a Q-learner's exploration."""
 
     name: ClassVar[str]
     tabular: ClassVar[bool] = False
+    ABSENT = {
+        "networks actors critics q_networks target_networks": "use `select_actions` and `save`",
+        "optimizers actor_optimizers critic_optimizers replay_buffers return_normalizers": (
+            "they belong to the learner; to change them, write a `Learner`"
+        ),
+        "rng": "give `seed` in the config",
+        "_iql_tables _cql_tables": "use `IQL` or `CQL` to read tables",
+    }
+    agent_ids: list[str]
 
     def __init__(self, env: Any, config: Mapping[str, Any] | None = None) -> None:
         super().__init__(env, config)
@@ -54,6 +65,15 @@ class _Baseline(BaseAlgorithm):
         self._actors = [learner.actor(1, learner.task.seed_for("playing")) for learner in self._learners]
         self.history: list[Row] = []
         """One row for each training episode so far: what `curves_path` gets."""
+        agents = [agent.agent_name for agent in env.agents]
+        self._show_settings(
+            learner_keys.as_attributes(self.name, self.config, self._learners[0].settings)
+            | {"agent_ids": agents, "n_agents": len(agents), "action_dim": self._world.actions, "seed": seed}
+            | {"verbose": self.config.get("verbose", not self.tabular), "log_interval": self._log_interval}
+            | {key: self.config.get(key) for key in ("save_path", "curves_path")}
+            | ({} if self.tabular else {"state_dim": self._world.allocate(1)["obs"].shape[2]})
+            | ({} if self.tabular else {"observation_encoder": getattr(env, "observation_encoder", None)})
+        )
 
     def train(self) -> None:
         """Learn for `episodes` more episodes, then write `save_path` and `curves_path` if they are set."""
@@ -87,9 +107,13 @@ class _Baseline(BaseAlgorithm):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as safetensors, whatever the name's suffix. Nothing is pickled."""
-        save_tree(
-            Path(path), {**self._identity(), "weights": [learner.weights() for learner in self._learners]}
-        )
+        weights = [learner.weights() for learner in self._learners]
+        hashes = np.array(list(self._world.hashes.values()))
+        states = {
+            "states": [list(self._world.hashes), list(self._world.joint_states or ())],
+            "hashes": hashes,
+        }
+        save_tree(Path(path), {**self._identity(), "weights": weights, **states})
 
     @classmethod
     def load(cls, env: Any, config: Mapping[str, Any] | None, path: str | os.PathLike[str]) -> Self:
@@ -100,6 +124,11 @@ class _Baseline(BaseAlgorithm):
                 raise InputError(f"{path}: was saved with {key} {saved.get(key)}, not {expected}")
         for learner, weights in zip(algorithm._learners, saved["weights"], strict=True):
             learner.load_weights(weights)
+        if "states" in saved:
+            states, joint_states = state_of(saved["states"])
+            if algorithm._world.joint_states is not None:
+                algorithm._world.joint_states.update(dict.fromkeys(joint_states))
+            algorithm._world.hashes.update(zip(states, saved["hashes"], strict=True))
         return algorithm
 
     def _identity(self) -> dict[str, Any]:
@@ -137,25 +166,68 @@ class _Baseline(BaseAlgorithm):
         atomic_write(path, text.getvalue())
 
 
-class IQL(_Baseline):
+class _Exploring(_Baseline):
+    _learners: list[Any]
+
+    @property
+    def epsilon(self) -> float:
+        """The chance of a random action in training. If you set it, it decays from there."""
+        return float(self._learners[0].epsilon)
+
+    @epsilon.setter
+    def epsilon(self, epsilon: float) -> None:
+        for learner in getattr(self, "_learners", ()):
+            checked = type(learner.settings).parse({"epsilon": epsilon}).epsilon
+            learner.settings = learner.settings.model_copy(update={"epsilon": checked})
+            learner.load_state_dict({**learner.state_dict(), "episodes": 0})
+
+    def _encode_state(self, observation: Any) -> State:
+        self._world.hash_of(observation)
+        return state_of(observation)
+
+
+class IQL(_Exploring):
     """Q-learning with a table for each agent."""
 
     name, tabular = "iql", True
 
+    @property
+    def q_tables(self) -> dict[str, QTable]:
+        """For each agent, the values that it plays by, keyed by `_encode_state(observation)`."""
+        learners = {name: by for by in self._learners for group in by.task.groups for name in group.agents}
+        return {name: QTable(self._world, learners[name], name) for name in self.agent_ids}
 
-class CQL(_Baseline):
+
+class CQL(_Exploring):
     """Centralised Q-learning: one table of all observations and the joint action, on the summed reward."""
 
     name, tabular = "cql", True
 
+    def __init__(self, env: Any, config: Mapping[str, Any] | None = None) -> None:
+        super().__init__(env, config)
+        self._world.joint_states = {}
+        self.n_joint_actions = self._world.actions ** len(self.agent_ids)
 
-class MixedTrainer(_Baseline):
+    @property
+    def q_table(self) -> QTable:
+        """The values that the agents play by, keyed by `_joint_state(observations)`."""
+        return JointQTable(self._world, self._learners[0], self.agent_ids)
+
+    def _joint_state(self, observations: Mapping[str, Any]) -> State:
+        return tuple(self._encode_state(observations[name]) for name in self.agent_ids)
+
+    def _joint_action_index(self, actions: Mapping[str, int]) -> int:
+        shape = [self._world.actions] * len(self.agent_ids)
+        return int(np.ravel_multi_index([actions[name] for name in self.agent_ids], shape))
+
+
+class MixedTrainer(_Exploring):
     """`predator_algo` and `prey_algo`, each `iql` or `cql`, for the two sides."""
 
     name, tabular = "mixed", True
 
 
-class DQN(_Baseline):
+class DQN(_Exploring):
     """A Q-network for each agent."""
 
     name = "dqn"
@@ -181,11 +253,11 @@ class A3C(_Baseline):
     def __init__(
         self, env: Any, config: Mapping[str, Any] | None = None, env_fn: Callable[[], Any] | None = None
     ) -> None:
-        self._env_fn = env_fn
+        self.env_fn = env_fn or (config.get("env_fn") if isinstance(config, Mapping) else None)
         super().__init__(env, config)
 
     def _training_envs(self, section: Mapping[str, Any]) -> list[Any]:
-        make = self._env_fn or self.config.get("env_fn")
+        make = self.env_fn
         if not (make is None or callable(make)):
             raise InputTypeError(f"must be a function that makes an env, not {make!r}", ["env_fn"])
         return [self.env] if make is None else [make() for _ in range(int(section["num_workers"] or 1))]

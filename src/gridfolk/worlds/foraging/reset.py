@@ -74,7 +74,7 @@ def random_start(
 
 
 @kernel(vectorize=False)
-def _place_layout(
+def place_layout(
     rows: Rows,
     board: Array,
     players: Array,
@@ -153,7 +153,7 @@ def layout_start(layout: object, options: ForagingOptions) -> Compiled:
         with section("food"):
             counts = (1, options.max_num_food)
             foods = _entries(layout.get("food"), counts, options.top_food_level, options, used)
-    return Compiled(_place_layout, given_players=players, given_foods=foods)
+    return Compiled(place_layout, given_players=players, given_foods=foods)
 
 
 def _entries(

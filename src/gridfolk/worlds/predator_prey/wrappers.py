@@ -20,6 +20,8 @@ class SpeedWrapper:
     here. If no speed is above 1, stamina does not count. Every other attribute is that of `env`.
     """
 
+    NOOP = 4
+
     def __init__(self, env: Any) -> None:
         self.env = env
         self._speeds = {agent.agent_name: as_moves(agent.agent_speed) for agent in env.agents}

@@ -5,17 +5,23 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gridfolk._base.peers import PeerMembers
 from gridfolk.worlds.predator_prey.actions.built_in import DiscreteActionSpace
 
 __all__ = ["Agent"]
 
 
-class Agent:
+class Agent(PeerMembers):
     """A predator if `agent_type` starts with "predator", a prey if with "prey", and else a bystander.
 
     `agent_speed` and `stamina` count only under `SpeedWrapper`. `stamina` is the allowance for an
     episode, and play leaves it alone.
     """
+
+    ABSENT = {
+        "get_agent_color total_subteams render": "the env draws its agents; use `env.render()`",
+        "_actions_to_directions _action_to_direction": "use an action space's `to_direction`",
+    }
 
     def __init__(self, agent_type: str, agent_team: str | int | None, agent_name: str) -> None:
         self.agent_type = agent_type

@@ -1,12 +1,13 @@
 """`GridWorldEnv`: one world of ordinary Python objects, stepped by the kernels that step a batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.errors import InputError, InputTypeError
+from gridfolk._base.peers import PeerMembers
 from gridfolk._base.settings import as_real, section, whole_in_range
 from gridfolk.engine import Array, layout_option
 from gridfolk.rendering import RENDER_MODES, Viewer, checked_mode
@@ -29,7 +30,7 @@ ByAgent = dict[str, Any]
 _DEFAULT_OBSERVATION = DefaultObservation()
 
 
-class GridWorldEnv:
+class GridWorldEnv(PeerMembers):
     """Predators chase prey among obstacles. It has PPAGE's interface.
 
     Between steps you may move agents and obstacles, and change any attribute; the next call sees it.
@@ -44,6 +45,14 @@ class GridWorldEnv:
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 4}
     # Copies of the state, which `gridfolk check` does not count as writes to the world.
     _scratch = ("_row",)
+    spec = None
+    ABSENT = {
+        "np_random np_random_seed": "use `rng`",
+        "get_wrapper_attr has_wrapper_attr set_wrapper_attr": "use the attribute itself; wrappers pass it on",
+        "window clock _render_frame": "use `render()`",
+        "_agents_location": "use each agent's `_agent_location`",
+        "_initialize_obstacles _num_obstacles": 'use `_obstacle_location`, or reset with a `"layout"`',
+    }
 
     def __init__(
         self,
@@ -94,6 +103,10 @@ class GridWorldEnv:
         if state.get("_unseeded_rng") is not None and self._unseeded_rng is self.rng:
             self.rng = self._unseeded_rng = _generator(None)
 
+    @property
+    def unwrapped(self) -> Self:
+        return self
+
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         """Start from `options["layout"]` or at random, and return `(observations, infos)`.
 
@@ -121,7 +134,7 @@ class GridWorldEnv:
         self._episode_steps = 0
         if self.render_mode == "human":
             self.render()
-        return self._observations(), self._infos()
+        return self._build_observations(), self._get_info()
 
     def step(self, actions: Mapping[str, Any]) -> dict[str, Any]:
         """Play `{name: action}`. Returns `obs`, `reward`, `terminated`, `truncated` and `info` in a dict."""
@@ -151,11 +164,11 @@ class GridWorldEnv:
         if self.render_mode == "human":
             self.render()
         return {
-            "obs": self._observations(),
+            "obs": self._build_observations(),
             "reward": reward,
             "terminated": terminated,
             "truncated": self.max_steps is not None and bool(self._episode_steps >= self.max_steps),
-            "info": self._infos(),
+            "info": self._get_info(),
         }
 
     def base_reward(self) -> dict[str, float]:
@@ -186,14 +199,14 @@ class GridWorldEnv:
     def _default_observations(self) -> ByAgent:
         return _DEFAULT_OBSERVATION.build(self)
 
-    def _observations(self) -> ByAgent:
+    def _build_observations(self) -> ByAgent:
         return (
             self._default_observations()
             if self.observation_builder is None
             else self.observation_builder(self)
         )
 
-    def _infos(self) -> ByAgent:
+    def _get_info(self) -> ByAgent:
         return {agent.agent_name: agent._get_info() for agent in self.agents}
 
     def _as_row(self) -> Row:
