@@ -30,6 +30,7 @@ class LBForagingWrapper(EnvBase):
 
     available_envs = list(FORAGING_PRESETS)
     libname = "gridfolk"
+    _has_frame_skip = True  # or TorchRL would skip frames once more
 
     def __init__(
         self,
