@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from gridfolk._base.errors import InputError
+from gridfolk.experiments.config.raw import with_arrays
 from gridfolk.experiments.config.schema import ADDED_KEYS, ADDED_LEARNER_KEYS
 
 HARMLESS_KEYS = ("format", "checkpoint_seconds", "tensorboard", "pictures", "sweep", "variants")
@@ -60,6 +61,9 @@ class RunRecord(NamedTuple):
 def binding_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a stored config that must stay the same for as long as the run goes on."""
     binding = _without(config, (*HARMLESS_KEYS, *MACHINE_KEYS, *BUDGET_KEYS), ADDED_KEYS)
+    if "options" in binding:
+        # Release 1 stored an array as a list.
+        binding["options"] = with_arrays(binding["options"], lambda numbers, _: numbers)
     learners = {
         group: _without(settings, MACHINE_KEYS, ADDED_LEARNER_KEYS)
         for group, settings in learner_sections(config).items()

@@ -3,7 +3,7 @@
 import copy
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,7 +62,9 @@ class RawConfig:
         data = self._data_for(learners[0] if learners else None)
         try:
             require_distinct_keys(dict.fromkeys(overrides or ()))
-            paths = [(apply_override(data, dotted, _plain(value)), origin) for dotted, value in pairs]
+            paths = [
+                (apply_override(data, dotted, _plain_entry(dotted, value)), origin) for dotted, value in pairs
+            ]
             data = normalised(data)
         except InputError as error:
             raise type(error)(f"{origin}: {error}") from None
@@ -79,7 +81,7 @@ class RawConfig:
         """Refuse if any of these overrides, by their places in `applied`, has lost to a later one."""
         for number in numbers:
             (path, origin), (dotted, value) = self.overridden[number], self.applied[number]
-            if not holds(self.data, path, _plain(value)):
+            if not holds(self.data, path, _plain_entry(dotted, value)):
                 later = ", ".join(dict.fromkeys(key for key, _ in self.applied[number + 1 :]))
                 raise InputError(f"{origin}: {dotted}: is set again by another key ({later}); set it once")
 
@@ -101,7 +103,7 @@ class RawConfig:
             return copy.deepcopy(self.data)
         data: dict[str, Any] = _plain(translate_folder(self.config_folder, learner))
         for dotted, value in self.applied:
-            apply_override(data, dotted, _plain(value))
+            apply_override(data, dotted, _plain_entry(dotted, value))
         return data
 
     def _place(self, key: Key) -> str:
@@ -168,10 +170,34 @@ def read_file(path: Path) -> RawConfig:
     return RawConfig(document.data, path.parent.resolve(), str(path), document)
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
+def with_arrays(options: Any, make: Callable[[Any, Any], Any] = np.array) -> Any:
+    """Options as the world takes them: with an array for each `{ndarray: [...], dtype: ...}`."""
+    if isinstance(options, dict) and options.keys() == {"ndarray", "dtype"}:
+        try:
+            return make(options["ndarray"], options["dtype"])
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"{reprlib.repr(options)} is not an array: {error}", ["options"]) from None
+    if isinstance(options, dict):
+        return {key: with_arrays(value, make) for key, value in options.items()}
+    return [with_arrays(value, make) for value in options] if isinstance(options, list) else options
+
+
+def _plain_entry(key: Any, value: Any, depth: int = 0, keep_arrays: bool = False) -> Any:
+    """Users' worlds and components must get their arrays back. Elsewhere an array is a list."""
+    top = str(key).lower().partition(".")[0]
+    if top == "sweep" and isinstance(value, Mapping):
+        value = {
+            axis: list(values) if isinstance(values, np.ndarray) else values for axis, values in value.items()
+        }
+    return _plain(value, depth, keep_arrays or top == "options")
+
+
+def _plain(value: Any, depth: int = 0, keep_arrays: bool = False) -> Any:
     """A copy made of what YAML can hold, so that a run and its `config.yaml` cannot differ."""
     if depth > MAX_YAML_DEPTH:
         raise InputError(f"is nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+    if keep_arrays and isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
+        return {"ndarray": value.tolist(), "dtype": value.dtype.name}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -181,10 +207,12 @@ def _plain(value: Any, depth: int = 0) -> Any:
                 if str(key) in plain:
                     raise InputError("is given twice")
                 is_goal = depth == 0 and str(key).lower() == "objective"
-                plain[str(key)] = _plain(_spelled_objective(item) if is_goal else item, depth + 1)
+                plain[str(key)] = _plain_entry(
+                    key, _spelled_objective(item) if is_goal else item, depth + 1, keep_arrays
+                )
         return plain
     if isinstance(value, list | tuple | range):
-        return [_plain(item, depth + 1) for item in value]
+        return [_plain(item, depth + 1, keep_arrays) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if value is None or isinstance(value, bool | int | float | str):

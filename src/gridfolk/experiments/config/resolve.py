@@ -18,7 +18,7 @@ from gridfolk.experiments.config.failures import blaming_plugins
 from gridfolk.experiments.config.fingerprint import learner_sections
 from gridfolk.experiments.config.inputs import INPUTS, RunInputs, require_trust
 from gridfolk.experiments.config.overrides import find_key
-from gridfolk.experiments.config.raw import RawConfig
+from gridfolk.experiments.config.raw import RawConfig, with_arrays
 from gridfolk.experiments.config.schema import (
     ADDED_KEYS,
     ADDED_LEARNER_KEYS,
@@ -193,7 +193,7 @@ def _make_batch(
     config: ExperimentConfig, num_envs: int, seed: int, shaped: bool = True, **flags: bool
 ) -> Batch:
     rewards = config.rewards if shaped else config.rewards.model_copy(update={"shaping": []})
-    arguments = {"rewards": rewards, "objective": config.objective, **flags, **config.options}
+    arguments = {"rewards": rewards, "objective": config.objective, **flags, **with_arrays(config.options)}
     try:
         return Batch(config.world, num_envs, seed, config.threads, **arguments)
     except InputError as error:

@@ -13,6 +13,7 @@ from gridfolk._base.settings import whole_in_range
 from gridfolk.adapters import GridfolkParallelEnv, ObservationsWithInfo, make
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array, Group, leaves
+from gridfolk.experiments.config.raw import with_arrays
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.evaluation.policy_map import PolicyMap
 from gridfolk.experiments.runs.run import Run, load_carried_state
@@ -161,7 +162,7 @@ def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options
     """
     opened = Run.open(run, trust_plugins)
     experiment, config = opened.experiment, opened.experiment.config
-    run_options = {**config.options, "rewards": config.rewards, "objective": config.objective}
+    run_options = {**with_arrays(config.options), "rewards": config.rewards, "objective": config.objective}
     env = make(config.world, **run_options | options)
     load_carried_state(env.batch, opened.carried_state())
     env._passes_state = any(
