@@ -54,7 +54,7 @@ def run_section(name: str, options: argparse.Namespace) -> str:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Gives 1 if a section could not be measured. A missed target is a result, not a failure."""
+    """Gives 1 if a section could not be measured."""
     options, status = parse_arguments(arguments), 0
     for name in SECTIONS:
         if name in options.skip or (options.only and name not in options.only):

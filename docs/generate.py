@@ -2,7 +2,8 @@
 
 A table stands between `<!-- generated: KIND SUBJECT -->` and `<!-- end -->`. KIND is `options` or `atoms`
 of a world id, or `settings` of a `module:Class`, less those of any other classes named, or
-`absent`, for the members that the `module:Class` names lack.
+`absent`, for the members that the `module:Class` names lack, or `headline`, for some rows
+of a measured table of performance.md.
 """
 
 import json
@@ -57,14 +58,20 @@ def absent(*targets: str) -> str:
     return "\n".join(["| Class | Has no | Instead |", "|---|---|---|", *lines])
 
 
+def headline(section: str, rows: str) -> str:
+    page = Path(__file__).with_name("performance.md").read_text(encoding="utf-8")
+    return "\n".join(page.partition(f"<!-- measured: {section} -->\n")[2].splitlines()[: 2 + int(rows)])
+
+
 def filled(block: re.Match[str]) -> str:
-    write = {"options": options, "atoms": atoms, "settings": settings, "absent": absent}[block[2]]
+    write = {kind.__name__: kind for kind in (options, atoms, settings, absent, headline)}[block[2]]
     return f"{block[1]}{write(*block[3].split())}\n{block[4]}"
 
 
 def main(check: bool) -> int:
     stale = []
-    for page in sorted(Path(__file__).parent.rglob("*.md")):
+    docs = Path(__file__).resolve().parent
+    for page in [docs.parent / "README.md", *sorted(docs.rglob("*.md"))]:
         text = page.read_text(encoding="utf-8")
         if (fresh := BLOCK.sub(filled, text)) != text:
             stale.append(page.name)

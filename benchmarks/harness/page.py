@@ -36,10 +36,6 @@ def times(ratio: float) -> str:
     return f"{figure(ratio)}x"
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
 def caption(name: str, versions: Sequence[str], load: float | None) -> str:
     """The command and the machine. A load well above 1 means that other work disturbed the figures."""
     busy = "" if load is None else f", load average {load:.1f}"

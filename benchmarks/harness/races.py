@@ -1,10 +1,10 @@
-"""A piece of our work beside its target: a multiple of a peer's speed, or a speed of its own."""
+"""A piece of our work beside a baseline, such as a peer's version of it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.bench import Bench, Side, median_turn
-from harness.page import ABSENT, count, table, times, verdict
+from harness.page import ABSENT, count, table, times
 
 
 class Entry(NamedTuple):
@@ -16,8 +16,6 @@ class Entry(NamedTuple):
 
 class Race(NamedTuple):
     ours: Entry
-    target: float
-    """A ratio to the rival, or without one, steps per CPU second."""
     rival: Entry | None = None
 
 
@@ -37,7 +35,7 @@ def run_race(bench: Bench, race: Race) -> Result:
 
 
 def race_table(results: Sequence[Result]) -> str:
-    header = ("Work", "Steps per CPU second", "Beside", "Its steps", "Ratio", "Target", "Result")
+    header = ("Work", "Steps per CPU second", "Baseline", "Its steps", "Ratio")
     return table(header, map(_row, results))
 
 
@@ -45,12 +43,12 @@ def _row(result: Result) -> list[str]:
     race, sides, rates = result
     ours = [_title(race.ours, sides[0]), count(rates[0])]
     if race.rival is None:
-        return [*ours, ABSENT, ABSENT, ABSENT, count(race.target), verdict(rates[0] >= race.target)]
+        return [*ours, ABSENT, ABSENT, ABSENT, count(race.target)(rates[0] >= race.target)]
     target = f"{race.target:g}x"
     if len(rates) == 1:
-        return [*ours, race.rival.title, ABSENT, ABSENT, target, "peer not run"]
+        return [*ours, race.rival.title, ABSENT, ABSENT]
     rival, ratio = [_title(race.rival, sides[1]), count(rates[1])], rates[0] / rates[1]
-    return [*ours, *rival, times(ratio), target, verdict(ratio >= race.target)]
+    return [*ours, *rival, times(ratio), target(ratio >= race.target)]
 
 
 def _title(entry: Entry, side: Side) -> str:

@@ -22,15 +22,15 @@ _PLUGGED = PREDATOR_PREY.but(
 )._replace(sizes=(64,))
 
 _FAMILY_RACES = (
-    Race(FORAGING.batch(), 8, _JUMANJI),
-    Race(PREDATOR_PREY.batch(), 800, PPAGE),
-    Race(ECONOMY.batch(), 500, ECONOMIST),
-    Race(CHEMISTRY.batch(), 400_000),
+    Race(FORAGING.batch(), _JUMANJI),
+    Race(PREDATOR_PREY.batch(), PPAGE),
+    Race(ECONOMY.batch(), ECONOMIST),
+    Race(CHEMISTRY.batch()),
 )
 _OTHER_RACES = (
-    Race(MONITORED_CHEMISTRY.batch(), 200_000),
-    Race(_COMMONS.batch(), 500_000),
-    Race(_PLUGGED.batch(), 5, PPAGE),
+    Race(MONITORED_CHEMISTRY.batch()),
+    Race(_COMMONS.batch()),
+    Race(_PLUGGED.batch(), PPAGE),
 )
 
 

@@ -5,18 +5,16 @@ from typing import Any, NamedTuple
 
 from gridfolk.worlds.chemistry import SUBSTRATES
 from harness.bench import Bench, Side, median_turn
-from harness.page import count, figure, table, times, verdict
+from harness.page import count, figure, table, times
 from sections.setups import CHEMISTRY, ECONOMY, FAMILIES, FORAGING, PREDATOR_PREY, Setup
 
 _WORLDS, _LARGE_WORLDS = 100, 16
-_ALLOWED_PER_TENFOLD = 12
 
 
 class Case(NamedTuple):
     setup: Setup
     change: str
     options: dict[str, Any]
-    factor: float = 10
 
 
 _WIDE_DISH = {**SUBSTRATES[CHEMISTRY.world].model_dump(mode="json"), "size": [44, 80]}
@@ -27,16 +25,16 @@ _CASES = (
         "agents: 2 to 20",
         {"players": 20},
     ),
-    Case(PREDATOR_PREY, "cells and obstacles: 10x10 to 32x32", {"size": 32}, 10.24),
+    Case(PREDATOR_PREY, "cells and obstacles: 10x10 to 32x32", {"size": 32}),
     Case(PREDATOR_PREY, "agents: 4 to 40", {"predators": 20, "prey": 20}),
     Case(
         PREDATOR_PREY.but("Predator-prey", observation="compact"),
         "agents, `compact`",
         {"predators": 20, "prey": 20},
     ),
-    Case(ECONOMY, "cells: 25x25 to 79x79", {"world_size": [79, 79]}, 9.99),
+    Case(ECONOMY, "cells: 25x25 to 79x79", {"world_size": [79, 79]}),
     Case(ECONOMY, "agents: 4 to 40", {"n_agents": 40}),
-    Case(CHEMISTRY, "cells: 14x25 to 44x80", {"substrate": _WIDE_DISH}, 10.06),
+    Case(CHEMISTRY, "cells: 14x25 to 44x80", {"substrate": _WIDE_DISH}),
     Case(CHEMISTRY, "agents: 4 to 40", {"num_players": 40}),
     Case(CHEMISTRY.but("Chemistry", observation="compact"), "agents, `compact`", {"num_players": 40}),
 )
@@ -56,22 +54,13 @@ def measure(bench: Bench) -> list[str]:
     rows = []
     for setup in FAMILIES:
         sides = [_side(setup, worlds), _side(setup, 10 * worlds)]
-        rows.append([setup.title, f"worlds: {worlds:,} to {10 * worlds:,}", *_growth(bench, sides, 10)])
+        rows.append([setup.title, f"worlds: {worlds:,} to {10 * worlds:,}", *_growth(bench, sides)])
         for case in (case for case in _CASES if case.setup.world == setup.world):
             sides = [
-                _side(each, worlds) for each in (case.setup, case.setup.but(case.change, **case.options))
+                _side(sized, worlds) for sized in (case.setup, case.setup.but(case.change, **case.options))
             ]
-            rows.append([setup.title, case.change, *_growth(bench, sides, case.factor)])
-    growth = (
-        "World",
-        "Ten times the",
-        "Time",
-        "Memory",
-        "Observations",
-        "Allowed",
-        "Result",
-        "Time, cache shared",
-    )
+            rows.append([setup.title, case.change, *_growth(bench, sides)])
+    growth = ("World", "Ten times the", "Time", "Memory", "Observations", "Time, cache shared")
     large = ("World", "Steps per CPU second", "Kilobytes a world", "Of which observations")
     return [table(growth, rows), table(large, [_large_row(bench, setup, few) for setup in _LARGE])]
 
@@ -90,18 +79,13 @@ def _costs(bench: Bench, side: Side, steps_per_second: float) -> tuple[float, fl
     return _seconds(side, steps_per_second), worlds * sizes["memory"], worlds * sizes["observations"]
 
 
-def _growth(bench: Bench, sides: list[Side], factor: float) -> list[str]:
+def _growth(bench: Bench, sides: list[Side]) -> list[str]:
     smaller, larger, crowded = bench.rates([*sides, sides[0].but(copies=10)], turns=7)
     bench.forget()
     small, large = map(partial(_costs, bench), sides, median_turn(smaller, larger))
     time, memory, observations = (after / before for before, after in zip(small, large, strict=True))
-    allowed = max(_ALLOWED_PER_TENFOLD * factor / 10, observations)
     before, after = map(_seconds, sides, median_turn(crowded, larger))
-    return [
-        *map(times, (time, memory, observations, allowed)),
-        verdict(max(time, memory) <= allowed),
-        times(after / before),
-    ]
+    return [*map(times, (time, memory, observations, after / before))]
 
 
 def _large_row(bench: Bench, setup: Setup, worlds: int) -> list[str]:

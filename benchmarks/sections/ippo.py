@@ -1,10 +1,10 @@
 """The time for IPPO to learn foraging: ours, and a plain TorchRL one with the same settings."""
 
 from harness.bench import Bench, Sample, Side
-from harness.page import ABSENT, count, figure, table, times, verdict
+from harness.page import ABSENT, count, figure, table, times
 from sections.setups import FORAGING
 
-_GOAL, _TARGET = 0.9, 15
+_GOAL = 0.9
 _SETTINGS = {
     "gamma": 0.95,
     "gae_lambda": 0.9,
@@ -27,19 +27,14 @@ def measure(bench: Bench) -> list[str]:
     ours = _middle_run(bench, Side("training.ippo", task), seeds)
     mixed = _middle_run(bench, Side("torchrl.gridfolk_ippo", task), seeds[:1])
     rows = [_row("gridfolk's `ippo`", seeds, ours), _row("TorchRL's PPO on `GridfolkEnv`", seeds[:1], mixed)]
-    comparison = [[ABSENT, f"{_TARGET}x", "peer not run"], [ABSENT] * 3]
+    comparison = [ABSENT] * 2
 
     if bench.can_run(plain := Side("torchrl.peer_ippo", task, "torchrl")):
         theirs = _middle_run(bench, plain, seeds[:1])
-        ratio = theirs.cpu_seconds / ours.cpu_seconds
         rows.append(_row("TorchRL's PPO on lbforaging", seeds[:1], theirs))
-        comparison = [
-            [times(ratio), f"{_TARGET}x", verdict(ratio >= _TARGET)],
-            [times(theirs.cpu_seconds / mixed.cpu_seconds), ABSENT, ABSENT],
-            [ABSENT] * 3,
-        ]
-    header = ("Learner", "Seeds", f"Steps to {_GOAL}", "CPU seconds", "Ratio", "Target", "Result")
-    return [table(header, [row + more for row, more in zip(rows, comparison, strict=True)])]
+        comparison = [*(times(theirs.cpu_seconds / run.cpu_seconds) for run in (ours, mixed)), ABSENT]
+    header = ("Learner", "Seeds", f"Steps to {_GOAL}", "CPU seconds", "Ratio")
+    return [table(header, [[*row, ratio] for row, ratio in zip(rows, comparison, strict=True)])]
 
 
 def _middle_run(bench: Bench, side: Side, seeds: list[int]) -> Sample:

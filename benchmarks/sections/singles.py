@@ -8,7 +8,6 @@ _GYMNASIUM = Side("familiar.foraging", {"world": FORAGING.world})
 _RACES = (
     Race(
         Entry("Foraging, `make_gymnasium`", _GYMNASIUM.but(package="gridfolk")),
-        5,
         Entry("lbforaging", _GYMNASIUM.but(package="lbforaging")._replace(peer="lbforaging")),
     ),
     Race(
@@ -16,7 +15,6 @@ _RACES = (
             "Predator-prey, `GridWorldEnv`",
             Side(PPAGE.side.workload, {"package": "gridfolk.worlds.predator_prey"}),
         ),
-        2,
         PPAGE,
     ),
     Race(
@@ -24,12 +22,10 @@ _RACES = (
             "Economy, `make_env_instance`",
             Side(ECONOMIST.side.workload, {"package": "gridfolk.worlds.economy"}),
         ),
-        5,
         ECONOMIST,
     ),
     Race(
         Entry(f"{MONITORED_CHEMISTRY.title}, `make`", MONITORED_CHEMISTRY.side("familiar.parallel_env")),
-        15_000,
     ),
 )
 

@@ -5,10 +5,9 @@ import tempfile
 
 from harness.bench import Bench
 from harness.commands import python_seconds
-from harness.page import figure, table, verdict
+from harness.page import figure, table
 from sections.setups import FAMILIES, Setup
 
-_HELP_LIMIT, _WARM_LIMIT, _COLD_LIMIT = 0.5, 1.5, 20
 _FIRST_STEP = """
 import os, gridfolk
 env = gridfolk.make({world!r}, **{options!r})
@@ -21,10 +20,10 @@ os._exit(0)  # Python's own shutdown is no part of a first step.
 def measure(bench: Bench) -> list[str]:
     repeats = 1 if bench.quick else 3
     helping = [python_seconds("-m", "gridfolk", "--help") for _ in range(repeats)]
-    rows = [_row("`gridfolk --help`", helping, _HELP_LIMIT)]
+    rows = [_row("`gridfolk --help`", helping)]
     for setup in FAMILIES[:1] if bench.quick else FAMILIES:
         rows += _first_steps(setup, repeats)
-    return [table(("Work", "Seconds", "At most", "Result"), rows)]
+    return [table(("Work", "Seconds"), rows)]
 
 
 def _first_steps(setup: Setup, repeats: int) -> list[list[str]]:
@@ -35,11 +34,10 @@ def _first_steps(setup: Setup, repeats: int) -> list[list[str]]:
             cold.append(python_seconds("-c", program, GRIDFOLK_CACHE_DIR=cache))
             warm += [python_seconds("-c", program, GRIDFOLK_CACHE_DIR=cache) for _ in range(2)]
     return [
-        _row(f"{setup.title}: first step, kernels in the cache", warm, _WARM_LIMIT),
-        _row(f"{setup.title}: first step, compiling", cold, _COLD_LIMIT),
+        _row(f"{setup.title}: first step, kernels in the cache", warm),
+        _row(f"{setup.title}: first step, compiling", cold),
     ]
 
 
-def _row(title: str, seconds: list[float], limit: float) -> list[str]:
-    median = statistics.median(seconds)
-    return [title, figure(median), f"{limit:g}", verdict(median <= limit)]
+def _row(title: str, seconds: list[float]) -> list[str]:
+    return [title, figure(statistics.median(seconds))]

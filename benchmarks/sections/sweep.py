@@ -5,10 +5,8 @@ from pathlib import Path
 
 from harness.bench import Bench
 from harness.commands import python_seconds
-from harness.page import ABSENT, figure, table, verdict
+from harness.page import ABSENT, figure, table
 from sections.setups import FORAGING
-
-_TARGET = 0.6
 
 
 def measure(bench: Bench) -> list[str]:
@@ -26,19 +24,15 @@ def measure(bench: Bench) -> list[str]:
         seeds = f"sweep.seed={list(range(runs))}"
         two, one = (seconds("sweep", seeds, f"--workers={n}", f"--out=on_{n}") for n in (2, 1))
         commands = sum(seconds("train", f"seed={seed}", f"--out={seed}") for seed in range(runs))
-    rows = [["`gridfolk sweep --workers 2`", figure(two), ABSENT, ABSENT, ABSENT]]
+    rows = [["`gridfolk sweep --workers 2`", figure(two), ABSENT]]
     for title, serial in (
         ("`gridfolk train`, once for each", commands),
         ("`gridfolk sweep --workers 1`", one),
     ):
-        rows.append(
-            [title, figure(serial), figure(two / serial), f"{_TARGET}", verdict(two / serial <= _TARGET)]
-        )
+        rows.append([title, figure(serial), figure(two / serial)])
     header = (
         f"{runs} foraging runs of {steps:,} steps",
         "Seconds",
         "Share that 2 workers take",
-        "At most",
-        "Result",
     )
     return [table(header, rows)]

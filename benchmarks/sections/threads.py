@@ -1,17 +1,16 @@
 """Two threads against one, by the clock, beside what the machine itself gains from a second thread."""
 
 from harness.bench import Bench, Side, median_turn
-from harness.page import count, table, times, verdict
+from harness.page import count, table, times
 from sections.setups import FAMILIES, Setup
 
-_TARGET = 1.7
 _WORLDS = (65_536, 32_768, 2_048, 4_096)
 """For each of `FAMILIES`: enough for a step of some milliseconds, which repays waking a thread."""
 
 
 def measure(bench: Bench) -> list[str]:
     header = (
-        *("World", "Steps a second, 1 thread", "2 threads", "Gain", "Target", "Result"),
+        *("World", "Steps a second, 1 thread", "2 threads", "Gain"),
         *("Gain with an eighth of the worlds", "Of plain writes", "Of plain arithmetic"),
     )
     rows = [
@@ -32,8 +31,7 @@ def _row(bench: Bench, setup: Setup, worlds: int) -> list[str]:
     rates = bench.rates([side.but(threads=threads) for side in work for threads in (1, 2)], by_the_clock=True)
     bench.forget()
     one, two = zip(*map(median_turn, rates[::2], rates[1::2]), strict=True)
-    gain, *other_gains = (fast / slow for slow, fast in zip(one, two, strict=True))
     return [
         *(f"{setup.title}, {worlds:,} worlds", count(one[0]), count(two[0])),
-        *(times(gain), f"{_TARGET}x", verdict(gain >= _TARGET), *map(times, other_gains)),
+        *(times(fast / slow) for slow, fast in zip(one, two, strict=True)),
     ]

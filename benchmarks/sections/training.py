@@ -8,12 +8,10 @@ _ROLLOUT = {"world": FORAGING.world}
 _RACES = (
     Race(
         Entry("TorchRL rollout of `GridfolkEnv`", Side("torchrl.gridfolk_rollout", _ROLLOUT), (4096,)),
-        500,
         Entry("TorchRL's wrapper over lbforaging", Side("torchrl.peer_rollout", _ROLLOUT, "torchrl")),
     ),
     Race(
         Entry("Tabular `iql` on predator-prey", PREDATOR_PREY.side("training.tabular"), (1024, 4096)),
-        200,
         Entry("ppage's IQL", Side("familiar.tabular_training", {}, "ppage")),
     ),
 )

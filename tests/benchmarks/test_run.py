@@ -42,14 +42,14 @@ def test_a_section_runs_without_peers(load, capsys, section, rows):
 @pytest.mark.parametrize(
     ("rates", "ending"),
     [
-        ([16e6, 2e6], "| 16.0M | peer | 2.00M | 8.00x | 8x | met |"),
-        ([15e6, 2e6], "| 15.0M | peer | 2.00M | 7.50x | 8x | **missed** |"),
-        ([999_999], "| 1.00M | peer | – | – | 8x | peer not run |"),
+        ([16e6, 2e6], "| 16.0M | peer | 2.00M | 8.00x |"),
+        ([15e6, 2e6], "| 15.0M | peer | 2.00M | 7.50x |"),
+        ([999_999], "| 1.00M | peer | – | – |"),
     ],
 )
-def test_a_target_is_met_only_if_the_ratio_reaches_it(load, rates, ending):
+def test_a_row_shows_the_ratio_if_the_peer_ran(load, rates, ending):
     races, side = load("harness.races"), load("harness.bench").Side("unused", {})
-    race = races.Race(races.Entry("ours", side), 8, races.Entry("peer", side))
+    race = races.Race(races.Entry("ours", side), races.Entry("peer", side))
     assert races.race_table([races.Result(race, [side] * len(rates), rates)]).endswith(ending)
 
 
