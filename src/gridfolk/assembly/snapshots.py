@@ -114,7 +114,16 @@ def check_compatible(
     saved, current = (
         {name: describe(array) for name, array in named.items()} for named in (snapshot["arrays"], arrays)
     )
-    _require_equal(saved, current)
+    # Release 1 kept some economies' maps as floats, which are now bytes.
+    narrowed = {
+        name: current[name] for name in arrays if _fits_bytes(snapshot["arrays"].get(name), arrays[name])
+    }
+    _require_equal(saved | narrowed, current)
+
+
+def _fits_bytes(saved: Any, array: Array) -> bool:
+    floats = isinstance(saved, np.ndarray) and (saved.dtype, saved.shape) == (np.float64, array.shape)
+    return floats and array.dtype == np.uint8 and bool(np.isin(saved, range(256)).all())
 
 
 def describe(array: Any) -> str:

@@ -42,12 +42,13 @@ class Compiled:
 
     def bind(self, arrays: Arrays) -> BoundPass:
         """Compile for these arrays. The result takes only the rows, which must come from `as_rows`."""
-        return chain([self._call(arrays)])
+        return chain([self.call(arrays)])
 
     def __call__(self, arrays: Arrays, rows: Rows) -> Any:
         return self._function(as_rows(rows), *self._values(arrays))
 
-    def _call(self, arrays: Arrays) -> Call:
+    def call(self, arrays: Arrays) -> Call:
+        """The kernel and its arguments, for a `chain`."""
         return self._function, *self._values(arrays)
 
     def _values(self, arrays: Arrays) -> tuple[Any, ...]:
@@ -72,7 +73,7 @@ def bind_all(passes: Iterable[Pass], arrays: Arrays, binder: Binder = bind) -> l
     steps = (Compiled(step) if is_kernel(step) else step for step in passes)
     for compiled, neighbours in itertools.groupby(steps, key=lambda step: type(step) is Compiled):
         if compiled:
-            bound.append(chain(cast(Compiled, step)._call(arrays) for step in neighbours))
+            bound.append(chain(cast(Compiled, step).call(arrays) for step in neighbours))
         else:
             bound += [binder(step, arrays) for step in neighbours]
     return bound
