@@ -43,12 +43,11 @@ def _row(result: Result) -> list[str]:
     race, sides, rates = result
     ours = [_title(race.ours, sides[0]), count(rates[0])]
     if race.rival is None:
-        return [*ours, ABSENT, ABSENT, ABSENT, count(race.target)(rates[0] >= race.target)]
-    target = f"{race.target:g}x"
+        return [*ours, ABSENT, ABSENT, ABSENT]
     if len(rates) == 1:
         return [*ours, race.rival.title, ABSENT, ABSENT]
     rival, ratio = [_title(race.rival, sides[1]), count(rates[1])], rates[0] / rates[1]
-    return [*ours, *rival, times(ratio), target(ratio >= race.target)]
+    return [*ours, *rival, times(ratio)]
 
 
 def _title(entry: Entry, side: Side) -> str:
