@@ -12,9 +12,9 @@ from gridfolk import PluginError
 from gridfolk._base.storage import load_tree
 from gridfolk.cli import main
 from gridfolk.experiments import check_equilibrium
+from gridfolk.experiments.runs import pictures
 from gridfolk.experiments.runs.opponents import load_policies
 from gridfolk.experiments.tools.keyboard import Game
-from gridfolk.experiments.training import result as finishing
 
 WORLD = """
     import numpy as np
@@ -151,10 +151,10 @@ def test_a_broken_world_gets_one_message_with_its_line(tmp_path, run, old, new, 
 
 
 def test_pictures_that_fail_cost_nothing_and_are_drawn_later(tmp_path, run, monkeypatch):
-    monkeypatch.setattr(finishing, "save_curve", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(pictures, "save_curve", lambda *arguments: 1 / 0)
     with pytest.warns(UserWarning, match="curve.png could not be drawn"):
         result = train(ladder(tmp_path), run)
-    monkeypatch.setattr(finishing, "save_curve", lambda path, *arguments: path.touch())
+    monkeypatch.setattr(pictures, "save_curve", lambda path, *arguments: path.touch())
     assert train(EXPERIMENT, run, pictures=False) == result and not (run / "curve.png").exists()
     assert train(EXPERIMENT, run) == result and (run / "curve.png").exists()
 

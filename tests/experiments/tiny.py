@@ -92,8 +92,7 @@ def forget_plugins_afterwards(patch):
 
 
 def skip_pictures(patch):
-    for name in ("save_curve", "save_episode"):
-        patch.setattr(f"gridfolk.experiments.training.result.{name}", lambda *arguments: None)
+    patch.setattr("gridfolk.experiments.training.train.draw_missing_pictures", lambda *arguments: None)
 
 
 def train_and_die(experiment, run, fatal_call):

@@ -206,7 +206,7 @@ def test_a_copy_plays_on_by_itself(clone):
 def test_a_picture_is_window_size_square_with_red_predators_and_green_prey():
     picture = start("A . .\n. # .\n. . x", render_mode="rgb_array", window_size=100).render()
     assert (picture.shape, picture.dtype) == ((100, 100, 3), np.uint8)
-    assert [picture[at, at].argmax() for at in (16, 83)] == [0, 1]
+    assert [picture[at, at + 9].argmax() for at in (16, 83)] == [0, 1]
     assert picture[50, 50].max() < 80 < 240 < picture[16, 50].min()
 
 

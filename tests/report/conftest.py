@@ -21,7 +21,7 @@ SWEEP = {
 def trained(tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gridfolk.experiments.training.result.save_curve", lambda *arguments: None)
+        patch.setattr("gridfolk.experiments.runs.pictures.save_curve", lambda *arguments: None)
         sweep(SWEEP, out, quiet=True)
     return out
 

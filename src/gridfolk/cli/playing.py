@@ -11,6 +11,12 @@ from gridfolk._base.errors import InputError
 from gridfolk.cli.arguments import Best, Opponents, Overrides, Plugins, Seed, Target, Trust, parse_opponents
 from gridfolk.cli.printing import print_scores, print_table
 
+if TYPE_CHECKING:
+    from gridfolk.experiments import Game
+    from gridfolk.rendering import Viewer
+
+_FRAMES = 250
+
 Equilibrium = Annotated[
     bool, typer.Option("--equilibrium", help="Train each agent alone, to see what it gains by deviating.")
 ]
@@ -94,32 +100,36 @@ def evaluate(
         print(f"Note: {note}")
 
 
-if TYPE_CHECKING:
-    from gridfolk.experiments import Game
-    from gridfolk.rendering import Viewer
-
-
 def render(
     target: Target,
     overrides: Overrides = None,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The GIF to write.")] = Path("episode.gif"),
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The GIF to write or, ending in .html, the replay page.")
+    ] = Path("episode.gif"),
     seed: Seed = None,
     fps: Annotated[float, typer.Option(min=0.1, help="Frames a second.")] = 8,
-    frames: Annotated[int, typer.Option(min=1, max=2000, help="A longer episode skips steps.")] = 250,
+    frames: Annotated[
+        int, typer.Option(min=1, max=2000, help="The GIF of a longer episode skips steps.")
+    ] = _FRAMES,
     policy: Opponents = None,
     best: Best = False,
     plugin: Plugins = None,
     trust_plugins: Trust = False,
 ) -> None:
-    """Draw one episode as a GIF."""
-    from gridfolk.experiments import load_policies, parse_overrides, save_episode
+    """Draw a typical episode as a GIF, or write the replay page."""
+    from gridfolk.experiments import load_policies, parse_overrides, record_episodes
+    from gridfolk.rendering import PAGE_SUFFIXES
 
+    is_page = out.suffix.lower() in PAGE_SUFFIXES
+    if is_page and frames != _FRAMES:
+        raise InputError("--frames belongs to a GIF; the page skips no steps")
     keys = parse_overrides(overrides or ())
     experiment, policies = load_policies(
         target, keys, parse_opponents(policy), best, plugin or (), trust_plugins
     )
-    save_episode(out, experiment, policies, experiment.config.seed if seed is None else seed, fps, frames)
-    print(f"Wrote {out}")
+    recording = record_episodes(experiment, policies, seed, frames)
+    (recording.save if is_page else recording.save_gif)(out, fps)
+    print(f"Wrote {out}" if is_page or out.suffix.lower() == ".gif" else f"Wrote {out}, which is a GIF")
 
 
 def play(

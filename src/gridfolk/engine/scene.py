@@ -39,9 +39,9 @@ class Sprite:
     facing: int | None = None
     """`NORTH`, `EAST`, `SOUTH` or `WEST`, drawn as a pointer."""
     agent: bool = False
-    """Agents that share a cell are drawn side by side. Other sprites lie under them, in order, unless held."""
+    """Agents that share a cell are drawn side by side. What none holds lies under them, in order."""
     name: str = ""
-    """What the legend calls it, such as `food`. An agent goes by its own name."""
+    """What the legend calls it, such as `food` or `captured`. Agents are listed anyway."""
     index: int | None = None
     """The agent that it shows or, if it is no `agent`, that holds it. By default agents come in order."""
 

@@ -13,6 +13,7 @@ __all__ = [
     "check_equilibrium",
     "load_env",
     "load_policy",
+    "record",
     "report",
     "run_chemistry_experiments",
     "sweep",

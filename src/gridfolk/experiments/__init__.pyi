@@ -7,8 +7,8 @@ from .reports.report import report as report
 from .reports.reports import write_report as write_report
 from .runs.folder import RunFolder as RunFolder
 from .runs.opponents import load_policies as load_policies
-from .runs.pictures import save_episode as save_episode
 from .runs.policy import Policy as Policy, load_env as load_env, load_policy as load_policy
+from .runs.recording import record as record, record_episodes as record_episodes
 from .suites.chemistry import run_chemistry_experiments as run_chemistry_experiments
 from .sweeps.grid import expand as expand
 from .sweeps.sweep import Outcome as Outcome, sweep as sweep

@@ -2,17 +2,20 @@
 
 import math
 from collections import defaultdict
-from typing import get_args
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any, get_args
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from gridfolk._base.errors import InputError, InputTypeError, suggest
 from gridfolk._base.settings import whole_in_range
-from gridfolk.engine import Array, Scene, Shape, Sprite
+from gridfolk.engine import Array, FieldOfView, Scene, Shape, Sprite, WorldSpec
 from gridfolk.rendering.sprites import INK, brightness, font, sprite_image
 
-_PAPER = (250, 250, 247)
+PAPER = (250, 250, 247)
 _FRAME = (150, 152, 156)
 _USUAL_SIDE = 800
 _LARGEST_USUAL_CELL = 56
@@ -20,6 +23,10 @@ _LARGEST_SIDE = 8192
 _SMALLEST_RULED_CELL = 8
 _NARROWEST_CAPTION = 160
 _RULE_SHADE = 0.9
+_HELD_OFFSET, _LARGEST_HELD = 0.27, 0.6
+
+Placed = tuple[Sprite, float, float, float]
+"""A sprite with the x and y of its centre and its width, all as shares of its cell."""
 
 
 def draw(scene: Scene, cell: int | None = None) -> Array:
@@ -33,16 +40,8 @@ def draw(scene: Scene, cell: int | None = None) -> Array:
         cell = min(max(_USUAL_SIDE // longest, 1), _LARGEST_USUAL_CELL)
     cell = whole_in_range("cell", cell, 1, max(1, min(512, _LARGEST_SIDE // longest)))
     image = Image.fromarray(_ground(scene, cell))
-    crowds: dict[tuple[int, int], list[Sprite]] = defaultdict(list)
-    for sprite in scene.sprites:
-        if sprite.agent:
-            crowds[sprite.row, sprite.col].append(sprite)
-        else:
-            _place(image, sprite, cell, (0.5, 0.5), sprite.size)
-    for crowd in crowds.values():
-        for sprite, centre in zip(crowd, _seats(len(crowd)), strict=True):
-            size = sprite.size if len(crowd) == 1 else min(sprite.size, _seat_width(len(crowd)))
-            _place(image, sprite, cell, centre, size)
+    for sprite, x, y, size in arrange(scene):
+        _place(image, sprite, cell, (x, y), size)
     if cell >= _SMALLEST_RULED_CELL:
         ImageDraw.Draw(image).rectangle((0, 0, image.width - 1, image.height - 1), outline=_FRAME)
     picture = np.array(image)
@@ -53,9 +52,56 @@ def draw(scene: Scene, cell: int | None = None) -> Array:
     return np.concatenate([picture, _caption(scene.caption, width)])
 
 
+def arrange(scene: Scene) -> list[Placed]:
+    """From the bottom up: things, then agents side by side, each with what it holds at its corner."""
+    placed: list[Placed] = []
+    crowds: dict[tuple[int, int], list[Sprite]] = defaultdict(list)
+    held = _held(scene)
+    for sprite in scene.sprites:
+        if sprite.agent:
+            crowds[sprite.row, sprite.col].append(sprite)
+        elif sprite.index not in held:
+            placed.append((sprite, 0.5, 0.5, sprite.size))
+    for crowd in crowds.values():
+        room = _seat_width(len(crowd))
+        for sprite, (x, y) in zip(crowd, _seats(len(crowd)), strict=True):
+            placed.append((sprite, x, y, sprite.size if len(crowd) == 1 else min(sprite.size, room)))
+            offset = _HELD_OFFSET * room
+            for thing in held.get(sprite.index, ()):
+                placed.append((thing, x + offset, y + offset, min(thing.size, _LARGEST_HELD) * room))
+    return placed
+
+
+def _held(scene: Scene) -> dict[int | None, list[Sprite]]:
+    """What each agent on the map holds."""
+    indexed = [sprite for sprite in scene.sprites if sprite.index is not None]
+    held: dict[int | None, list[Sprite]] = {sprite.index: [] for sprite in indexed if sprite.agent}
+    for sprite in indexed:
+        if not sprite.agent and sprite.index in held:
+            held[sprite.index].append(sprite)
+    return held
+
+
+def with_indices(scene: Scene, spec: WorldSpec) -> Scene:
+    """A checked scene whose agents have an `index`, where the world gives it or their number tells it."""
+    validate_scene(scene)
+    indices = [sprite.index for sprite in scene.sprites if sprite.index is not None]
+    for index in indices:
+        if index not in range(len(spec.agents)):
+            raise InputError(f"a sprite's index is an agent's, below {len(spec.agents)}, not {index!r}")
+    everyone = list(range(len(spec.agents)))
+    players = [index for group in spec.groups if not group.planner for index in everyone[group.members]]
+    for shown in () if indices else (everyone, players):
+        if len(shown) == sum(sprite.agent for sprite in scene.sprites):
+            order = iter(shown)
+            sprites = [replace(one, index=next(order)) if one.agent else one for one in scene.sprites]
+            return replace(scene, sprites=sprites)
+    return scene
+
+
 def _ground(scene: Scene, cell: int) -> Array:
     colors = np.empty((scene.height, scene.width, 3), np.uint8)
-    colors[...] = _PAPER if scene.ground is None else scene.ground
+    colors[...] = PAPER if scene.ground is None else scene.ground
     pixels = colors.repeat(cell, axis=1).repeat(cell, axis=0)
     if cell >= _SMALLEST_RULED_CELL:
         ruled = (colors * _RULE_SHADE).astype(np.uint8)
@@ -110,8 +156,8 @@ _DARK = 0.4
 def to_text(scene: Scene) -> str:
     """The map in columns, then the caption.
 
-    A cell shows the glyph and label of its agents, joined by `+`, or else those of its topmost sprite.
-    An empty cell is `.`, or `#` where the ground is dark.
+    A cell shows the glyph and label of its agents, joined by `+` and each followed by what it holds, or
+    else those of its topmost sprite. An empty cell is `.`, or `#` where the ground is dark.
     """
     validate_scene(scene)
     dark = np.zeros((scene.height, scene.width), bool)
@@ -119,10 +165,10 @@ def to_text(scene: Scene) -> str:
         dark = brightness(*np.moveaxis(scene.ground, -1, 0)) < _DARK
     cells = np.where(dark, "#", ".").tolist()
     occupied = set()
-    for sprite in sorted(scene.sprites, key=lambda sprite: sprite.agent):
+    for sprite, *_ in arrange(scene):
         text = f"{sprite.glyph or sprite.shape[0]}{sprite.label}"
         if (sprite.row, sprite.col) in occupied:
-            text = f"{cells[sprite.row][sprite.col]}+{text}"
+            text = f"{cells[sprite.row][sprite.col]}{'+' * sprite.agent}{text}"
         elif sprite.agent:
             occupied.add((sprite.row, sprite.col))
         cells[sprite.row][sprite.col] = text
@@ -145,12 +191,7 @@ def validate_scene(scene: Scene) -> None:
     for sprite in scene.sprites:
         if not isinstance(sprite, Sprite):
             raise InputTypeError(f"a scene holds only Sprite objects, not {type(sprite).__name__}")
-        if (
-            isinstance(sprite.color, str)
-            or len(sprite.color) != 3
-            or not all(0 <= c <= 255 for c in sprite.color)
-        ):
-            raise InputError(f"a sprite's color is three numbers from 0 to 255, not {sprite.color!r}")
+        _check_color(sprite.color)
         if sprite.shape not in _SHAPES:
             raise InputError(f"unknown shape {sprite.shape!r}; {suggest(sprite.shape, _SHAPES)}")
         if not (0 <= sprite.row < scene.height and 0 <= sprite.col < scene.width):
@@ -159,3 +200,25 @@ def validate_scene(scene: Scene) -> None:
             )
         if sprite.facing not in (None, 0, 1, 2, 3):
             raise InputError(f"a sprite faces NORTH, EAST, SOUTH or WEST, not {sprite.facing!r}")
+    _validate_details(scene)
+
+
+def _check_color(color: Any) -> None:
+    if isinstance(color, str) or len(color) != 3 or min(color) < 0 or max(color) > 255:
+        raise InputError(f"a color is three numbers from 0 to 255, not {color!r}")
+
+
+def _validate_details(scene: Scene) -> None:
+    if not all(isinstance(part, Mapping) for part in (scene.legend, scene.series, *scene.facts)):
+        raise InputTypeError("a scene's legend and series are dicts, and its facts a list of dicts")
+    for color in scene.legend.values():
+        _check_color(color)
+    for name, value in scene.series.items():
+        if not isinstance(value, Real | np.bool_):
+            raise InputTypeError(f"a scene's series {name!r} must be a number, not {type(value).__name__}")
+    for view in scene.views:
+        if not isinstance(view, FieldOfView | None):
+            raise InputTypeError(f"a scene's views are FieldOfView or None, not {type(view).__name__}")
+        if view and view.mask is not None and np.shape(view.mask) != (view.height, view.width):
+            shapes = f"{(view.height, view.width)}, not {np.shape(view.mask)}"
+            raise InputError(f"the mask of a field of view must have shape {shapes}")

@@ -53,6 +53,16 @@ _POINTER = [(0, -1.0), (0.36, -0.6), (-0.36, -0.6)]
 _BODY_BEHIND_POINTER = 0.8
 
 
+def outlines() -> dict[str, Any]:
+    """The figures above, for the replay page to draw the same ones."""
+
+    def short(points: list[Point]) -> list[Point]:
+        return [(round(x, 3), round(y, 3)) for x, y in points]
+
+    shapes = {name: [short(points), *label] for name, (points, *label) in _FIGURES.items()}
+    return {"shapes": shapes, "stem": _STEM, "leaf": _LEAF, "pointer": _POINTER}
+
+
 @functools.lru_cache(maxsize=128)
 def font(size: int, bold: bool = False) -> Any:
     """Matplotlib's DejaVu Sans, which is the same on every machine, found without importing it."""

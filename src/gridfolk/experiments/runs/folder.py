@@ -46,6 +46,7 @@ class RunFolder:
         self.evaluations = root / "evaluations.safetensors"
         self.curve = root / "curve.png"
         self.episode = root / "episode.gif"
+        self.replay = root / "replay.html"
         self.tensorboard = root / "tensorboard"
         self.error = root / "error.txt"
         """Why the last attempt failed, if it did."""

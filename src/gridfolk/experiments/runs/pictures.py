@@ -1,93 +1,126 @@
-"""A run's learning curve, and an episode as a GIF."""
+"""What a finished run leaves to look at: its learning curve, its replay page and a GIF."""
 
+import functools
 import io
 import math
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from gridfolk._base.files import atomic_write
-from gridfolk.assembly import Batch
-from gridfolk.engine import Array
+from gridfolk.engine import AGENT_COLORS
 from gridfolk.experiments.config.resolve import Experiment
-from gridfolk.experiments.evaluation.evaluate import evaluation_batch, evaluation_seed
-from gridfolk.experiments.evaluation.policy_map import JointPolicy
-from gridfolk.experiments.runs.metrics import Row, recent_mean
-from gridfolk.rendering import draw, save_gif
+from gridfolk.experiments.runs.folder import RunFolder
+from gridfolk.experiments.runs.metrics import Row, read_metrics, recent_mean
+from gridfolk.experiments.runs.recording import record_episodes
+from gridfolk.experiments.runs.run import Run
 
-MOST_FRAMES = 120
-_MOST_LINES = 10
 _PANELS = {"satisfaction": "satisfaction", "group_return": "return of a group", "length": "episode length"}
+_SOCIAL_METRICS = ("equality", "productivity")
+_MOST_ACROSS = 3
 
 
-def save_curve(path: Path, rows: Sequence[Row], title: str, pooled: int) -> None:
-    """Training as lines, each point the mean of at least `pooled` episodes, and evaluations as dots."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter
+def draw_missing_pictures(experiment: Experiment, folder: RunFolder) -> None:
+    """From the folder of a finished run, which no failure here can harm."""
+    config, run = experiment.config, Run(folder, experiment)
+    recording = functools.cache(lambda: record_episodes(run.reached(), run.policies()))
+    drawings: dict[Path, Callable[[Path], None]] = {
+        folder.curve: lambda path: save_curve(
+            path, read_metrics(folder.metrics), config.world, config.num_envs or 1
+        ),
+        folder.replay: lambda path: recording().save(path),
+        folder.episode: lambda path: recording().save(path),
+    }
+    for path, draw in drawings.items():
+        if config.pictures and not path.exists():
+            try:
+                draw(path)
+            except Exception as error:
+                warnings.warn(
+                    f"{path} could not be drawn ({type(error).__name__}: {error}). The result is saved; "
+                    "train again to draw it, or set `pictures: false`",
+                    stacklevel=1,
+                )
 
-    names = dict.fromkeys(name.removeprefix("evaluation/") for row in rows for name in row)
-    panels = {kind: [name for name in names if name.partition("/")[0] == kind] for kind in _PANELS}
-    panels = {kind: columns for kind, columns in panels.items() if columns or kind != "satisfaction"}
+
+class _Curve(NamedTuple):
+    label: str
+    trained: dict[float, float]
+    scored: dict[float, float]
+    """Both by step."""
+
+    def varies(self) -> bool:
+        values = [*self.trained.values(), *self.scored.values()]
+        return bool(values) and not math.isclose(min(values), max(values))
+
+
+def save_curve(
+    path: Path, rows: Sequence[Row], title: str, pooled: int, stages: Mapping[str, float] | None = None
+) -> None:
     image = io.BytesIO()
-    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        figure = Figure(figsize=(4.4 * len(panels), 3.6), layout="constrained")
-        for axes, (kind, columns) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
-            # The last names of a crowded panel are those about all agents.
-            _plot(axes, rows, columns[-_MOST_LINES:], pooled)
-            axes.set(xlabel="environment steps", ylabel=_PANELS[kind], xlim=(0, None))
-            axes.locator_params("x", nbins=5)
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        figure.suptitle(f"{title}: training (lines) and evaluation (dots)", fontsize="medium")
-        figure.savefig(image, format="png", dpi=110)
+    curve_figure(rows, title, pooled, stages or {}).savefig(image, format="png", dpi=110)
     atomic_write(path, image.getvalue())
 
 
-def _plot(axes: Any, rows: Sequence[Row], names: Sequence[str], pooled: int) -> None:
-    for index, name in enumerate(names):
-        trained = {
-            row["step"]: recent_mean(rows[: at + 1], name, pooled)
-            for at, row in enumerate(rows)
-            if name in row
-        }
-        scored = {row["step"]: row[f"evaluation/{name}"] for row in rows if f"evaluation/{name}" in row}
-        color, label = f"C{index}", name.partition("/")[2]
-        axes.plot(list(trained), list(trained.values()), color=color, label=label, linewidth=1.2, alpha=0.7)
+def curve_figure(rows: Sequence[Row], title: str, pooled: int, stages: Mapping[str, float]) -> Any:
+    """Training as lines, each point the mean of at least `pooled` episodes, and evaluations as dots.
+
+    `stages` holds the step at which each begins.
+    """
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    panels = _panels(rows, pooled)
+    curves = [curve for curves in panels.values() for curve in curves]
+    drawn = ["training (lines)"] * any(curve.trained for curve in curves)
+    drawn += ["evaluation (dots)"] * any(curve.scored for curve in curves)
+    down = math.ceil(len(panels) / _MOST_ACROSS)
+    across = math.ceil(len(panels) / down)
+    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+        figure = Figure(figsize=(max(4.4 * across, 6.4), 3.6 * down), layout="constrained")
+        for place, (label, curves) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(down, across, place)
+            _plot(axes, curves, stages)
+            axes.set(xlabel="environment steps", ylabel=label, xlim=(0, None))
+        figure.suptitle(f"{title}: {' and '.join(drawn) or 'too few episodes ended'}", fontsize="medium")
+    return figure
+
+
+def _panels(rows: Sequence[Row], pooled: int) -> dict[str, list[_Curve]]:
+    """By the label of the axis. One in which nothing varies is left out, unless all are like it."""
+    panels: dict[str, list[_Curve]] = {label: [] for label in (*_PANELS.values(), *_SOCIAL_METRICS)}
+    for name in dict.fromkeys(name.removeprefix("evaluation/") for row in rows for name in row):
+        kind, _, subject = name.partition("/")
+        metric = subject.removeprefix("social/")
+        is_social = kind == "metrics" and metric in _SOCIAL_METRICS
+        if is_social or kind in _PANELS:
+            means = {row["step"]: recent_mean(rows[: at + 1], name, pooled) for at, row in enumerate(rows)}
+            ended = {row["step"] for row in rows if name in row}
+            trained = {step: mean for step, mean in means.items() if step in ended and mean is not None}
+            scored = {row["step"]: row[f"evaluation/{name}"] for row in rows if f"evaluation/{name}" in row}
+            curve = _Curve("" if is_social else subject, trained, scored)
+            panels[metric if is_social else _PANELS[kind]].append(curve)
+    # The last names of a crowded panel are those about all agents.
+    panels = {label: curves[-len(AGENT_COLORS) :] for label, curves in panels.items()}
+    varying = {label: curves for label, curves in panels.items() if any(map(_Curve.varies, curves))}
+    main = _PANELS["satisfaction" if panels["satisfaction"] else "group_return"]
+    return varying or {main: panels[main]}
+
+
+def _plot(axes: Any, curves: Sequence[_Curve], stages: Mapping[str, float]) -> None:
+    from matplotlib.ticker import EngFormatter
+
+    handles = []
+    for (_, trained, scored), rgb in zip(curves, AGENT_COLORS, strict=False):
+        color, lone = [part / 255 for part in rgb], "_" if len(trained) == 1 else ""
+        handles += axes.plot(list(trained), list(trained.values()), color=color, linewidth=1.3, marker=lone)
         axes.plot(list(scored), list(scored.values()), "o", color=color, markersize=4)
+    for name, step in stages.items():
+        axes.axvline(step, color="0.5", linewidth=0.8, linestyle="--")
+        axes.text(step, 1.01, f" {name}", transform=axes.get_xaxis_transform(), fontsize="small", color="0.3")
     axes.grid(alpha=0.25)
-    if any("/" in name for name in names):
-        axes.legend(frameon=False, fontsize="small")
-
-
-def save_episode(
-    path: Path,
-    experiment: Experiment,
-    policy: JointPolicy,
-    seed: int,
-    fps: float = 8,
-    most_frames: int = MOST_FRAMES,
-) -> None:
-    """One whole episode. A long one is played twice, first to find how many steps each frame must skip."""
-    with experiment.running():
-        last = sum(1 for _ in _episode(experiment, policy, seed)) - 1
-        stride = max(1, math.ceil(last / most_frames))
-        frames: list[Array] = [
-            draw(batch.scene())
-            for clock, batch in enumerate(_episode(experiment, policy, seed))
-            if clock % stride == 0 or clock == last
-        ]
-    save_gif(frames, path, fps)
-
-
-def _episode(experiment: Experiment, policy: JointPolicy, seed: int) -> Iterator[Batch]:
-    seed = evaluation_seed(seed, "picture")
-    with evaluation_batch(experiment, policy, 1, seed) as batch:
-        step, actor = batch.reset(), policy.actor(1, seed)
-        yield batch
-        for clock in range(experiment.evaluation_limit):
-            batch.step(actor(step, np.array([clock == 0])))
-            yield batch
-            if step.done[0]:
-                return
+    axes.locator_params("x", nbins=5)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if any(curve.label for curve in curves):
+        axes.legend(handles, [curve.label for curve in curves], frameon=False, fontsize="small")

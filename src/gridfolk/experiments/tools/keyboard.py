@@ -3,13 +3,15 @@
 import re
 import string
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from gridfolk.engine import Array, Group, Scene
+from gridfolk.engine import Array, Scene, Sprite
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.evaluation.evaluate import evaluation_batch, evaluation_seed
 from gridfolk.experiments.evaluation.policy_map import JointPolicy
+from gridfolk.rendering import with_indices
 
 _ARROWS = {
     "up": ("up", "north", "forward"),
@@ -17,6 +19,7 @@ _ARROWS = {
     "left": ("left", "west"),
     "right": ("right", "east"),
 }
+_HIGHLIGHT = (255, 226, 90)
 _RESTART, _QUIT = "r", ("escape", "q")
 _SPARE_KEYS = [key for key in f"123456789{string.ascii_lowercase}" if key != _RESTART and key not in _QUIT]
 
@@ -32,7 +35,7 @@ class Game:
         self._index = spec.select(agent)[0] if agent else 0
         self.agent = spec.agents[self._index]
         self._group = next(group for group in spec.groups if self.agent in group.agents)
-        self._names = _action_names(self._group)
+        self._names = self._group.names_by_head[0]
         self._actions = _bind_keys(self._names, self._group.idle_action or 0)
         seed = evaluation_seed(seed, "play")
         self._batch, self._actor = evaluation_batch(experiment, others, 1, seed), others.actor(1, seed)
@@ -45,7 +48,16 @@ class Game:
         return [*keys, (_RESTART, "start a new episode"), (" or ".join(_QUIT), "quit")]
 
     def scene(self) -> Scene:
-        return self._batch.scene()
+        """With the player's agent on a yellow cell, and after an @ in text."""
+        scene = with_indices(self._batch.scene(), self._batch.spec)
+        sprites, caption = list(scene.sprites), scene.caption
+        for place, sprite in enumerate(scene.sprites):
+            if sprite.agent and sprite.index == self._index:
+                sprites[place] = replace(sprite, glyph=f"@{sprite.glyph or sprite.shape[0]}")
+                sprites.insert(0, Sprite(sprite.row, sprite.col, "square", _HIGHLIGHT, size=1))
+                caption += f"\nyou are {self.agent} (@, on yellow)"
+                break
+        return replace(scene, sprites=sprites, caption=caption.strip())
 
     def press(self, key: str) -> str | None:
         """Act on a key, and give anything that the player should be told."""
@@ -78,12 +90,6 @@ class Game:
         self._batch.load_carried_state(self._carried)
         self._batch.reset()
         self._starts, self._score = np.ones(1, bool), 0.0
-
-
-def _action_names(group: Group) -> Sequence[str]:
-    count = group.heads[0]
-    named = len(group.action_names) == count and not group.multi_head
-    return group.action_names if named else [f"action {action}" for action in range(count)]
 
 
 def _bind_keys(names: Sequence[str], idle: int) -> dict[str, int]:

@@ -1,12 +1,9 @@
-"""Finishing a run: the final evaluations, `result.json`, and then the pictures."""
+"""Finishing a run: the final evaluations and `result.json`."""
 
 import importlib.metadata
 import json
 import platform
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from gridfolk._base.files import atomic_write
@@ -18,9 +15,7 @@ from gridfolk.experiments.evaluation.evaluate import evaluate_finally, notes_on_
 from gridfolk.experiments.evaluation.policy_map import PolicyMap, policy_hash, policy_tree
 from gridfolk.experiments.evaluation.transfer import with_training_world
 from gridfolk.experiments.runs.folder import RESULT_FORMAT, RunFolder
-from gridfolk.experiments.runs.metrics import read_metrics
-from gridfolk.experiments.runs.pictures import save_curve, save_episode
-from gridfolk.experiments.runs.run import LAST_STATE_FOR_BEST, Run, restore_policies
+from gridfolk.experiments.runs.run import LAST_STATE_FOR_BEST, restore_policies
 from gridfolk.experiments.training.trainer import Trainer
 
 _PACKAGES = ("gridfolk", "numpy", "numba", "torch")
@@ -51,7 +46,7 @@ def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dic
         "absolute": {"steps": best["steps"], **absolute.summary()},
     }
     # Those of a run that has been extended show an earlier policy.
-    for picture in (folder.curve, folder.episode):
+    for picture in (folder.curve, folder.episode, folder.replay):
         if picture.is_file():
             picture.unlink()
     atomic_write(folder.result, json.dumps(result, indent=2, allow_nan=False) + "\n")
@@ -62,27 +57,6 @@ def save_policy(folder: RunFolder, reached: Experiment, policy: Tree, carried_at
     if reached.carried is not None or folder.world_state.exists():
         save_tree(folder.world_state, {"last": reached.carried, "best": carried_at_best})
     save_tree(folder.policy, with_training_world(policy, reached))
-
-
-def draw_missing_pictures(experiment: Experiment, folder: RunFolder) -> None:
-    """From the folder of a finished run, which no failure here can harm."""
-    config, run = experiment.config, Run(folder, experiment)
-    drawings: dict[Path, Callable[[Path], None]] = {
-        folder.curve: lambda path: save_curve(
-            path, read_metrics(folder.metrics), config.world, config.num_envs or 1
-        ),
-        folder.episode: lambda path: save_episode(path, run.reached(), run.policies(), config.seed),
-    }
-    for path, draw in drawings.items():
-        if config.pictures and not path.exists():
-            try:
-                draw(path)
-            except Exception as error:
-                warnings.warn(
-                    f"{path} could not be drawn ({type(error).__name__}: {error}). The result is saved; "
-                    "train again to draw it, or set `pictures: false`",
-                    stacklevel=1,
-                )
 
 
 def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:

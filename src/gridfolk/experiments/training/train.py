@@ -12,8 +12,8 @@ from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.runs.metrics import (
     tensorboard_writer_class,
 )
+from gridfolk.experiments.runs.pictures import draw_missing_pictures
 from gridfolk.experiments.training.loop import TrainingLoop
-from gridfolk.experiments.training.result import draw_missing_pictures
 from gridfolk.experiments.training.resume import resume, take_back_extension
 from gridfolk.experiments.training.trainer import Trainer
 

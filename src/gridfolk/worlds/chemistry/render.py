@@ -5,7 +5,8 @@ import colorsys
 import numpy as np
 
 from gridfolk.adapters import Palette
-from gridfolk.engine import Array, Arrays, Color, Scene, Sprite
+from gridfolk.engine import Array, Arrays, Color, FieldOfView, Scene, Sprite
+from gridfolk.worlds.chemistry.state import AHEAD, ALL_FIRED, ALL_PAID, ASIDE, BEHIND
 from gridfolk.worlds.chemistry.substrate import ACTIVATED, EMPTY, Compound, Substrate
 
 _EMPTY, _ACTIVATED, _OFF_MAP = (238, 245, 245), (255, 255, 255), (0, 0, 0)
@@ -39,25 +40,29 @@ def palette(substrate: Substrate) -> Palette:
     return Palette({"ground": ground, "players": players, "held": held})
 
 
-def scene(substrate: Substrate, arrays: Arrays, row: int) -> Scene:
-    """A player's cell takes the colour of the molecule under it, and what it holds is drawn on top."""
+def scene(substrate: Substrate, arrays: Arrays, row: int, whole_map: bool) -> Scene:
+    """A player's cell takes the colour of the molecule under it."""
     looks, names, ground = _looks(substrate), substrate.names, arrays.ground[row]
     colors = np.full((*ground.shape, 3), looks[EMPTY][1], np.uint8)
 
-    def molecule(y: int, x: int, compound: int, size: float, holder: str = "") -> Sprite:
+    def molecule(y: int, x: int, compound: int, holder: int | None = None) -> Sprite:
         (entry, color), name = looks[compound], "*" if compound == ACTIVATED else _short(names[compound])
-        label, unlabelled = (name, "") if entry.shape in _LABELLED_SHAPES else ("", name)
-        return Sprite(y, x, entry.shape, color, label, glyph=f"{holder}:{unlabelled}", size=size)
+        label = name if entry.shape in _LABELLED_SHAPES else ""
+        glyph = ":" if label else f":{name}"
+        return Sprite(y, x, entry.shape, color, label, glyph, name=names[compound], index=holder)
 
-    sprites = [molecule(y, x, ground[y, x], 0.8) for y, x in np.argwhere(ground).tolist()]
-    for index, (y, x, facing, _) in enumerate(arrays.players[row].tolist()):
+    sprites, facts, views = [molecule(y, x, ground[y, x]) for y, x in np.argwhere(ground).tolist()], [], []
+    for index, (y, x, facing, cooldown) in enumerate(arrays.players[row].tolist()):
         colors[y, x], held = looks[ground[y, x]][1], arrays.held[row, index]
-        label = str(index) if held == EMPTY else ""
-        sprites.append(Sprite(y, x, "circle", _PLAYER, label, glyph="P", size=1.1, facing=facing))
-        if held != EMPTY:
-            sprites.append(molecule(y, x, held, 0.62, f"P{index}"))
-    caption = f"step {arrays.step_count[row]}   return {arrays.score[row].sum():.1f}"
-    return Scene(*substrate.size, sprites, colors, caption)
+        sprites.append(Sprite(y, x, "circle", _PLAYER, str(index), "P", 1.1, facing, agent=True, index=index))
+        sprites += [] if held == EMPTY else [molecule(y, x, held, index)]
+        facts.append({"holds": names[held], "stands on": names[ground[y, x]], "cooldown": cooldown})
+        window = FieldOfView.facing(y, x, facing, AHEAD, BEHIND, ASIDE)
+        views.append(FieldOfView(0, 0, *substrate.size) if whole_map else window)
+    fired, paid = arrays.counters[row, [ALL_FIRED, ALL_PAID]].tolist()
+    caption = f"step {arrays.step_count[row]}   reactions {fired}"
+    series = {"reactions so far/all": fired, "reactions so far/in vesicles": paid}
+    return Scene(*substrate.size, sprites, colors, caption, facts=facts, views=views, series=series)
 
 
 def _short(name: str) -> str:

@@ -174,4 +174,4 @@ class Chemistry(World):
         }
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:
-        return render.scene(self.substrate, arrays, row)
+        return render.scene(self.substrate, arrays, row, self.options.global_observations)

@@ -8,7 +8,6 @@ from gymnasium import spaces
 
 from gridfolk._base.settings import SettingRow
 from gridfolk.engine import (
-    AGENT_COLORS,
     Array,
     Arrays,
     Compiled,
@@ -16,7 +15,6 @@ from gridfolk.engine import (
     Pass,
     Rows,
     Scene,
-    Sprite,
     World,
     WorldSpec,
     layout_option,
@@ -25,11 +23,10 @@ from gridfolk.engine import (
 from gridfolk.worlds.foraging.compact import compact_observation
 from gridfolk.worlds.foraging.observations import grid_observation, vector_observation
 from gridfolk.worlds.foraging.options import ForagingOptions
+from gridfolk.worlds.foraging.render import scene_of
 from gridfolk.worlds.foraging.reset import layout_start, random_start
 from gridfolk.worlds.foraging.rules import play_step
 from gridfolk.worlds.foraging.state import ACTION_NAMES, AGENT_ATOMS, ATOMS, LEVEL, allocate_state
-
-_APPLE_RED = (200, 45, 45)
 
 
 class Foraging(World):
@@ -98,14 +95,4 @@ class Foraging(World):
         return {"cleared": left == 0, "food_collected": 1 - left / np.maximum(arrays.food_total[rows], 1)}
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:
-        foods = [
-            Sprite(y, x, "apple", _APPLE_RED, label=str(level), glyph="F")
-            for y, x, level in arrays.foods[row].tolist()
-            if level
-        ]
-        players = [
-            Sprite(y, x, "circle", AGENT_COLORS[index % len(AGENT_COLORS)], str(level), glyph="P", agent=True)
-            for index, (y, x, level) in enumerate(arrays.players[row].tolist())
-        ]
-        caption = f"step {arrays.step_count[row]}   return {arrays.score[row].sum():.2f}"
-        return Scene(*self.options.field_size, [*foods, *players], caption=caption)
+        return scene_of(self.options, arrays, row)

@@ -1,44 +1,59 @@
-"""Pictures: predators red and prey green, with the team's number choosing the shade and the shape."""
+"""Pictures: predators are red diamonds and prey green discs, each with its number on its side."""
 
+import functools
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from gridfolk.engine import Array, Color, Scene, Shape, Sprite
+from gridfolk.engine import Array, Color, FieldOfView, Scene, Shape, Sprite
 from gridfolk.rendering import draw
-from gridfolk.worlds.predator_prey.observations.base import ObservationBuilder
 from gridfolk.worlds.predator_prey.state import BYSTANDER, PREDATOR, PREY, role_of
 
 MAX_WINDOW = 8192
 _LARGEST_CELL = 512
-_SHAPES: tuple[Shape, ...] = ("circle", "square", "triangle", "star", "diamond")
-_SHADES: dict[int, tuple[Color, ...]] = {
-    PREDATOR: ((214, 40, 40), (160, 20, 35), (240, 105, 85)),
-    PREY: ((45, 165, 75), (20, 115, 65), (115, 200, 95)),
-    BYSTANDER: ((0, 114, 178), (20, 70, 130), (86, 180, 233)),
+# The red and the green are Okabe and Ito's, which colour-blind readers can tell apart.
+_LOOKS: dict[int, tuple[Shape, Color, str, float]] = {
+    PREDATOR: ("diamond", (213, 94, 0), "P", 0.96),
+    PREY: ("circle", (0, 158, 115), "Y", 0.8),
+    BYSTANDER: ("triangle", (0, 114, 178), "B", 0.9),
 }
-_GLYPHS = {PREDATOR: "P", PREY: "Y", BYSTANDER: "B"}
-_CAPTURED = (185, 205, 185)
-_ROCK = (58, 58, 64)
+_CAPTURED = (200, 212, 206)
+_ROCK = (72, 74, 79)
 _WHITE = 255
 
 
-def scene_of(agents: Sequence[Any], state: Any, row: int, caption: str = "") -> Scene:
-    sprites = [Sprite(y, x, "square", _ROCK, glyph="#", size=1.0) for x, y in state.obstacles[row].tolist()]
-    for agent, (x, y), captured in zip(
-        agents, state.position[row].tolist(), state.captured[row], strict=True
-    ):
-        role, team = (
-            role_of(agent.agent_type),
-            int(ObservationBuilder._team_features(agent.agent_team)[1]) - 1,
-        )
-        color = _CAPTURED if captured else _SHADES[role][team % len(_SHADES[role])]
-        glyph = "x" if captured else _GLYPHS[role]
-        sprites.append(Sprite(y, x, _SHAPES[team % len(_SHAPES)], color, glyph=glyph, agent=True))
+def scene_of(agents: Sequence[Any], state: Any, row: int) -> Scene:
+    rocks = state.obstacles[row].tolist()
+    sprites = [Sprite(y, x, "square", _ROCK, glyph="#", size=1.0, name="obstacle") for x, y in rocks]
+    numbers: Counter[int] = Counter()
+    for index, (agent, (x, y)) in enumerate(zip(agents, state.position[row].tolist(), strict=True)):
+        shape, color, glyph, width = _LOOKS[role := role_of(agent.agent_type)]
+        numbers[role] += 1
+        sprite = Sprite(y, x, shape, color, str(numbers[role]), glyph, width, agent=True, index=index)
+        if state.captured[row, index]:
+            sprite = replace(sprite, color=_CAPTURED, glyph="x", name="captured")
+        sprites.append(sprite)
     size = state.board.shape[1]
-    return Scene(size, size, sprites, np.full((size, size, 3), _WHITE, np.uint8), caption)
+    return Scene(size, size, sprites, np.full((size, size, 3), _WHITE, np.uint8))
+
+
+def view_of(x: int, y: int, radius: float | None, size: int) -> FieldOfView | None:
+    """The cells within a Manhattan distance, if that is known."""
+    if radius is None:
+        return None
+    if radius >= 2 * (size - 1):
+        return FieldOfView(0, 0, size, size)
+    return FieldOfView.around(y, x, int(radius), _diamond(int(radius)))
+
+
+@functools.lru_cache(maxsize=4)
+def _diamond(radius: int) -> Array:
+    gaps = np.abs(np.arange(-radius, radius + 1))
+    return gaps[:, None] + gaps <= radius
 
 
 def square_picture(scene: Scene, pixels: int) -> Array:

@@ -1,6 +1,7 @@
 """Predator-prey on the World contract."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,7 @@ from gridfolk.worlds.predator_prey.hooks import (
 from gridfolk.worlds.predator_prey.observations.runner import ObservationPass
 from gridfolk.worlds.predator_prey.observations.shared import describe_agents
 from gridfolk.worlds.predator_prey.options import SIDES, PredatorPreyOptions
-from gridfolk.worlds.predator_prey.render import scene_of
+from gridfolk.worlds.predator_prey.render import scene_of, view_of
 from gridfolk.worlds.predator_prey.reset import place_layout, random_start, read_layout
 from gridfolk.worlds.predator_prey.rewards.kernels import BaseAmounts, base_rewards
 from gridfolk.worlds.predator_prey.state import (
@@ -156,7 +157,10 @@ class PredatorPrey(World):
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:
         caption = f"step {arrays.step_count[row]}   captures {arrays.captures[row]}"
-        return scene_of(self._agents, arrays, row, caption)
+        radii = [self._sights[group.name].radius for group in self.spec.groups for _ in group.agents]
+        cells = zip(arrays.position[row].tolist(), radii, strict=True)
+        views = [view_of(x, y, radius, self.options.size) for (x, y), radius in cells]
+        return replace(scene_of(self._agents, arrays, row), caption=caption, views=views)
 
     def state_dict(self, arrays: Arrays) -> Tree:
         return {sight.target: sight.state_dict() for sight in self._sights.values()}

@@ -17,12 +17,15 @@ from gridfolk.plugins import (
     has_batch_method,
     is_thread_safe,
     not_finite,
+    read_params,
     running,
     stands_for,
 )
 from gridfolk.worlds.predator_prey.core.gridworld import GridWorldEnv
 from gridfolk.worlds.predator_prey.hooks import observation_builder, single_env
 from gridfolk.worlds.predator_prey.observations.base import ObservationBuilder
+from gridfolk.worlds.predator_prey.observations.distances import LocalOnlyObservation
+from gridfolk.worlds.predator_prey.observations.radius import LocalRadiusObservation
 from gridfolk.worlds.predator_prey.observations.shared import BuiltInObservation, Stage
 from gridfolk.worlds.predator_prey.options import PredatorPreyOptions
 
@@ -47,6 +50,16 @@ class ObservationPass(PluginPass):
             plugin, "_layout", "encode_batch", *_ENCODING
         )
         self.space = self._declared_space(builder) if self._built_in else self._tried_space()
+
+    @property
+    def radius(self) -> float | None:
+        """How far agents see, for pictures. Nothing tells that of a user's builder."""
+        builder = self.instances[0]
+        if not self._built_in:
+            return None
+        if isinstance(builder, LocalRadiusObservation):
+            return int(read_params(builder).radius)
+        return 0 if isinstance(builder, LocalOnlyObservation) else np.inf
 
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
         self._out = arrays[self.target]
