@@ -91,14 +91,14 @@ def test_cross_play_takes_each_groups_policy_from_its_own_run(tmp_path):
     mixed = load_policies("first", {}, {"PREY": "second"})
     mirrored = load_policies("second", {}, {"predator": "first"})
     np.testing.assert_equal(*(evaluate(*match, 50, seed=0).values for match in (mixed, mirrored)))
-    assert str(mixed[1]) == "sampled actions for predator and greedy actions for prey"
-    assert str(load_policies("first", {}, {"prey": "random"})[1]).endswith("random actions for prey")
+    assert str(mixed[1]) == "sampled actions for predator and second for prey"
+    assert str(load_policies("first", {}, {"prey": "random"})[1]).endswith("random for prey")
 
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ({"options.prey": 2}, "cannot play prey here: .*agents"),
+        ({"options.prey": 2}, "cannot play prey here: .*observations"),
         ({"objective": "F player_i_caught_prey"}, "another objective"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 import gridfolk
 from gridfolk.experiments.evaluation.evaluate import evaluate_finally
-from gridfolk.experiments.evaluation.policy_map import policy_hash, policy_tree
+from gridfolk.experiments.evaluation.weights import policy_hash, policy_tree
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.runs.metrics import read_metrics
 from gridfolk.experiments.runs.run import Run, read_evaluations

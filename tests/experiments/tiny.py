@@ -10,6 +10,7 @@ import pytest
 import gridfolk
 from gridfolk.assembly.registry import _WORLDS
 from gridfolk.experiments.training.trainer import Trainer
+from gridfolk.policies import POLICIES
 from gridfolk.rewards.function import REWARDS
 
 FORAGING = {
@@ -87,7 +88,7 @@ def train_until(step, experiment, out, number=signal.SIGINT, **keys):
 
 
 def forget_plugins_afterwards(patch):
-    for table in (_WORLDS, REWARDS):
+    for table in (_WORLDS, REWARDS, POLICIES):
         patch.setattr(table, "_entries", dict(table._entries))
 
 

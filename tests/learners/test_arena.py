@@ -4,10 +4,12 @@ from small_worlds import CORRIDOR, MATRIX, RELAY, prepare, run
 
 import gridfolk
 from gridfolk.assembly.registry import make_world
+from gridfolk.experiments.evaluation.trained import TrainedPolicy
 from gridfolk.learners import Learner, LearnerSettings, Whole, assignment
 from gridfolk.learners.assignment import assign_learners, resolved_section
-from gridfolk.learners.collector import Collector, Frozen
+from gridfolk.learners.collector import Collector
 from gridfolk.plugins.registry import Registry
+from gridfolk.policies import PolicyMap, Seat
 
 LEFT = 0
 
@@ -104,7 +106,9 @@ def test_novelty_fades_over_the_last_fifth():
 def test_frozen_agents_keep_their_policy_and_leave_the_loss():
     (fixed,) = stubborn(MATRIX, settings={"actions": [1, 1]}).learners
     collector = stubborn(MATRIX, settings={"actions": [0, 0]})
-    transition = Collector(collector.batch, collector.learners, [Frozen(fixed.actor(1, 0), [1])]).step()
+    spec = collector.batch.spec
+    seating = PolicyMap(spec, [Seat.of("second", [1], TrainedPolicy([fixed], spec))]).actor(1, 0)
+    transition = Collector(collector.batch, collector.learners, seating).step()
     assert transition.actions[0, :, 0].tolist() == [0, 1]
     assert transition.counted.tolist() == [[True, False]]
 

@@ -27,6 +27,12 @@ class ObservationsWithInfo(dict[str, Any]):
 
     infos: ByAgent | None = None
     state: Array | None = None
+    step: Step | None = None
+    """The batch's own, for scripted policies."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy must not take the whole batch along.
+        return {"infos": self.infos, "state": self.state}
 
 
 class GridfolkParallelEnv(ParallelEnv):
@@ -64,7 +70,7 @@ class GridfolkParallelEnv(ParallelEnv):
         self._idle = {agent: _idle_action(group) for agent, group in groups.items()}
         self._must_act = [agent for agent, idle in self._idle.items() if idle is None]
         self._masked = any(group.masked for group in self.batch.spec.groups)
-        self._passes_state = False
+        self._passes_state = self._passes_step = False
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[self._known(agent)]
@@ -126,6 +132,7 @@ class GridfolkParallelEnv(ParallelEnv):
             return observations, shown
         briefing = ObservationsWithInfo(observations)
         briefing.infos, briefing.state = infos, self.state() if self._passes_state else None
+        briefing.step = step if self._passes_step else None
         return briefing, shown
 
     def _by_agent(self, values: list[Any]) -> ByAgent:

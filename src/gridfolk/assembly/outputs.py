@@ -52,6 +52,7 @@ class Outputs:
             final=Percept(**_percept_fields(world, final)),
             metrics={},
             _arrays=arrays,
+            _world=world,
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridfolk.engine import Array, Arrays, Observation, WorldSpec
+from gridfolk.engine import Array, Arrays, Observation, World, WorldSpec
 
 
 class ByGroup(dict[str, Array]):
@@ -57,6 +57,7 @@ class Step(Percept):
     metrics: dict[str, Array]
     """float64 (B,) for each of the world's measures, valid where it finished. Needs `with_metrics`."""
     _arrays: Arrays
+    _world: World
 
     @property
     def final_obs(self) -> dict[str, Observation]:

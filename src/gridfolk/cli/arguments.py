@@ -1,10 +1,11 @@
 """Arguments that several commands take."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gridfolk._base.errors import InputError
+from gridfolk._base.yaml import parse_yaml
 
 Target = Annotated[
     str,
@@ -22,7 +23,11 @@ Trust = Annotated[bool, typer.Option("--trust-plugins", help="Let a run folder r
 Best = Annotated[bool, typer.Option("--best", help="Use the best checkpoint's policy, not the last.")]
 Opponents = Annotated[
     list[str] | None,
-    typer.Option("--policy", metavar="GROUP=RUN", help="Let a group play another run's policy, or `random`."),
+    typer.Option(
+        "--policy",
+        metavar="SEAT=POLICY",
+        help="For a group or agent: a run, a policy's name, or [A, B, ...].",
+    ),
 ]
 Plugins = Annotated[
     list[str] | None, typer.Option("--plugin", metavar="FILE", help="A file or module to run first.")
@@ -30,13 +35,14 @@ Plugins = Annotated[
 Seed = Annotated[int | None, typer.Option(min=0, help="Chooses the episodes. By default, the run's seed.")]
 
 
-def parse_opponents(arguments: list[str] | None) -> dict[str, str]:
-    opponents: dict[str, str] = {}
+def parse_opponents(arguments: list[str] | None) -> dict[str, Any]:
+    opponents: dict[str, Any] = {}
     for argument in arguments or ():
-        group, equals, run = argument.partition("=")
-        if not (group and equals and run):
-            raise InputError(f"--policy {argument}: must be of the form GROUP=RUN or GROUP=random")
-        if group in opponents:
-            raise InputError(f"--policy: {group} is given twice")
-        opponents[group] = run
+        seat, equals, policy = argument.partition("=")
+        if not (seat and equals and policy):
+            raise InputError(f"--policy {argument}: must be of the form GROUP=RUN, AGENT=RUN or GROUP=random")
+        if seat in opponents:
+            raise InputError(f"--policy: {seat} is given twice")
+        is_list = policy.startswith("[") and policy.endswith("]")
+        opponents[seat] = parse_yaml(policy, f"--policy {seat}").data if is_list else policy
     return opponents

@@ -36,6 +36,18 @@ def print_scores(summary: Mapping[str, Any], all_metrics: bool = True) -> None:
     if not all_metrics and len(metrics) > _MOST_METRICS:
         metrics[_MOST_METRICS:] = [("...", f"{len(metrics) - _MOST_METRICS} more in result.json")]
     print_table([*rows, *metrics])
+    for seat, members in summary.get("against", {}).items():
+        print(f"With each member of the pool as {seat}:")
+        columns = {name: _headlines(part) for name, part in members.items()}
+        header = ("", *next(iter(columns.values())))
+        print_table([header, *((name, *map(_number, part.values())) for name, part in columns.items())])
+
+
+def _headlines(summary: Mapping[str, Any]) -> dict[str, float]:
+    scores = {name: summary[name] for name in ("episodes", "length")}
+    for kind in ("group_return", "satisfaction"):
+        scores |= {f"{kind}/{name}": value for name, value in summary.get(kind, {}).items()}
+    return scores
 
 
 def _number(value: float | None) -> str:

@@ -1,6 +1,6 @@
 """What a world says about itself: its groups of agents, their spaces, its atoms and its time limit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -49,6 +49,10 @@ class Group:
     def members(self) -> slice:
         """Where the group lies on the agent axis of arrays such as `reward`."""
         return slice(self.first, self.first + len(self.agents))
+
+    @property
+    def indices(self) -> range:
+        return range(self.first, self.first + len(self.agents))
 
     @property
     def boxes(self) -> dict[str, Any]:
@@ -138,6 +142,17 @@ class WorldSpec:
             if group.name.lower() == str(name).lower():
                 return group
         raise UnknownNameError(f"unknown group {name!r}; {suggest(name, (g.name for g in self.groups))}")
+
+    def group_of(self, agent: int) -> Group:
+        return next(group for group in self.groups if agent < group.members.stop)
+
+    def title_of(self, agents: Collection[int]) -> str:
+        """Their names, with a group's in place of those of all its agents."""
+        names: list[str] = []
+        for group in self.groups:
+            chosen = [name for index, name in enumerate(group.agents, group.first) if index in agents]
+            names += [group.name] if len(chosen) == len(group.agents) else chosen
+        return " and ".join(names)
 
     def select(self, name: str) -> list[int]:
         """The indices of the agents that a group's or an agent's name stands for."""

@@ -11,6 +11,7 @@ __all__ = [
     "Outcome",
     "Policy",
     "check_equilibrium",
+    "evaluate",
     "load_env",
     "load_policy",
     "record",

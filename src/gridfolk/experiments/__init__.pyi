@@ -6,7 +6,7 @@ from .reports.page import number as number
 from .reports.report import report as report
 from .reports.reports import write_report as write_report
 from .runs.folder import RunFolder as RunFolder
-from .runs.opponents import load_policies as load_policies
+from .runs.opponents import evaluate as evaluate, load_policies as load_policies
 from .runs.policy import Policy as Policy, load_env as load_env, load_policy as load_policy
 from .runs.recording import record as record, record_episodes as record_episodes
 from .suites.chemistry import run_chemistry_experiments as run_chemistry_experiments

@@ -9,7 +9,7 @@ from .assignment import (
     resolved_section as resolved_section,
 )
 from .base import BaseAlgorithm as BaseAlgorithm
-from .collector import Collector as Collector, Frozen as Frozen
+from .collector import Collector as Collector
 from .contract import Actions as Actions, Actor as Actor, Learner as Learner, Percept as Percept, Task as Task
 from .random import RandomLearner as RandomLearner
 from .registry import (
@@ -30,4 +30,5 @@ from .settings import (
     Real as Real,
     Whole as Whole,
 )
+from .state import pack as pack, unpack as unpack
 from .transition import Transition as Transition

@@ -1,12 +1,12 @@
-"""The registry of learners, and the `learner:` section that assigns them to groups."""
+"""The registry of learners, and the `learner:` section that assigns them to groups and agents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import section
 from gridfolk.assembly import Batch
-from gridfolk.engine import World, WorldSpec
+from gridfolk.engine import World, WorldSpec, derive_seed
 from gridfolk.learners.contract import Learner, Task
 from gridfolk.learners.settings import LearnerSettings
 from gridfolk.plugins import Registry, class_error
@@ -51,19 +51,31 @@ class Assignment(NamedTuple):
     defaults: LearnerSettings | None = None
     """What the settings would be in this world if the user gave none."""
     notes: tuple[str, ...] = ()
+    agent: str | None = None
+    """Its name, if it is one agent's own."""
+    seats: tuple[int, ...] | None = None
+    """The agents that it plays, if not all of its groups'."""
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """What it stands under in a `learner:` section."""
+        return self.groups if self.agent is None else (self.agent,)
 
     @property
     def learner_class(self) -> type[Learner]:
         return LEARNERS.get(self.name)
 
     def build(self, batch: Batch, steps: int, seed: int) -> Learner:
-        task = Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed)
+        seed = seed if self.agent is None else derive_seed(seed, "agent", self.agent)
+        task = Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed, self.seats)
         learner = self.learner_class.create(task, self.settings)
         if not (isinstance(learner, Learner) and hasattr(learner, "steps_done")):
             raise class_error(
                 self.learner_class, "must make a Learner that calls super().__init__(task, settings)"
             )
         learner.notes += [*self.notes, *self._notes_on_unused(learner)]
+        if self.seats and learner.execution == "centralised":
+            learner.notes.append("it plans for all agents of its groups, and some have other players")
         return learner
 
     def _notes_on_unused(self, learner: Learner) -> list[str]:
@@ -75,39 +87,89 @@ class Assignment(NamedTuple):
         return [f"{key} has no effect: {reasons[key]}" for key in changed if key in reasons]
 
 
-def assign_learners(written: Any, world: World, world_id: str) -> list[Assignment]:
-    """Read a `learner:` section: a name, settings for all groups, settings by group, or both.
+class _Place(NamedTuple):
+    """A group's or an agent's section."""
 
-    A group's own settings win over those for all, and both win over the world's defaults.
+    key: str
+    group: str
+    agents: tuple[int, ...]
+    values: dict[str, Any]
+    inherited: dict[str, Any]
+    """For an agent, its group's section."""
+
+
+def assign_learners(
+    written: Any, world: World, world_id: str, fixed: Collection[int] = (), watched: Collection[int] = ()
+) -> list[Assignment]:
+    """Read a `learner:` section: a name, or settings for all, by group and by agent.
+
+    An agent's settings win over its group's, those over the ones for all, and all over the world's defaults.
+    No learner plays the `fixed` agents, and one that is left with none is made only for the `watched`.
     """
-    common, by_group = _split(written, world.spec)
-    names = {group: _learner_name(group, group_section, common) for group, group_section in by_group.items()}
-    accepted = {key for name in names.values() for key in _keys_of(name)}
-    for key in common:
-        if key not in accepted and key != "name":
-            choices = (*sorted(accepted), "name", *by_group)
-            raise InputError(
-                f"unknown key for {' or '.join(sorted({*names.values()}))}; {suggest(key, choices)}", [key]
+    common, sections = _split(written, world.spec)
+    places = [
+        place
+        for place in _places(sections, world.spec)
+        if any(agent not in fixed or agent in watched for agent in place.agents)
+    ]
+    if not places:
+        return []
+    names = {place.key: _learner_name(place, common) for place in places}
+    _require_known(common, names.values(), {**sections, **dict.fromkeys(world.spec.agents)})
+    for group in {place.group for place in places} - names.keys():
+        with section(group):
+            _require_known(
+                sections[group], [names[place.key] for place in places if place.group == group], ()
             )
     assignments: list[Assignment] = []
-    for group, name in names.items():
+    for place in places:
+        name, agent = names[place.key], None if place.key == place.group else place.key
         defaults, group_defaults = _split(world.learner_defaults(world_id, name), world.spec)
-        layers = [defaults, group_defaults[group]]
-        settings = _settings(name, group, by_group[group], [*layers, common])
+        layers = [defaults, group_defaults[place.group]]
+        settings = _settings(name, place.key, place.values, [*layers, common, place.inherited])
         try:
-            usual = _settings(name, group, {}, layers)
+            usual = _settings(name, place.key, {}, layers)
         except InputError:  # a user's learner may have a setting without a default
             usual = None
-        _add(assignments, Assignment(name, (group,), settings, usual))
+        seats = tuple(agent for agent in place.agents if agent not in fixed)
+        _add(assignments, Assignment(name, (place.group,), settings, usual, (), agent, seats))
     for key in common:
-        readers = [group for group, name in names.items() if key == "name" or key in _keys_of(name)]
-        if all(_overrides(names[group], by_group[group], key, common[key]) for group in readers):
+        readers = [place for place in places if key == "name" or key in _keys_of(names[place.key])]
+        if all(
+            _overrides(names[place.key], place.inherited | place.values, key, common[key])
+            for place in readers
+        ):
             note = f"the shared {key} has no effect: every group that takes it has its own"
             assignments = [
-                made._replace(notes=(*made.notes, note)) if {*made.groups} & {*readers} else made
+                made._replace(notes=(*made.notes, note))
+                if any(place.key in made.keys for place in readers)
+                else made
                 for made in assignments
             ]
-    return assignments
+    return [
+        made._replace(seats=None)
+        if len(made.seats or ()) == sum(len(world.spec.group(name).agents) for name in made.groups)
+        else made
+        for made in assignments
+    ]
+
+
+def _places(sections: dict[str, dict[str, Any]], spec: WorldSpec) -> Iterator[_Place]:
+    for group in spec.groups:
+        apart = [agent for agent in group.indices if spec.agents[agent] in sections.keys() - {group.name}]
+        rest = tuple(agent for agent in group.indices if agent not in apart)
+        yield _Place(group.name, group.name, rest, sections[group.name], {})
+        for agent in apart:
+            name = spec.agents[agent]
+            yield _Place(name, group.name, (agent,), sections[name], sections[group.name])
+
+
+def _require_known(values: Mapping[str, Any], learners: Collection[str], seats: Collection[str]) -> None:
+    accepted = {key for name in learners for key in _keys_of(name)}
+    for key in values:
+        if key not in accepted and key != "name":
+            hint = suggest(key, (*sorted(accepted), "name", *seats))
+            raise InputError(f"unknown key for {' or '.join(sorted({*learners}))}; {hint}", [key])
 
 
 def _overrides(name: str, values: Mapping[str, Any], key: str, shared: Any) -> bool:
@@ -115,24 +177,29 @@ def _overrides(name: str, values: Mapping[str, Any], key: str, shared: Any) -> b
     return bool(settings.unaliased(values).get(settings.aliases.get(key, key), shared) != shared)
 
 
-def resolved_section(assignments: Sequence[Assignment]) -> dict[str, Any]:
+def resolved_section(assignments: Sequence[Assignment]) -> dict[str, Any] | None:
     """A `learner:` section with every setting written out, which gives the same assignments again."""
-    by_group = {
-        group: {"name": assignment.name, **assignment.settings.model_dump(mode="json")}
+    sections = {
+        key: {"name": assignment.name, **assignment.settings.model_dump(mode="json")}
         for assignment in assignments
-        for group in assignment.groups
+        for key in assignment.keys
     }
-    first, *others = by_group.values()
-    return first if all(other == first for other in others) else by_group
+    first = next(iter(sections.values()), None)
+    alike = all(other == first for other in sections.values())
+    return first if alike and not any(assignment.agent for assignment in assignments) else sections
 
 
 def _split(written: Any, spec: WorldSpec) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    common = _as_section(written)
-    by_group = {}
+    """The settings for all, and the sections of every group and of those agents that have one."""
+    common, sections = _as_section(written), {}
     for group in spec.groups:
         with section(group.name):
-            by_group[group.name] = _as_section(common.pop(group.name.lower(), None))
-    return common, by_group
+            sections[group.name] = _as_section(common.pop(group.name.lower(), None))
+    for agent in spec.agents:
+        if (values := common.pop(agent.lower(), None)) is not None:
+            with section(agent):
+                sections[agent] = _as_section(values)
+    return common, sections
 
 
 def _as_section(written: Any) -> dict[str, Any]:
@@ -143,9 +210,12 @@ def _as_section(written: Any) -> dict[str, Any]:
     return LearnerSettings.unaliased(written or {})
 
 
-def _learner_name(group: str, group_section: Mapping[str, Any], common: Mapping[str, Any]) -> str:
-    name = group_section.get("name") or common.get("name") or DEFAULT_LEARNER
-    with section(*([group] if group_section.get("name") else []), "name"):
+def _learner_name(place: _Place, common: Mapping[str, Any]) -> str:
+    sources = (((place.key,), place.values), ((place.group,), place.inherited), ((), common))
+    key, name = next(
+        ((key, part["name"]) for key, part in sources if part.get("name")), ((), DEFAULT_LEARNER)
+    )
+    with section(*key, "name"):
         LEARNERS.get(name)
     return LEARNERS.spelling(name)
 
@@ -176,9 +246,10 @@ def _settings(
 
 def _add(assignments: list[Assignment], new: Assignment) -> None:
     for index, earlier in enumerate(assignments):
-        if new.learner_class.joint and earlier.name == new.name:
+        if new.learner_class.joint and earlier.name == new.name and not (earlier.agent or new.agent):
             if earlier.settings != new.settings:
                 raise InputError(f"one {new.name} plays all its groups, so their settings must be equal")
-            assignments[index] = earlier._replace(groups=earlier.groups + new.groups)
+            seats = (*(earlier.seats or ()), *(new.seats or ()))
+            assignments[index] = earlier._replace(groups=earlier.groups + new.groups, seats=seats)
             return
     assignments.append(new)

@@ -64,6 +64,12 @@ class Task:
     steps: int
     """The length of its schedules, in environment steps summed over the batch."""
     seed: int
+    seats: tuple[int, ...] | None = None
+    """Those of its `agents` whose actions it really chooses, if others have other players."""
+
+    @property
+    def trained(self) -> Array:
+        return self.agents if self.seats is None else np.array(self.seats, int)
 
     @property
     def group(self) -> Group:

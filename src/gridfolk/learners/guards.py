@@ -65,6 +65,7 @@ def _guarded_actor(method: Method, actor: Any, groups: tuple[Group, ...]) -> Met
         _check_actions(method, actions, groups, len(starts))
         return actions
 
+    vars(act)["__wrapped__"] = actor
     return act
 
 

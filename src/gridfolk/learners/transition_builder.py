@@ -13,23 +13,32 @@ from gridfolk.learners.transition import Transition
 
 
 class TransitionBuilder:
-    """Turns steps into transitions. `learning` is bool (N,): the agents whose actions learners choose."""
+    """Turns steps into transitions. `learning`, bool (B, N), always shows the seats of learners."""
 
     def __init__(self, batch: Batch, learners: Sequence[Learner], learning: Array) -> None:
         self._batch, self._learning = batch, learning
-        shape = (batch.num_envs, len(learning))
+        shape = learning.shape
         self._states = np.zeros(shape, np.int16)
         self._present = self._counted = np.ones(shape, bool)
         self._teams: list[Group] = []
         self._novelties: list[tuple[Learner, Novelty]] = []
+        sharing = np.zeros(shape[1], bool)
         for learner in learners:
-            self._teams += [group for group in learner.task.groups if learner.shares_reward(group)]
+            for group in filter(learner.shares_reward, learner.task.groups):
+                self._teams += [] if group in self._teams else [group]
+                sharing[[agent for agent in learner.task.trained if agent in group.indices]] = True
             if learner.settings.novelty:
                 self._novelties += [(learner, Novelty(batch, group)) for group in learner.task.groups]
             if batch.objective is not None:
                 batch.objective.configure_learning(
-                    learner.task.agents, learner.settings.gamma, learner.sees_time
+                    learner.task.trained, learner.settings.gamma, learner.sees_time
                 )
+        self._loners = [
+            agent
+            for agent in (agent for learner in learners for agent in learner.task.trained)
+            if batch.spec.group_of(agent) in self._teams and not sharing[agent]
+        ]
+        """Members of a team whose own learners do not share its reward."""
         self._may_cut_short = batch.objective is not None and not any(
             learner.learns_after_verdict for learner in learners
         )
@@ -46,7 +55,7 @@ class TransitionBuilder:
         reward = step.reward.all.astype(np.float32)
         for learner, novelty in self._novelties:
             scale = learner.settings.novelty * learner.fade
-            novelty.add_bonus(step, self._states, self._counted, scale, reward)
+            novelty.add_bonus(step, self._states, seated(self._counted, learner), scale, reward)
         if objective is None:
             other_reward = reward.copy() if self._teams else reward
             final = done if self._batch.spec.horizon_is_final else step.terminated
@@ -55,8 +64,11 @@ class TransitionBuilder:
         else:
             other_reward = reward - (self._batch.arrays.monitor_reward * objective.paid).astype(np.float32)
             bootstrap = self._batch.arrays.objective_bootstrap.copy()
+        unshared = [(part, part[:, self._loners]) for part in (reward, bootstrap)] if self._loners else []
         for team in self._teams:
             _share(reward[:, team.members], bootstrap[:, team.members], step, team)
+        for part, values in unshared:
+            part[:, self._loners] = values
         ended = done | self._nobody_counts(step) if self._may_cut_short else done
         for _, novelty in self._novelties:
             novelty.forget(ended)
@@ -85,6 +97,15 @@ class TransitionBuilder:
         assert self._batch.objective is not None
         watched = self._learning | self._batch.objective.judged
         return np.all(self._done_with_objective(step) | ~watched, axis=1)
+
+
+def seated(flags: Array, learner: Learner) -> Array:
+    """bool (B, N), less the agents of a learner's groups that are not its own."""
+    if learner.task.seats is None:
+        return flags
+    kept = np.zeros_like(flags)
+    kept[:, learner.task.seats] = flags[:, learner.task.seats]
+    return kept
 
 
 def _share(reward: Array, bootstrap: Array, step: Step, team: Group) -> None:

@@ -69,12 +69,15 @@ def binding_settings(config: Mapping[str, Any]) -> dict[str, Any]:
         for group, settings in learner_sections(config).items()
     }
     first, *others = learners.values()
-    binding["learner"] = first if all(other == first for other in others) else learners
+    # Equal sections are stored apart only where some are agents' own learners.
+    stored = list(learner_sections(config).values())
+    apart = others and stored.count(stored[0]) == len(stored)
+    binding["learner"] = learners if apart or any(other != first for other in others) else first
     return binding | {"budget": "episodes" if config.get("episodes") else "steps"}
 
 
 def learner_sections(config: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """A stored config's learner settings by group, or under "" if all groups share them."""
+    """A stored config's learner settings by group or agent, or under "" if all groups share them."""
     learner = config.get("learner")
     if not isinstance(learner, dict):
         return {"": {"name": learner}}

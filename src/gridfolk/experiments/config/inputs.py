@@ -11,6 +11,7 @@ from gridfolk.experiments.config.schema import as_list
 from gridfolk.plugins import load_plugin, module_files, read_sources
 
 INPUTS = "inputs"
+POLICY_NAME = "policy.safetensors"
 
 
 def named_code(raw: RawConfig) -> list[str]:
@@ -39,7 +40,7 @@ class RunInputs:
     """`files` says, for each name in the run folder, where the file is read from."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self.files: dict[str, Path] = {}
 
     def load_code(self, raw: RawConfig) -> list[str]:
@@ -52,7 +53,7 @@ class RunInputs:
                 names.append(self._load(plugin))
         for reference in _class_references(raw.data):
             module = reference.partition(":")[0]
-            if module_files(self._folder, module):
+            if module_files(self.folder, module):
                 self._load(module)
         return names
 
@@ -73,7 +74,7 @@ class RunInputs:
 
     def find(self, written: str) -> Path:
         """A path from the experiment's folder or, failing that, from the working directory."""
-        beside, here = self._folder / Path(written).expanduser(), Path(written)
+        beside, here = self.folder / Path(written).expanduser(), Path(written)
         try:
             return (here if here.exists() and not beside.exists() else beside).resolve()
         except (OSError, ValueError) as error:
@@ -84,15 +85,15 @@ class RunInputs:
             raise InputError(f"{self.files[name]} and {path} would both be copied to {name}; rename one")
 
     def _load(self, plugin: str) -> str:
-        load_plugin(plugin, self._folder)
+        load_plugin(plugin, self.folder)
         return self.add_plugin(plugin)
 
     def add_plugin(self, plugin: str) -> str:
         """Gives its name in the run folder."""
         if not plugin.lower().endswith(".py"):
-            self._add_code(self._folder, module_files(self._folder, plugin))
+            self._add_code(self.folder, module_files(self.folder, plugin))
             return plugin
-        path = (self._folder / plugin).resolve()
+        path = (self.folder / plugin).resolve()
         self._add_code(path.parent, [path])
         return path.name
 

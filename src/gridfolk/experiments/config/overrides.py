@@ -129,6 +129,9 @@ def _next_key(holder: Any, parts: Sequence[str], path: Key) -> tuple[str | int, 
             return named[name], list(parts[count:])
     if isinstance(holder, list):
         raise InputError(f"has no item {parts[0]!r}; {suggest(parts[0], named)}", path)
+    # A stage's keys stay dotted, since a section there would replace the file's.
+    if len(path) == 2 and str(path[0]).lower() == "stages":
+        return ".".join(parts), []
     return parts[0], list(parts[1:])
 
 

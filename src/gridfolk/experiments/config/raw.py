@@ -77,6 +77,18 @@ class RawConfig:
         )
         return raw
 
+    def last_stage(self) -> Self:
+        """A copy with the keys of its last stage, and no stages."""
+        stages = self.get("stages")
+        return self.stage(list(stages)[-1]) if stages and isinstance(stages, dict) else self
+
+    def stage(self, name: str) -> Self:
+        keys, place = self.get("stages")[name], self._place(("stages", name))
+        shared = replace(self, data={key: value for key, value in self.data.items() if key != "stages"})
+        if not (keys is None or isinstance(keys, dict)):
+            raise InputError(f"{place}: stages.{name}: must be a mapping of dotted keys, not {keys!r}")
+        return shared.with_overrides(keys, f"{place}: stages.{name}".lstrip(": "))
+
     def require_kept(self, numbers: Iterable[int]) -> None:
         """Refuse if any of these overrides, by their places in `applied`, has lost to a later one."""
         for number in numbers:

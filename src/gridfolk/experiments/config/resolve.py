@@ -16,20 +16,21 @@ from gridfolk.assembly import Batch, canonical_id, describe_settings, world_clas
 from gridfolk.engine import WorldSpec, check_batch_memory
 from gridfolk.experiments.config.failures import blaming_plugins
 from gridfolk.experiments.config.fingerprint import learner_sections
-from gridfolk.experiments.config.inputs import INPUTS, RunInputs, require_trust
+from gridfolk.experiments.config.inputs import INPUTS, POLICY_NAME, RunInputs, require_trust
 from gridfolk.experiments.config.overrides import find_key
 from gridfolk.experiments.config.raw import RawConfig, with_arrays
 from gridfolk.experiments.config.schema import (
     ADDED_KEYS,
     ADDED_LEARNER_KEYS,
     CONFIG_FORMAT,
+    DEFAULT_SNAPSHOTS,
     ENDLESS_EPISODE_STEPS,
     ExperimentConfig,
 )
+from gridfolk.experiments.config.seats import COPIES, CURRENT, PAST, RANDOM, Pool, read_pools, stored_pools
 from gridfolk.learners import Assignment, Learner, NeuralSettings, assign_learners, resolved_section
 from gridfolk.rewards import REWARDS, RewardSettings, without_typos
 
-POLICY_NAME = "policy.safetensors"
 _EPISODES_PER_WORLD = 8
 _FEWEST_DEFAULT_ENVS = 8
 _Section = TypeVar("_Section", bound=Settings)
@@ -50,6 +51,7 @@ class Experiment:
     """What looked like a mistake in the experiment."""
     carried: Tree = None
     """What training's worlds had carried across episodes. Every batch of this plan starts from it."""
+    pools: tuple[Pool, ...] = ()
 
     @property
     def needs_state(self) -> bool:
@@ -86,11 +88,16 @@ class Experiment:
 
     def stored_config(self) -> dict[str, Any]:
         """What `config.yaml` holds."""
-        names = {str(path): name for name, path in self.files.items() if name.startswith(f"{INPUTS}/")}
+        names = {
+            str(path): name
+            for name, path in self.files.items()
+            if name.startswith(f"{INPUTS}/") and not name.startswith(f"{COPIES}/")
+        }
         folders = {str(Path(path).parent): name.rpartition("/")[0] for path, name in names.items()}
         values = self.config.plain()
         values["options"] = _renamed(values["options"], names)
-        values["learner"] = _renamed(values["learner"], folders)
+        if "learner" in values:
+            values["learner"] = _renamed(values["learner"], folders)
         return values
 
     @contextmanager
@@ -115,9 +122,15 @@ class Experiment:
 
 
 def resolve_experiment(
-    raw: RawConfig, trust_plugins: bool = False, earlier: Mapping[str, Any] | None = None
+    raw: RawConfig,
+    trust_plugins: bool = False,
+    earlier: Mapping[str, Any] | None = None,
+    folder: Path | None = None,
 ) -> Experiment:
-    """Run the experiment's plug-ins and check all of it. `earlier` is the config of a run to go on with."""
+    """Run the experiment's plug-ins and check all of it.
+
+    `earlier` is the config of a run to go on with, and `folder` is where that run is.
+    """
     require_trust(raw, trust_plugins)
     inputs = RunInputs(raw.folder)
     stored = earlier or (raw.data if raw.get("format") else None)
@@ -142,14 +155,46 @@ def resolve_experiment(
         }
         config = config.model_copy(update=resolved)
         with _make_batch(config, 1, config.seed) as trial:
-            assignments = _assign(config, trial, inputs)
+            with section("policies"):
+                copies = raw.folder if raw.get("format") else folder
+                pools = read_pools(config.policies or {}, trial.spec, inputs, trust_plugins, copies)
+            assignments = _assign(config, trial, inputs, pools)
+            unused = list(_unused_beside(pools, config, assignments, trial.spec))
+            for note in unused:
+                warnings.warn(str(raw.located(note)), stacklevel=1)
+            config = _with_pools(config, pools)
             assignments = tuple(_learner_as_stored(assignment, stored) for assignment in assignments)
             config = _filled(config, assignments, trial.spec)
             with section("num_envs"):
                 check_batch_memory((trial.arrays[name] for name in trial.arrays), config.num_envs or 1)
     config = config.model_copy(update={"options": _as_understood(options, trial.world.options)})
     described = describe_settings(trial.world, Settings(), None)
-    return Experiment(config, assignments, trial.spec, inputs.files, raw, described, tuple(map(str, typos)))
+    notes = tuple(map(str, (*typos, *unused)))
+    return Experiment(config, assignments, trial.spec, inputs.files, raw, described, notes, pools=pools)
+
+
+def _with_pools(config: ExperimentConfig, pools: tuple[Pool, ...]) -> ExperimentConfig:
+    snapshots = DEFAULT_SNAPSHOTS if any(pool.has(PAST) for pool in pools) else None
+    return config.model_copy(
+        update={
+            "policies": stored_pools(pools),
+            "keep_policies": snapshots and (config.keep_policies or snapshots),
+        }
+    )
+
+
+def _unused_beside(
+    pools: tuple[Pool, ...], config: ExperimentConfig, assignments: tuple[Assignment, ...], spec: WorldSpec
+) -> Iterator[InputError]:
+    if config.keep_policies and not any(pool.has(PAST) for pool in pools):
+        yield InputError("has no effect, as no pool holds past", ["keep_policies"])
+    if config.learner not in (None, RANDOM) and not assignments:
+        yield InputError("has no effect, as policies fills every seat", ["learner"])
+    elif isinstance(config.learner, dict):
+        used = {name for assignment in assignments for name in (*assignment.groups, *assignment.keys)}
+        for name in dict.fromkeys((*(group.name for group in spec.groups), *spec.agents)):
+            if name not in used and config.learner.get(find_key(config.learner, name)):
+                yield InputError("has no effect, as policies fills that seat", ["learner", name])
 
 
 def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapping[str, Any]) -> _Section:
@@ -162,7 +207,7 @@ def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapp
 
 def _learner_as_stored(assignment: Assignment, stored: Mapping[str, Any] | None) -> Assignment:
     sections = {} if stored is None else learner_sections(stored)
-    values = sections.get(assignment.groups[0], sections.get(""))
+    values = sections.get(assignment.keys[0], sections.get(""))
     return assignment._replace(settings=_as_stored(assignment.settings, values, ADDED_LEARNER_KEYS))
 
 
@@ -203,10 +248,15 @@ def _make_batch(
         raise error.under("options" if in_options else "world") from None
 
 
-def _assign(config: ExperimentConfig, batch: Batch, inputs: RunInputs) -> tuple[Assignment, ...]:
+def _assign(
+    config: ExperimentConfig, batch: Batch, inputs: RunInputs, pools: tuple[Pool, ...]
+) -> tuple[Assignment, ...]:
+    fixed = {agent for pool in pools if not pool.has(CURRENT) for agent in pool.agents}
+    watched = {agent for pool in pools if pool.has(PAST) for agent in pool.agents}
     with section("learner"):
-        assignments = assign_learners(config.learner, batch.world, config.world)
-        _require_name_used(config.learner, assignments)
+        assignments = assign_learners(config.learner, batch.world, config.world, fixed, watched)
+        if not fixed:
+            _require_name_used(config.learner, assignments)
         assignments = [_with_found_start(assignment, inputs) for assignment in assignments]
     if config.device is not None:
         device = NeuralSettings.parse({"device": config.device}).device
@@ -222,7 +272,7 @@ def _require_name_used(learner: Any, assignments: list[Assignment]) -> None:
     if name and all(assignment.name.lower() != str(name).lower() for assignment in assignments):
         raise InputError("applies to no group, as each names a learner of its own", ["name"])
     if name and any(assignment.name.lower() != str(name).lower() for assignment in assignments):
-        groups = [group for assignment in assignments for group in assignment.groups]
+        groups = [group for assignment in assignments for group in assignment.keys]
         sections = [learner.get(find_key(learner, group)) for group in groups]
         if all(isinstance(part, str) or find_key(part or {}, "name") for part in sections):
             warnings.warn("learner.name has no effect, as each group names its learner", stacklevel=1)
@@ -252,7 +302,8 @@ def _filled(
     """Defaults follow the schedule, not the budget, so that extending a run changes none of them."""
     steps, horizon = _schedule_steps(config, spec), spec.horizon or ENDLESS_EPISODE_STEPS
     preferred = min(
-        assignment.learner_class.preferred_envs(assignment.settings) for assignment in assignments
+        (assignment.learner_class.preferred_envs(assignment.settings) for assignment in assignments),
+        default=Learner.preferred_envs(None),
     )
     affordable = 2 ** max(0, (steps // (horizon * _EPISODES_PER_WORLD)).bit_length() - 1)
     fewest = _FEWEST_DEFAULT_ENVS if config.episodes is None else 1

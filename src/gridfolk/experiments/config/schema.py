@@ -12,6 +12,7 @@ from gridfolk.rewards import RewardSettings
 
 CONFIG_FORMAT = 1
 DEFAULT_STEPS = 2_000_000
+DEFAULT_SNAPSHOTS = 20
 MAX_EVALUATION_EPISODES = 1_000_000
 MAX_TRAINING_ENVS = 2**18
 """A learner takes several times the memory of its worlds, so the limit on a batch alone is too loose."""
@@ -20,6 +21,9 @@ ENDLESS_EPISODE_STEPS = 10_000
 ADDED_KEYS: dict[str, Any] = {
     "pictures": True,
     "compile_plugins": False,
+    "policies": None,
+    "keep_policies": None,
+    "stages": None,
 }
 """Keys that the first release lacked, with the value that keeps its behaviour. A `config.yaml` without
 one means that value, whatever today's default is. List every new key here, or in `ADDED_LEARNER_KEYS`."""
@@ -83,7 +87,18 @@ class ExperimentConfig(Settings):
         default_factory=lambda: RewardSettings.parse({}), description="`base` and `shaping` terms."
     )
     objective: ObjectiveSettings | None = Field(None, description="A formula, or an objective's settings.")
-    learner: Any = Field(None, description="A name, or settings for all groups or by group. `ippo` if none.")
+    learner: Any = Field(
+        None, description="A name, or settings for all, by group or by agent. `ippo` if none."
+    )
+    policies: dict[str, Any] | None = Field(
+        None, description="Fixed players by agent or group: a name, a run folder, or a list to draw from."
+    )
+    keep_policies: Annotated[Whole, Field(ge=1, le=200)] | None = Field(
+        None, description=f"Evenly spaced snapshots of the learners, for `past`. {DEFAULT_SNAPSHOTS} if none."
+    )
+    stages: dict[str, Any] | None = Field(
+        None, description="A curriculum: named sets of dotted keys, which are trained one after another."
+    )
     steps: Budget | None = Field(
         None,
         description=f"Environment steps, summed over the batch. {DEFAULT_STEPS:,} if there is no budget.",

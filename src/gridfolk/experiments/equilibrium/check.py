@@ -12,8 +12,8 @@ from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.equilibrium.deviations import train_deviations
 from gridfolk.experiments.evaluation.bootstrap import mean_interval
 from gridfolk.experiments.evaluation.evaluate import Evaluation, evaluate, evaluation_seed, wilson_interval
-from gridfolk.experiments.evaluation.policy_map import JointPolicy, PolicyMap
 from gridfolk.experiments.runs.run import Run
+from gridfolk.policies import PolicyMap
 
 _DEFAULT_TOLERANCE = 0.05
 _RISK = 0.05
@@ -94,7 +94,7 @@ class _Judge:
         payoff = "satisfaction" if has_goal else "return"
         name = f"{payoff}/{agent}"
         replies = {
-            deviation.origin: deviation
+            deviation.origin: deviation.policies
             for deviation in train_deviations(self.experiment, self._policies, agent, self._seed)
         }
         trials = {_PRESENT: self._present_on_trial.means()[name]}
@@ -116,7 +116,7 @@ class _Judge:
             "candidates": trials,
         }
 
-    def _evaluate(self, policy: JointPolicy, purpose: str) -> Evaluation:
+    def _evaluate(self, policy: PolicyMap, purpose: str) -> Evaluation:
         seed = evaluation_seed(self._seed, f"equilibrium {purpose}")
         return evaluate(self.experiment, policy, self.experiment.config.evaluation.episodes or 0, seed)
 

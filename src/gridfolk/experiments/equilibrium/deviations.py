@@ -2,28 +2,26 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk.assembly import Percept
-from gridfolk.engine import Array, Group, derive_seed
+from gridfolk.engine import Array, derive_seed
 from gridfolk.experiments.config.resolve import Experiment, on_device
 from gridfolk.experiments.evaluation.finite import FiniteCheck
-from gridfolk.experiments.evaluation.policy_map import PolicyMap
+from gridfolk.experiments.evaluation.trained import TrainedPolicy
 from gridfolk.learners import (
     DEFAULT_LEARNER,
     LEARNERS,
-    Actions,
-    Actor,
     Assignment,
     Collector,
-    Frozen,
     Learner,
     RandomLearner,
     assign_learners,
 )
+from gridfolk.policies import PolicyMap, Seat
 
 _SELFISH = {"team_reward": False, "tau": "inf", "cer": False, "init_from": None}
 """Frozen partners lean towards nobody, and must not meet monitors in counterfactual states."""
@@ -32,59 +30,49 @@ _ALONE = {"vdn": "dqn", "qmix": "dqn"}
 _MIXER = "mixer."
 
 
-@dataclass(frozen=True)
-class Deviation:
-    """A policy map in which one agent plays another learner's policy."""
-
+class Deviation(NamedTuple):
     policies: PolicyMap
-    agent: str
-    group: Group
-    learner: Learner
+    """With one agent's seat given to another learner."""
     origin: str
-
-    @property
-    def needs_state(self) -> bool:
-        return self.policies.needs_state
-
-    def actor(self, num_envs: int, seed: int) -> Actor:
-        name, seat = self.group.name, self.group.agents.index(self.agent)
-        # Through a policy map, so that it draws the random numbers that the agent's present policy would.
-        others, deviator = (
-            self.policies.actor(num_envs, seed),
-            PolicyMap({name: self.learner}).actor(num_envs, seed),
-        )
-
-        def act(percept: Percept, starts: Array) -> Actions:
-            actions = dict(others(percept, starts))
-            actions[name] = np.array(actions[name])
-            actions[name][:, seat] = deviator(percept, starts)[name][:, seat]
-            return actions
-
-        return act
 
 
 def train_deviations(
     experiment: Experiment, policies: PolicyMap, agent: str, seed: int
 ) -> Iterator[Deviation]:
     """One from the agent's present policy, if a lone learner can start from it, and one from scratch."""
-    group = next(group for group in experiment.spec.groups if agent in group.agents)
-    experiment, present = _paying_base(experiment), policies.by_group[group.name]
-    assignment, inherits = _lone_learner(experiment, present, group)
-    present_weights = {
-        name: array for name, array in present.weights().items() if not name.startswith(_MIXER)
-    }
-    starts = {"the present policy": present_weights, "scratch": {}} if inherits else {"scratch": {}}
-    for start, weights in starts.items():
-        learner = _train(
-            experiment, assignment, weights, policies, agent, derive_seed(seed, "reply", agent, start)
+    spec, experiment = experiment.spec, _paying_base(experiment)
+    seat = spec.agents.index(agent)
+    present = _present_learner(policies, seat)
+    assignment, inherits = _lone_learner(experiment, present, seat)
+    starts: dict[str, dict[str, Array]] = {"scratch": {}}
+    if present and inherits:
+        weights = {name: array for name, array in present.weights().items() if not name.startswith(_MIXER)}
+        starts = {"the present policy": weights, **starts}
+
+    def deviation(learner: Learner, origin: str) -> Deviation:
+        # A seat draws the same random numbers whatever its policy, which pairs the episodes more closely.
+        return Deviation(
+            policies.with_seats([Seat.of(agent, [seat], TrainedPolicy([learner], spec))]), origin
         )
+
+    for start, weights in starts.items():
+        others = policies.without([seat])
+        learner = _train(experiment, assignment, weights, others, derive_seed(seed, "reply", agent, start))
         origin = f"{assignment.name} from {start}"
-        yield Deviation(policies, agent, group, learner, origin)
+        yield deviation(learner, origin)
         # Against fixed policies, the likeliest action is often a better reply than a sampled one.
         if getattr(learner.settings, "greedy_eval", None) is False:
             greedy = learner.create(learner.task, learner.settings.model_copy(update={"greedy_eval": True}))
             greedy.load_weights(learner.weights())
-            yield Deviation(policies, agent, group, greedy, f"{origin}, greedy")
+            yield deviation(greedy, f"{origin}, greedy")
+
+
+def _present_learner(policies: PolicyMap, agent: int) -> Learner | None:
+    """None in the seat of a script or a pool."""
+    seat = next(seat for seat in policies.seats if agent in seat.agents)
+    policy = seat.members[0].versions[0]
+    role = policy.role_of(agent) if isinstance(policy, TrainedPolicy) and not seat.is_pool else None
+    return role[0] if role else None
 
 
 def _paying_base(experiment: Experiment) -> Experiment:
@@ -94,28 +82,39 @@ def _paying_base(experiment: Experiment) -> Experiment:
     return replace(experiment, config=experiment.config.model_copy(update={"rewards": rewards}))
 
 
-def _lone_learner(experiment: Experiment, present: Learner, group: Group) -> tuple[Assignment, bool]:
+def _lone_learner(experiment: Experiment, present: Learner | None, agent: int) -> tuple[Assignment, bool]:
     """What can train one agent for its own payoff, and whether it can take over the present weights."""
-    trained = next(assignment for assignment in experiment.assignments if group.name in assignment.groups)
-    inherits = present.execution != "centralised" and not isinstance(present, RandomLearner)
-    if not inherits:
-        defaults = assign_learners(DEFAULT_LEARNER, present.task.batch.world, experiment.config.world)
-        trained = next(assignment for assignment in defaults if group.name in assignment.groups)
+    group = experiment.spec.group_of(agent).name
+    trained = next(
+        (
+            made
+            for made in experiment.assignments
+            if group in made.groups and agent in (made.seats or [agent])
+        ),
+        None,
+    )
+    alone = (
+        present is not None and present.execution != "centralised" and not isinstance(present, RandomLearner)
+    )
+    inherits = alone and trained is not None
+    if trained is None or not inherits:
+        world = experiment.make_batch(1, 0, shaped=False).world
+        defaults = assign_learners(DEFAULT_LEARNER, world, experiment.config.world)
+        trained = next(assignment for assignment in defaults if group in assignment.groups)
     name = _ALONE.get(trained.name, trained.name)
     settings, values = LEARNERS.get(name).Settings, trained.settings.model_dump(mode="json") | _SELFISH
     kept = settings.parse({key: value for key, value in values.items() if key in settings.model_fields})
-    return Assignment(name, trained.groups, kept), inherits
+    return Assignment(name, trained.groups, kept, seats=(agent,)), inherits
 
 
 def _train(
     experiment: Experiment,
     assignment: Assignment,
     weights: dict[str, Array],
-    policies: PolicyMap,
-    agent: str,
+    others: PolicyMap,
     seed: int,
 ) -> Learner:
-    with_state = policies.needs_state or assignment.learner_class.needs_state(assignment.settings)
+    with_state = others.needs_state or assignment.learner_class.needs_state(assignment.settings)
     batch = experiment.make_batch(experiment.config.num_envs or 1, seed, shaped=False, with_state=with_state)
     with experiment.running(), batch:
         try:
@@ -126,11 +125,7 @@ def _train(
             warnings.warn("the run's device is not available, so the search uses the CPU", stacklevel=1)
         if weights:
             learner.load_weights(weights)
-        others = [index for index, other in enumerate(experiment.spec.agents) if other != agent]
-        collector, episodes = (
-            Collector(batch, [learner], [Frozen(policies.actor(batch.num_envs, seed), others)]),
-            0,
-        )
+        collector, episodes = Collector(batch, [learner], others.actor(batch.num_envs, seed)), 0
         check = FiniteCheck(batch, experiment)
         while collector.steps_done < experiment.schedule_steps and episodes < (
             experiment.config.episodes or np.inf

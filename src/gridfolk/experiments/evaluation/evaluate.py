@@ -12,9 +12,9 @@ from gridfolk.engine import Array, derive_seed
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.evaluation.episode_statistics import EpisodeStatistics
 from gridfolk.experiments.evaluation.finite import FiniteCheck
-from gridfolk.experiments.evaluation.policy_map import JointPolicy
-from gridfolk.learners import Actor
+from gridfolk.policies import PolicyMap, Seating
 
+DRAWN = "drawn"
 _Z_95 = 1.959964
 _MOST_NAMED = 4
 _MOST_WORLDS = 1024
@@ -26,14 +26,30 @@ class Evaluation:
     """float64 (episodes,) under flat names.
 
     They are `length`, `return/AGENT`, `group_return/GROUP`, `metrics/NAME` and, with an objective,
-    `satisfaction/AGENT`, `satisfaction/joint` and `satisfaction/designer`.
+    `satisfaction/AGENT`, `satisfaction/joint` and `satisfaction/designer`. `drawn/SEAT/MEMBER` is 1 in the
+    episodes which that member of a pool played.
     """
 
     values: dict[str, Array]
 
+    @property
+    def scores(self) -> dict[str, Array]:
+        return {name: values for name, values in self.values.items() if not name.startswith(f"{DRAWN}/")}
+
+    def by_member(self) -> dict[tuple[str, str], "Evaluation"]:
+        """By seat and member, the episodes that each has played, if any."""
+        parts = {}
+        for name, drawn in self.values.items():
+            if name.startswith(f"{DRAWN}/") and drawn.any():
+                _, seat, member = name.split("/", 2)
+                parts[seat, member] = Evaluation(
+                    {key: values[drawn > 0] for key, values in self.scores.items()}
+                )
+        return parts
+
     def means(self) -> dict[str, float]:
         """An episode in which a metric has no value is left out of that metric's mean."""
-        finite = {name: values[np.isfinite(values)] for name, values in self.values.items()}
+        finite = {name: values[np.isfinite(values)] for name, values in self.scores.items()}
         return {name: float(values.mean()) if len(values) else math.nan for name, values in finite.items()}
 
     def partial_counts(self) -> dict[str, int]:
@@ -62,6 +78,8 @@ class Evaluation:
                 summary.setdefault("satisfaction_interval", {})[subject] = list(interval)
         if counts := self.partial_counts():
             summary["metric_episodes"] = counts
+        for (seat, member), part in self.by_member().items():
+            summary.setdefault("against", {}).setdefault(seat, {})[member] = part.summary()
         return summary
 
     def to_tree(self) -> Tree:
@@ -94,7 +112,7 @@ def evaluation_seed(seed: int, purpose: str = "final") -> int:
     return derive_seed(seed, "evaluation", purpose)
 
 
-def evaluate(experiment: Experiment, policy: JointPolicy, episodes: int, seed: int) -> Evaluation:
+def evaluate(experiment: Experiment, policy: PolicyMap, episodes: int, seed: int) -> Evaluation:
     """Episode i starts alike for any players and any number of episodes, so results can be paired."""
     groups = experiment.spec.groups
     observed = sum(box.low.size * len(group.agents) for group in groups for box in group.boxes.values())
@@ -111,7 +129,7 @@ def evaluate(experiment: Experiment, policy: JointPolicy, episodes: int, seed: i
     return Evaluation(joined)
 
 
-def evaluate_finally(experiment: Experiment, policy: JointPolicy, seed: int | None = None) -> Evaluation:
+def evaluate_finally(experiment: Experiment, policy: PolicyMap, seed: int | None = None) -> Evaluation:
     """The evaluation that `result.json` reports, or the same on the episodes of another seed."""
     config = experiment.config
     return evaluate(
@@ -122,13 +140,13 @@ def evaluate_finally(experiment: Experiment, policy: JointPolicy, seed: int | No
     )
 
 
-def evaluation_batch(experiment: Experiment, policy: JointPolicy, count: int, seed: int) -> Batch:
+def evaluation_batch(experiment: Experiment, policy: PolicyMap, count: int, seed: int) -> Batch:
     """Unshaped worlds that wait at the end of their episodes."""
     flags = {"auto_reset": False, "with_metrics": True, "with_state": policy.needs_state}
     return experiment.make_batch(count, seed, shaped=False, **flags)
 
 
-def _play(experiment: Experiment, batch: Batch, actor: Actor) -> dict[str, Array]:
+def _play(experiment: Experiment, batch: Batch, actor: Seating) -> dict[str, Array]:
     step, never = batch.reset(), np.zeros(batch.num_envs, bool)
     statistics, check = EpisodeStatistics(batch), FiniteCheck(batch, experiment)
     for clock in range(experiment.evaluation_limit):
@@ -138,4 +156,9 @@ def _play(experiment: Experiment, batch: Batch, actor: Actor) -> dict[str, Array
         statistics.add_step(playing)
         if step.done.all():
             break
-    return statistics.by_episode()
+    drawn = {
+        f"{DRAWN}/{seat}/{member}": worlds
+        for seat, members in actor.drawn().items()
+        for member, worlds in members.items()
+    }
+    return statistics.by_episode() | drawn

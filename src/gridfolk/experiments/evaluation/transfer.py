@@ -29,7 +29,7 @@ def require_same_actions(policy: Tree, experiment: Experiment, groups: Collectio
 
 
 def transfer_warning(policy: Tree, experiment: Experiment, name: str) -> str | None:
-    changes = _changes(policy[0]["home"], experiment) if "home" in policy[0] else []
+    changes = _changes(policy[0]["home"], experiment) if policy and "home" in policy[0] else []
     return f"{name} was trained with other options ({'; '.join(changes)})" if changes else None
 
 

@@ -16,9 +16,9 @@ from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import dump_yaml
 from gridfolk.experiments.config.fingerprint import Fingerprint, RunRecord, hash_files, read_input
-from gridfolk.experiments.config.inputs import copies_in
+from gridfolk.experiments.config.inputs import POLICY_NAME, copies_in
 from gridfolk.experiments.config.raw import CONFIG_NAME, read_file
-from gridfolk.experiments.config.resolve import POLICY_NAME, Experiment
+from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.config.schema import CONFIG_FORMAT
 from gridfolk.experiments.evaluation.episode_statistics import episodes_in
 
@@ -40,6 +40,7 @@ class RunFolder:
         self.previous_checkpoint = root / "checkpoint.previous.safetensors"
         self.policy = root / POLICY_NAME
         self.best_policy = root / "best_policy.safetensors"
+        self.past_policies = root / "past_policies.safetensors"
         self.previous_policy = root / "policy.previous.safetensors"
         self.world_state = root / "world_state.safetensors"
         """What the worlds had carried across episodes, at the `last` policy and at the `best`."""

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from gridfolk._base.errors import InputError, UnknownNameError, suggest
+from gridfolk._base.errors import InputError, InputTypeError, UnknownNameError, suggest
 from gridfolk._base.settings import whole_in_range
 from gridfolk.adapters import GridfolkParallelEnv, ObservationsWithInfo, make
-from gridfolk.assembly import Percept
+from gridfolk.assembly import Step
 from gridfolk.engine import Array, Group, leaves
 from gridfolk.experiments.config.raw import with_arrays
 from gridfolk.experiments.config.resolve import Experiment
-from gridfolk.experiments.evaluation.policy_map import PolicyMap
+from gridfolk.experiments.config.seats import CURRENT
+from gridfolk.experiments.evaluation.trained import space_differences
 from gridfolk.experiments.runs.run import Run, load_carried_state
+from gridfolk.policies import PolicyMap, Script, Seating
 
 _WITH_OBJECTIVE = ("observation", "monitor", "time_left")
 
@@ -29,11 +31,17 @@ class Policy:
 
     def __init__(self, experiment: Experiment, policies: PolicyMap, seed: int = 0) -> None:
         self._policies, self._spec = policies, experiment.spec
+        self._scripted = {
+            self._spec.agents[agent]
+            for seat in policies.seats
+            if any(isinstance(policy, Script) for member in seat.members for policy in member.versions)
+            for agent in seat.agents
+        }
         batch = experiment.make_batch(1, 0, shaped=False, with_state=policies.needs_state)
         first = batch.reset()
         self._objective = batch.objective
         blank_obs = {name: _blank(obs) for name, obs in first.obs.items()}
-        self._percept: Percept = dataclasses.replace(first, obs=blank_obs)
+        self._percept: Step = dataclasses.replace(first, obs=blank_obs)
         self._places = {
             agent: (group, index)
             for group in experiment.spec.groups
@@ -44,7 +52,9 @@ class Policy:
     def reset(self, seed: int | None = None) -> None:
         """Forget the episode so far. With a seed, also restart the random draws."""
         if seed is not None:
-            self._actor = self._policies.actor(1, whole_in_range("seed", seed, 0))
+            self._seed = whole_in_range("seed", seed, 0)
+            self._actor = self._policies.actor(1, self._seed)
+            self._batch_actor: Seating | None = None
         self._starts = np.ones(1, bool)
 
     def __call__(self, observations: Any, infos: Any = None, state: Any = None) -> Any:
@@ -53,9 +63,65 @@ class Policy:
         `infos` brings the action masks, and only a centralised policy needs `env.state()`. The dict of
         observations that `load_env`'s env returns brings both.
         """
+        by_name, step = self._read(observations, infos, state)
+        chosen = self._actor(step, self._starts)
+        self._starts = np.zeros(1, bool)
+        actions = {agent: self._action(chosen, *self._places[agent]) for agent in by_name}
+        return actions if isinstance(observations, Mapping) else tuple(actions.values())
+
+    def explain(self, observations: Any, infos: Any = None, state: Any = None) -> dict[str, dict[str, Any]]:
+        """By agent, the `probabilities` or `q` of its actions, and its `value` if the learner has one.
+
+        It takes what a call takes, and changes nothing. A scripted policy has nothing to explain.
+        """
+        by_name, step = self._read(observations, infos, state)
+        return {
+            agent: {key: float(values[0]) if key == "value" else values[0] for key, values in parts.items()}
+            for agent, parts in self._actor.explain(step, self._starts).items()
+            if agent in by_name
+        }
+
+    def act_batch(self, step: Step) -> dict[str, Array]:
+        """Actions by group for what a `Batch` has just returned. It sees where episodes start."""
+        if not isinstance(step, Step):
+            raise InputTypeError(f"act_batch takes the Step of a Batch, not {reprlib.repr(step)}")
+        starts = step._arrays.step_count == 0
+        if self._batch_actor is None or step._arrays is not self._batch_arrays:
+            self._require_fit(step)
+            self._batch_actor, self._batch_arrays = (
+                self._policies.actor(len(starts), self._seed),
+                step._arrays,
+            )
+        return self._batch_actor(step, starts)
+
+    def _require_fit(self, step: Step) -> None:
+        groups = {group.name: group for group in step._arrays.spec.groups}
+        for group in self._spec.groups:
+            if group.name not in groups:
+                raise InputError(f"the policy plays {group.name}, and this batch has {', '.join(groups)}")
+            for difference in space_differences(group, groups[group.name], whole=True):
+                raise InputError(f"the policy cannot play {group.name} here: {difference}")
+        if self._objective is not None and step.monitor is None:
+            raise InputError(
+                "the policy observes its objective's monitor; make the batch with that objective"
+            )
+        if self._centralised and step.state is None:
+            raise InputError("this policy is centralised; make the batch with with_state=True")
+
+    @property
+    def _centralised(self) -> bool:
+        return any(policy.centralised for policy in self._policies.policies())
+
+    def _read(self, observations: Any, infos: Any, state: Any) -> tuple[Mapping[str, Any], Step]:
+        """The observations by name, and as a step."""
+        step = self._percept
         if isinstance(observations, ObservationsWithInfo):
             infos = observations.infos if infos is None else infos
             state = observations.state if state is None else state
+            if observations.step is not None:
+                step = dataclasses.replace(
+                    step, _arrays=observations.step._arrays, _world=observations.step._world
+                )
         by_name = self._by_name(observations)
         if not (infos is None or isinstance(infos, Mapping)):
             raise InputError(f"infos must be a dict by agent's name, not {reprlib.repr(infos)}")
@@ -66,10 +132,12 @@ class Policy:
                 raise UnknownNameError(f"unknown agent {agent!r}; {suggest(agent, self._places)}")
             self._observe(agent, observation, (infos or {}).get(agent, {}).get("action_mask"))
         self._observe_state(state)
-        chosen = self._actor(self._percept, self._starts)
-        self._starts = np.zeros(1, bool)
-        actions = {agent: self._action(chosen, *self._places[agent]) for agent in by_name}
-        return actions if isinstance(observations, Mapping) else tuple(actions.values())
+        if step is self._percept and (scripted := sorted(self._scripted.intersection(by_name))):
+            raise InputError(
+                f"{scripted[0]} has a scripted policy, which reads the world itself. Pass the very dict that "
+                "load_env's env returned, or leave that agent out"
+            )
+        return by_name, step
 
     def _by_name(self, observations: Any) -> Mapping[str, Any]:
         if isinstance(observations, Mapping):
@@ -108,7 +176,7 @@ class Policy:
     def _observe_state(self, state: Any) -> None:
         target = self._percept.state
         # A central critic or mixer reads the state in training only.
-        if target is None or all(learner.execution != "centralised" for learner in self._policies.learners):
+        if target is None or not self._centralised:
             return
         if state is None and self._spec.state_space is not None:
             raise InputError("this policy is centralised; call policy(observations, infos, env.state())")
@@ -150,9 +218,13 @@ def _fill(target: Array, value: Any, what: str) -> None:
 def load_policy(
     run: str | os.PathLike[str], trust_plugins: bool = False, *, seed: int = 0, best: bool = False
 ) -> Policy:
-    """A run's last policy, or with `best` that of its best checkpoint. It acts as it does in evaluation."""
+    """A run's last policy, or with `best` that of its best checkpoint. It acts as it does in evaluation.
+
+    The learner keeps a seat whose pool holds `current`.
+    """
     opened = Run.open(run, trust_plugins)
-    return Policy(opened.experiment, opened.policies(best), seed)
+    pools = [pool for pool in opened.experiment.pools if not pool.has(CURRENT)]
+    return Policy(opened.experiment, opened.policies(best, pools), seed)
 
 
 def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options: Any) -> GridfolkParallelEnv:
@@ -165,7 +237,8 @@ def load_env(run: str | os.PathLike[str], trust_plugins: bool = False, **options
     run_options = {**with_arrays(config.options), "rewards": config.rewards, "objective": config.objective}
     env = make(config.world, **run_options | options)
     load_carried_state(env.batch, opened.carried_state())
-    env._passes_state = any(
+    env._passes_step = bool(experiment.pools)
+    env._passes_state = env._passes_step or any(
         assignment.learner_class.execution == "centralised" for assignment in experiment.assignments
     )
     return env

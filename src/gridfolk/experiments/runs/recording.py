@@ -14,10 +14,10 @@ from gridfolk.assembly import Batch
 from gridfolk.engine import Array, Group, Scene, WorldSpec
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.evaluation.evaluate import evaluation_seed
-from gridfolk.experiments.evaluation.policy_map import PolicyMap
 from gridfolk.experiments.runs.opponents import load_policies
 from gridfolk.learners import Actions
 from gridfolk.objectives import Monitor
+from gridfolk.policies import PolicyMap
 from gridfolk.rendering import Recording, SceneEncoder, Still, columns, plain, with_indices
 
 MOST_FRAMES = 120

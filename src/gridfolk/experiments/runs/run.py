@@ -2,22 +2,26 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from gridfolk._base.errors import GridfolkError, InputError, StateError
+from gridfolk._base.errors import GridfolkError, InputError
 from gridfolk._base.storage import load_tree
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import Batch
 from gridfolk.experiments.config.inputs import require_trust
 from gridfolk.experiments.config.raw import read_raw_config
 from gridfolk.experiments.config.resolve import Experiment, resolve_experiment
+from gridfolk.experiments.config.seats import PAST, Pool
 from gridfolk.experiments.evaluation.evaluate import Evaluation
-from gridfolk.experiments.evaluation.policy_map import PolicyMap, load_policy_tree
+from gridfolk.experiments.evaluation.trained import TrainedPolicy
 from gridfolk.experiments.evaluation.transfer import require_same_actions, with_training_world
+from gridfolk.experiments.evaluation.weights import restore_learners
 from gridfolk.experiments.runs.folder import RunFolder
+from gridfolk.experiments.runs.members import Members, read_policy, warn_of_edits
+from gridfolk.policies import PolicyMap
 
 LAST_STATE_FOR_BEST = (
     "the best checkpoint is stored without what its worlds carried across episodes, and plays with the last"
@@ -43,22 +47,32 @@ class Run:
             raise InputError(f"{path} is not a run folder: {cause}")
         raw = read_raw_config(path)
         require_trust(raw, trust_plugins)
-        if edits := folder.edits():
-            warnings.warn(f"{path} was edited after training ({'; '.join(edits)})", stacklevel=3)
-        return cls(folder, resolve_experiment(raw.with_overrides(overrides), trust_plugins))
+        warn_of_edits(folder)
+        return cls(folder, resolve_experiment(raw.last_stage().with_overrides(overrides), trust_plugins))
 
     def policy(self, best: bool = False) -> Tree:
         """The last policy's numbers, or the best checkpoint's."""
-        path = self.folder.best_policy if best else self.folder.policy
-        if not path.exists():
-            raise StateError(f"{self.folder.path} has no {path.name} yet; train it further")
-        return with_training_world(load_tree(path), self._trained_plan)
+        return with_training_world(read_policy(self.folder, best), self._trained_plan)
 
-    def policies(self, best: bool = False) -> PolicyMap:
+    def trained(self, best: bool = False) -> TrainedPolicy:
         """That policy, on the CPU."""
         policy, groups = self.policy(best), [group.name for group in self.experiment.spec.groups]
         require_same_actions(policy, self.experiment, groups, str(self.folder.path))
-        return restore_policies(self.experiment, policy)
+        return self._restored(policy)
+
+    def past(self) -> list[TrainedPolicy]:
+        if not self.folder.past_policies.exists():
+            raise InputError(f"{self.folder.path} kept no past policies, as none of its pools held past")
+        return [self._restored(policy) for policy in load_tree(self.folder.past_policies)]
+
+    def policies(self, best: bool = False, pools: Sequence[Pool] | None = None) -> PolicyMap:
+        """The learners, and the run's pools or those that are given."""
+        pools = self.experiment.pools if pools is None else pools
+        past = self.past() if any(pool.has(PAST) for pool in pools) else []
+        return Members(self.experiment, pools).policy_map(self.trained(best), past)
+
+    def _restored(self, policy: Tree) -> TrainedPolicy:
+        return TrainedPolicy(restore_learners(self.experiment, policy), self.experiment.spec)
 
     def reached(self, best: bool = False) -> Experiment:
         """The plan whose worlds start from what training's had carried when that policy was taken."""
@@ -100,7 +114,7 @@ class Run:
     def _trained_plan(self) -> Experiment:
         """Without overrides."""
         return (
-            resolve_experiment(read_raw_config(self.folder.path), True)
+            resolve_experiment(read_raw_config(self.folder.path).last_stage(), True)
             if self.experiment.raw.applied
             else self.experiment
         )
@@ -134,14 +148,3 @@ def read_evaluations(folder: RunFolder) -> StoredEvaluations:
     return StoredEvaluations(
         checkpoints, *(Evaluation.from_tree(stored[key]) for key in ("final", "absolute"))
     )
-
-
-def restore_policies(experiment: Experiment, policy: Tree) -> PolicyMap:
-    with experiment.running():
-        batch = experiment.make_batch(
-            1, experiment.config.seed, shaped=False, with_state=experiment.needs_state
-        )
-        learners = experiment.make_learners(batch, on_cpu=True)
-        for learner in learners:
-            load_policy_tree(learner, policy)
-    return PolicyMap.of(learners)

@@ -59,10 +59,11 @@ def resolve_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> dict[str
 
 
 def _require_startable(experiment: Experiment, folder: RunFolder, with_weights: bool) -> None:
-    """Its files can be read and, for one seed of each method, the weights of `init_from` fit."""
+    """Its files can be read and, for one seed of each method, its pools and initial weights fit."""
     if folder.has_checkpoint() or folder.result.exists():
         return
-    if with_weights and any(assignment.settings.init_from for assignment in experiment.assignments):
+    starts = any(assignment.settings.init_from for assignment in experiment.assignments)
+    if with_weights and (starts or experiment.pools):
         on_cpu = tuple(on_device(assignment, "cpu") for assignment in experiment.assignments)
         small = replace(
             experiment, config=experiment.config.model_copy(update={"num_envs": 1}), assignments=on_cpu
@@ -82,7 +83,7 @@ def _finished_before_mending(job: Job, out: Path, trust_plugins: bool) -> bool:
     folder = RunFolder(out / job.name)
     if not folder.result.exists() or (old := folder.read_record()) is None:
         return False
-    experiment = resolve_experiment(job.raw, trust_plugins, old.config)
+    experiment = resolve_experiment(job.raw, trust_plugins, old.config, folder.path)
     new = folder.record_of(experiment)
     changed = old.changed_files(new)
     if not changed or old.changes(new, may_change_code=True) or folder.result_of(experiment) is None:

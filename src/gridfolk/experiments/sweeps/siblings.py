@@ -13,6 +13,7 @@ from gridfolk.experiments.config.resolve import Experiment, resolve_experiment
 from gridfolk.experiments.config.schema import ADDED_KEYS, ADDED_LEARNER_KEYS
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.sweeps.grid import SEED, Job, spell
+from gridfolk.learners import Assignment
 
 _NOT_DEFAULTS = ("name", "formula", "init_from", "device")
 
@@ -29,10 +30,12 @@ def with_sibling_defaults(jobs: Sequence[Job], out: Path, trust_plugins: bool) -
     sibling, raw, kept = siblings[0], jobs[0].raw, {}
     # The run's own plan reports a plug-in that fails.
     with suppress(PluginError):
-        experiment = resolve_experiment(raw, trust_plugins)
+        experiment = resolve_experiment(raw, trust_plugins, folder=sibling.path)
         is_extended = any(folder.path == sibling.path for folder in folders)
         if is_extended or stored.get(experiment.config.unit) == experiment.config.budget:
-            experiment = resolve_experiment(raw, trust_plugins, {"schedule": stored.get("schedule")})
+            experiment = resolve_experiment(
+                raw, trust_plugins, {"schedule": stored.get("schedule")}, sibling.path
+            )
             if (
                 stored.get("schedule")
                 and experiment.schedule != experiment.config.budget
@@ -63,18 +66,18 @@ def _changed_defaults(experiment: Experiment, stored: dict[str, Any]) -> dict[st
     changed = {
         key: value
         for key, value in top.items()
-        if key not in HARMLESS_KEYS and raw.get(key) is None and today.get(key) != value
+        if key not in (*HARMLESS_KEYS, "policies", "stages")
+        and raw.get(key) is None
+        and today.get(key) != value
     }
     for name in ("evaluation", "objective"):
         changed |= _unsaid(name, stored.get(name), today.get(name), _keys(raw.get(name)))
-    for group in experiment.spec.groups:
+    for key, assignment in ((key, made) for made in experiment.assignments for key in made.keys):
         old, new = (
-            sections.get(group.name, sections.get("", {}))
-            for sections in map(learner_sections, (stored, today))
+            sections.get(key, sections.get("", {})) for sections in map(learner_sections, (stored, today))
         )
         if old.get("name") == new["name"]:
-            said = _learner_keys(raw, group.name, experiment)
-            changed |= _unsaid(f"learner.{group.name}", ADDED_LEARNER_KEYS | old, new, said)
+            changed |= _unsaid(f"learner.{key}", ADDED_LEARNER_KEYS | old, new, _said(raw, key, assignment))
     return changed
 
 
@@ -89,8 +92,9 @@ def _keys(section: Any) -> set[str]:
     return {key.lower() for key in section} if isinstance(section, dict) else set()
 
 
-def _learner_keys(raw: RawConfig, group: str, experiment: Experiment) -> set[str]:
+def _said(raw: RawConfig, seat: str, assignment: Assignment) -> set[str]:
     learner = raw.get("learner")
-    keys = _keys(learner) | _keys(learner.get(group.lower()) if isinstance(learner, dict) else None)
-    (settings,) = (assignment.settings for assignment in experiment.assignments if group in assignment.groups)
-    return {settings.aliases.get(key, key) for key in keys}
+    keys = _keys(learner)
+    for name in (seat, *assignment.groups) if assignment.agent else (seat,):
+        keys |= _keys(learner.get(name.lower()) if isinstance(learner, dict) else None)
+    return {assignment.settings.aliases.get(key, key) for key in keys}

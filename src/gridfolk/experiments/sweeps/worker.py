@@ -22,7 +22,7 @@ CRASH_HINT = "A kernel that indexes out of bounds does that; `gridfolk check` on
 def train_folder(folder: RunFolder, on_checkpoint: Callable[[], None] | None = None) -> str | None:
     """Train from the folder's own copies, which later edits cannot reach. Gives the cause of a failure."""
     try:
-        experiment = resolve_for_folder(read_raw_config(folder.config), folder)
+        experiment = resolve_for_folder(read_raw_config(folder.config), folder, trust_plugins=True)
         train_experiment(experiment, folder, quiet=True, on_checkpoint=on_checkpoint)
     except Exception as error:
         return fail(folder, error)

@@ -10,7 +10,7 @@ import numpy as np
 from gridfolk.engine import Array, Scene, Sprite
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.evaluation.evaluate import evaluation_batch, evaluation_seed
-from gridfolk.experiments.evaluation.policy_map import JointPolicy
+from gridfolk.policies import PolicyMap
 from gridfolk.rendering import with_indices
 
 _ARROWS = {
@@ -30,7 +30,7 @@ class Game:
     _starts: Array
     _score: float
 
-    def __init__(self, experiment: Experiment, others: JointPolicy, agent: str | None, seed: int) -> None:
+    def __init__(self, experiment: Experiment, others: PolicyMap, agent: str | None, seed: int) -> None:
         spec = experiment.spec
         self._index = spec.select(agent)[0] if agent else 0
         self.agent = spec.agents[self._index]

@@ -11,6 +11,7 @@ from gridfolk.engine import Group
 from gridfolk.learners import LEARNERS
 from gridfolk.objectives import OBJECTIVES, atom_names
 from gridfolk.plugins import load_entry_points
+from gridfolk.policies import POLICIES, RESERVED_NAMES
 from gridfolk.rewards import REWARDS
 
 Tables = dict[str, Sequence[Sequence[str]]]
@@ -20,6 +21,7 @@ def everything() -> Tables:
     return {
         "Worlds (Foraging takes any other id of the same form):": [(name,) for name in list_worlds()],
         "Learners:": _listed(LEARNERS.names()),
+        "Policies:": _listed([*POLICIES.names(), *RESERVED_NAMES]),
         "Rewards:": _listed(REWARDS.names()),
         "Named objectives:": _listed(OBJECTIVES.names()),
     }

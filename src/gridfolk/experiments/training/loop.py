@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from gridfolk.experiments.config.fingerprint import RunRecord
-from gridfolk.experiments.evaluation.policy_map import policy_tree
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.runs.metrics import (
     Board,
@@ -97,7 +96,7 @@ class TrainingLoop:
             folder.save_checkpoint(trainer.state_dict() | {"fingerprint": self._fingerprint})
             # A finished result keeps its policy until the extension has a result too.
             if not folder.result.exists():
-                save_policy(folder, trainer.reached(), policy_tree(trainer.collector.learners))
+                save_policy(folder, trainer)
             write_metrics(folder.metrics, trainer.rows)
             self._saved_steps = trainer.steps
             if self._on_checkpoint is not None:

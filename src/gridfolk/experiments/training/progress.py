@@ -35,7 +35,11 @@ class Progress:
 
     def __enter__(self) -> Self:
         config, trainer = self._trainer.experiment.config, self._trainer
-        players = ", ".join(map(title_of, trainer.experiment.assignments))
+        pools = (
+            f"{' or '.join(entry.name for entry in pool.entries)} for {pool.seat}"
+            for pool in trainer.experiment.pools
+        )
+        players = ", ".join((*map(title_of, trainer.experiment.assignments), *pools))
         size = f"{config.num_envs:,} worlds, {config.budget:,} {config.unit}"
         start = f", resuming at {trainer.done:,}" if trainer.steps else ""
         self.say(f"Training {config.world}: {players}; {size}{start}")
@@ -93,7 +97,7 @@ class Progress:
         return ", ".join(scores) or "few episodes have ended yet"
 
     def _note_python_passes(self) -> None:
-        passes = self._trainer.collector.batch.python_passes
+        passes = self._trainer.python_passes
         if passes and not self._python_noted:
             self._python_noted = True
             shares = _shares(passes, time.perf_counter() - self._began)

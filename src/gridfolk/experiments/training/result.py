@@ -10,12 +10,11 @@ from gridfolk._base.files import atomic_write
 from gridfolk._base.storage import save_tree
 from gridfolk._base.trees import Tree
 from gridfolk.experiments.config.fingerprint import Fingerprint
-from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.evaluation.evaluate import evaluate_finally, notes_on_gaps
-from gridfolk.experiments.evaluation.policy_map import PolicyMap, policy_hash, policy_tree
 from gridfolk.experiments.evaluation.transfer import with_training_world
+from gridfolk.experiments.evaluation.weights import policy_hash, policy_tree, restore_learners
 from gridfolk.experiments.runs.folder import RESULT_FORMAT, RunFolder
-from gridfolk.experiments.runs.run import LAST_STATE_FOR_BEST, restore_policies
+from gridfolk.experiments.runs.run import LAST_STATE_FOR_BEST
 from gridfolk.experiments.training.trainer import Trainer
 
 _PACKAGES = ("gridfolk", "numpy", "numba", "torch")
@@ -23,15 +22,15 @@ _PACKAGES = ("gridfolk", "numpy", "numba", "torch")
 
 def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dict[str, Any]:
     experiment, notes = trainer.reached(), trainer.closing_notes()
-    policies, policy = PolicyMap.of(trainer.collector.learners), policy_tree(trainer.collector.learners)
+    policies, policy = trainer.policies(), policy_tree(trainer.collector.learners)
     best = trainer.best or {"steps": trainer.steps, "policy": policy}
     at_best = replace(experiment, carried=best.get("carried", experiment.carried))
     final = absolute = evaluate_finally(experiment, policies)
     if best["steps"] != trainer.steps:
-        absolute = evaluate_finally(at_best, restore_policies(experiment, best["policy"]))
+        absolute = evaluate_finally(at_best, trainer.policies(restore_learners(experiment, best["policy"])))
         if experiment.carried is not None and "carried" not in best:
             notes.append(LAST_STATE_FOR_BEST)
-    save_policy(folder, experiment, policy, at_best.carried)
+    save_policy(folder, trainer, at_best.carried)
     save_tree(folder.best_policy, with_training_world(best["policy"], experiment))
     by_episode = {
         "checkpoints": trainer.checkpoints,
@@ -53,7 +52,10 @@ def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dic
     return result
 
 
-def save_policy(folder: RunFolder, reached: Experiment, policy: Tree, carried_at_best: Tree = None) -> None:
+def save_policy(folder: RunFolder, trainer: Trainer, carried_at_best: Tree = None) -> None:
+    reached, policy = trainer.reached(), policy_tree(trainer.collector.learners)
+    if trainer.past.weights:
+        save_tree(folder.past_policies, trainer.past.weights)
     if reached.carried is not None or folder.world_state.exists():
         save_tree(folder.world_state, {"last": reached.carried, "best": carried_at_best})
     save_tree(folder.policy, with_training_world(policy, reached))
@@ -66,7 +68,7 @@ def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:
         for assignment, learner in zip(
             trainer.experiment.assignments, trainer.collector.learners, strict=True
         )
-        for group in assignment.groups
+        for group in assignment.keys
     }
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {
@@ -80,5 +82,6 @@ def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:
         "policy_sha256": policy_hash(policy),
         "versions": versions | {"python": platform.python_version()},
         "learners": learners,
-        "python_passes": list(trainer.collector.batch.python_passes),
+        **({"policies": config.policies} if config.policies else {}),
+        "python_passes": list(trainer.python_passes),
     }

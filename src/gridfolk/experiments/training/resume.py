@@ -5,7 +5,7 @@ from typing import Any
 from gridfolk._base.errors import StorageError
 from gridfolk._base.storage import load_tree
 from gridfolk.experiments.config.resolve import Experiment
-from gridfolk.experiments.evaluation.policy_map import load_policy_tree
+from gridfolk.experiments.evaluation.weights import load_policy_tree
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.runs.metrics import (
     read_metrics,

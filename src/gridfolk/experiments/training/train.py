@@ -45,7 +45,7 @@ def default_folder(raw: RawConfig) -> Path:
 
 def resolve_for_folder(raw: RawConfig, folder: RunFolder, trust_plugins: bool = False) -> Experiment:
     """The checked plan that starts, resumes or extends the run in a folder. It writes nothing."""
-    experiment = resolve_experiment(raw, trust_plugins, folder.binding_config())
+    experiment = resolve_experiment(raw, trust_plugins, folder.binding_config(), folder.path)
     folder.check_compatible(experiment)
     if experiment.config.tensorboard:
         tensorboard_writer_class()

@@ -3,7 +3,7 @@
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,26 +14,32 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
 from gridfolk._base.storage import load_tree
 from gridfolk._base.trees import Tree
+from gridfolk.engine import derive_seed
+from gridfolk.experiments.config.inputs import POLICY_NAME
 from gridfolk.experiments.config.raw import CONFIG_NAME, read_raw_config
-from gridfolk.experiments.config.resolve import POLICY_NAME, Experiment, resolve_experiment
+from gridfolk.experiments.config.resolve import Experiment, resolve_experiment
 from gridfolk.experiments.config.schema import ENDLESS_EPISODE_STEPS
 from gridfolk.experiments.evaluation.episode_statistics import EpisodeStatistics
 from gridfolk.experiments.evaluation.evaluate import Evaluation, evaluate, evaluation_seed
 from gridfolk.experiments.evaluation.finite import FiniteCheck
-from gridfolk.experiments.evaluation.policy_map import PolicyMap, load_policy_tree, policy_tree
+from gridfolk.experiments.evaluation.trained import TrainedPolicy
 from gridfolk.experiments.evaluation.transfer import (
     require_same_actions,
     transfer_warning,
     with_training_world,
 )
+from gridfolk.experiments.evaluation.weights import load_policy_tree, policy_tree
+from gridfolk.experiments.runs.members import Members
 from gridfolk.experiments.runs.metrics import Row, next_mark
+from gridfolk.experiments.training.self_play import Snapshots
 from gridfolk.learners import Assignment, Collector, Learner
+from gridfolk.policies import PolicyMap
 
 _ROWS = 200
 
 
 def title_of(assignment: Assignment) -> str:
-    return f"{assignment.name} for {' and '.join(assignment.groups)}"
+    return f"{assignment.name} for {' and '.join(assignment.keys)}"
 
 
 class Trainer:
@@ -47,10 +53,17 @@ class Trainer:
         """The notes that users have been shown as warnings."""
         with self._noting_warnings():
             with experiment.raw.locating():
+                self._members = Members(experiment, experiment.pools)
+                with_state = experiment.needs_state or self._members.needs_state
                 batch = experiment.make_batch(
-                    config.num_envs, config.seed, with_state=experiment.needs_state, with_metrics=True
+                    config.num_envs, config.seed, with_state=with_state, with_metrics=True
                 )
-            self.collector = Collector(batch, experiment.make_learners(batch))
+            learners, self.past = experiment.make_learners(batch), Snapshots(experiment)
+            seats = self._members.seats(
+                TrainedPolicy(learners, batch.spec), self.past.policies, training=True
+            )
+            seating = PolicyMap(batch.spec, seats).actor(batch.num_envs, derive_seed(config.seed, "policies"))
+            self.collector = Collector(batch, learners, seating if seats else None)
         self._check = FiniteCheck(batch, experiment)
         self.rows: list[Row] = []
         self.checkpoints: list[Tree] = []
@@ -83,6 +96,16 @@ class Trainer:
         """Over all attempts, less what was lost since their last checkpoints."""
         return time.perf_counter() - self._began
 
+    @property
+    def python_passes(self) -> dict[str, float]:
+        seating = self.collector.seating
+        return self.collector.batch.python_passes | (seating.python_passes if seating else {})
+
+    def policies(self, learners: Sequence[Learner] | None = None) -> PolicyMap:
+        """What evaluation plays: the pools, and the learners or others in their place."""
+        current = TrainedPolicy(learners or self.collector.learners, self.experiment.spec)
+        return self._members.policy_map(current, self.past.policies)
+
     def all_notes(self) -> list[str]:
         """What users should know about this run, the learners' notes included."""
         named = zip(self.experiment.assignments, self.collector.learners, strict=True)
@@ -97,6 +120,7 @@ class Trainer:
         notes = [
             f"{title_of(assignment)}: {note}"
             for assignment, learner in named
+            if learner.task.seats != ()
             for note in learner.closing_notes()
         ]
         if self.experiment.spec.remembers_episodes and self.collector.batch.carried_state() is None:
@@ -121,9 +145,14 @@ class Trainer:
                 path = Path(learner.settings.init_from, POLICY_NAME)
                 with self.experiment.raw.locating(), section("learner", "init_from"):
                     self._start_from(learner, path if path.exists() else copies.get(path, path))
+            elif learner.task.seats == ():
+                learner.notes.append(
+                    "it never plays, so past is its untrained policy; add current to the pool"
+                )
 
     def step(self) -> Row | None:
         """Step every world once. Gives the new row of metrics, if one fell due."""
+        self.past.take_if_due(self.done, self.collector.learners)
         self._statistics.add(self._check.step(self.collector))
         done = self.done
         if done < self._next_row and done < self._next_evaluation:
@@ -151,12 +180,15 @@ class Trainer:
             "rows": self.rows,
             "checkpoints": self.checkpoints,
             "best": self.best,
+            "past": self.past.state_dict(),
             "notes": [self.notes, *(learner.notes for learner in self.collector.learners)],
             "seconds": self.seconds,
         }
 
     def load_state_dict(self, state: Tree) -> None:
         with self._noting_warnings():
+            if "past" in state:
+                self.past.load_state_dict(state["past"])
             self.collector.load_state_dict(state["arena"])
         self._statistics.load_state_dict(state["tally"])
         self.rows, self.checkpoints, self.best = state["rows"], state["checkpoints"], state["best"]
@@ -202,15 +234,21 @@ class Trainer:
         if evaluation_marks:
             evaluation = self._evaluate(evaluation_marks)
             counts = {f"metric_episodes/{name}": count for name, count in evaluation.partial_counts().items()}
+            against = {
+                f"against/{seat}/{member}/{name}": mean
+                for (seat, member), part in evaluation.by_member().items()
+                for name, mean in part.means().items()
+                if name.startswith(("group_return/", "satisfaction/joint"))
+            }
             self.rows[-1] |= {
-                f"evaluation/{name}": cell for name, cell in (evaluation.means() | counts).items()
+                f"evaluation/{name}": cell for name, cell in (evaluation.means() | counts | against).items()
             }
         return self.rows[-1]
 
     def _new_row(self) -> Row:
         row: Row = {"step": self.steps, "episodes": self.episodes, **self._statistics.drain()}
-        for learner in self.collector.learners:
-            groups = "+".join(group.name for group in learner.task.groups)
+        for assignment, learner in zip(self.experiment.assignments, self.collector.learners, strict=True):
+            groups = "+".join(assignment.keys)
             row |= {f"learner/{groups}/{name}": mean for name, mean in learner.log.drain().items()}
         last = self.rows[-1] if self.rows else {"step": 0, "time/wall_seconds": 0}
         seconds = self.seconds
@@ -220,9 +258,7 @@ class Trainer:
     def _evaluate(self, marks: list[int]) -> Evaluation:
         began, config, learners = time.perf_counter(), self.experiment.config, self.collector.learners
         experiment, seed = self.reached(), evaluation_seed(config.seed, "checkpoints")
-        evaluation = evaluate(
-            experiment, PolicyMap.of(learners), config.evaluation.checkpoint_episodes or 0, seed
-        )
+        evaluation = evaluate(experiment, self.policies(), config.evaluation.checkpoint_episodes or 0, seed)
         self.checkpoints.append({"marks": marks, "steps": self.steps, "evaluation": evaluation.to_tree()})
         score = self._score(evaluation)
         if self.best is None or score >= self.best["score"]:
@@ -237,8 +273,10 @@ class Trainer:
         if objective is not None and objective.paid.any():
             paid = np.flatnonzero(objective.paid)
             return float(np.mean([means[f"satisfaction/{spec.agents[index]}"] for index in paid]))
-        first = min(self.experiment.assignments, key=lambda assignment: assignment.name == "random")
-        return means[f"group_return/{first.groups[0]}"]
+        learning = (
+            made for made in self.experiment.assignments if made.name != "random" and made.seats != ()
+        )
+        return means[f"group_return/{next((made.groups[0] for made in learning), spec.groups[0].name)}"]
 
 
 def _read_initial_policy(path: Path) -> Tree:
@@ -246,7 +284,7 @@ def _read_initial_policy(path: Path) -> Tree:
         raise InputError(f"{path.parent} is not a run folder with a saved policy")
     policy = load_tree(path)
     # The first release's policies do not say where they were trained. Their runs' code is not trusted.
-    if "home" not in policy[0] and path.with_name(CONFIG_NAME).is_file():
+    if policy and "home" not in policy[0] and path.with_name(CONFIG_NAME).is_file():
         with suppress(InputError):
             return with_training_world(policy, resolve_experiment(read_raw_config(path.parent)))
     return policy
