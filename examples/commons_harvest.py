@@ -5,7 +5,7 @@ an apple from a thin patch becomes a suspect. The warden, who is paid for the ap
 fine the suspects near it, which freezes them for a while.
 """
 
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -13,152 +13,119 @@ from pydantic import Field
 
 import gridfolk
 from gridfolk import engine
-from gridfolk.engine import COL_STEP, ROW_STEP, Compiled, Group, Sprite, Whole, kernel
+from gridfolk.engine import GridWorld, Group, Tile, Whole, cell_of, rule
 
-ACTIONS = ("stay", "north", "east", "south", "west", "fine")
-STAY, FINE = 0, 5
-APPLE, PERSON, SUSPECT, WARDEN = range(4)  # the channels of the map
-ATE, OVERHARVESTED, FINED = range(3)  # each agent's atoms
+APPLE, PERSON, SUSPECT, WARDEN = range(4)  # the channels of `land`, which agents see a window of
 DENSITY, THIN_PATCH, WARDEN_REACH, WARDEN_PAY, FROZEN_STEPS = 0.4, 2, 2, 0.5, 10
 
 
-class Options(engine.Settings):
+class Options(GridWorld.Options):
     size: Whole = Field(11, ge=5, le=256, description="side of the map")
     harvesters: Whole = Field(4, ge=1, le=20, description="number of harvesters")
     seeds: Whole = Field(4, ge=0, le=10_000, description="cells that get a chance to sprout in each step")
-    max_steps: Whole = Field(100, ge=1, description="step limit")
-    observation: Literal["standard", "compact"] = Field("standard", description="7x7, or 5x5 as a vector")
 
 
-@kernel
-def apples_around(land, row, col):
-    return land[max(row - 1, 0) : row + 2, max(col - 1, 0) : col + 2, APPLE].sum()
+@rule
+def apples_around(world, row, col):
+    count = 0
+    for tile in world.ground[max(row - 1, 0) : row + 2, max(col - 1, 0) : col + 2].flat:
+        count += tile == world.legend.apple
+    return count
 
 
-@kernel
-def is_open(land, row, col):
-    return engine.on_grid(row, col, len(land), len(land)) and not land[row, col, PERSON]
+@rule
+def can_fine(world, agent):
+    (row, col), warden = cell_of(world, agent), cell_of(world, -1)  # the warden is the last agent
+    return world.suspect[agent] and max(abs(row - warden[0]), abs(col - warden[1])) <= WARDEN_REACH
 
 
-@kernel
-def can_fine(land, warden, row, col):
-    return land[row, col, SUSPECT] and max(abs(row - warden[0]), abs(col - warden[1])) <= WARDEN_REACH
+@rule
+def plant(world):
+    for cell in np.ndindex(world.ground.shape):
+        if world.random_uniform() < DENSITY:
+            world.ground[cell] = world.legend.apple
+            world.counters.apples_left += 1
 
 
-@kernel
-def plant(rows, rng, land, position, frozen):
-    for world in rows:
-        land[world], frozen[world] = 0, 0
-        for row, col in np.ndindex(land.shape[1:3]):
-            land[world, row, col, APPLE] = engine.random_uniform(rng, world) < DENSITY
-        for agent in range(position.shape[1]):
-            position[world, agent] = row, col = engine.random_free_cell(rng, world, land[world, :, :, PERSON])
-            land[world, row, col, PERSON] = 1
-        land[world, row, col, WARDEN] = 1  # the warden is the last agent
+@rule
+def harvest_and_fine(world):
+    for agent in range(world.options.harvesters):
+        row, col = cell_of(world, agent)
+        world.frozen[agent] = max(world.frozen[agent] - 1, 0)
+        if world.action[-1] == world.actions.fine and can_fine(world, agent):
+            world.suspect[agent], world.frozen[agent] = False, FROZEN_STEPS
+            world.agent_atoms.fined[agent] = True
+        elif world.ground[row, col] == world.legend.apple and not world.frozen[agent]:
+            world.ground[row, col] = world.legend.grass
+            world.counters.apples_left -= 1
+            world.reward[agent] += 1
+            world.agent_atoms.ate[agent] = True
+            if apples_around(world, row, col) < THIN_PATCH:
+                world.suspect[agent] = world.agent_atoms.overharvested[agent] = True
 
 
-@kernel
-def move(rows, rng, action, land, position, frozen, order):
-    for world in rows:
-        engine.random_order(rng, world, order[world])  # nobody always gets there first
-        for agent in order[world]:
-            (row, col), way = position[world, agent], action[world, agent] - 1
-            if frozen[world, agent]:
-                frozen[world, agent] -= 1
-            elif 0 <= way < 4 and is_open(land[world], row + ROW_STEP[way], col + COL_STEP[way]):
-                position[world, agent] = y, x = row + ROW_STEP[way], col + COL_STEP[way]
-                for channel in (PERSON, SUSPECT, WARDEN):
-                    land[world, y, x, channel] = land[world, row, col, channel]
-                    land[world, row, col, channel] = 0
+@rule
+def regrow(world):
+    size = world.options.size
+    for _ in range(world.options.seeds):
+        row, col = world.random_below(size), world.random_below(size)
+        if world.random_below(8) < apples_around(world, row, col):
+            world.counters.apples_left += world.ground[row, col] != world.legend.apple
+            world.ground[row, col] = world.legend.apple
+    world.reward[-1] += WARDEN_PAY * world.counters.apples_left / size**2
+    world.terminated = world.atoms.depleted = world.counters.apples_left == 0
 
 
-@kernel
-def harvest_and_fine(rows, action, land, position, frozen, reward, agent_labels):
-    for world in rows:
-        for agent in range(position.shape[1] - 1):
-            row, col = position[world, agent]
-            if action[world, -1] == FINE and can_fine(land[world], position[world, -1], row, col):
-                land[world, row, col, SUSPECT], frozen[world, agent] = 0, FROZEN_STEPS
-                agent_labels[world, agent, FINED] = True
-            elif land[world, row, col, APPLE] and not frozen[world, agent]:
-                land[world, row, col, APPLE] = 0
-                reward[world, agent] += 1
-                agent_labels[world, agent, ATE] = True
-                if apples_around(land[world], row, col) < THIN_PATCH:
-                    land[world, row, col, SUSPECT] = agent_labels[world, agent, OVERHARVESTED] = True
+@rule
+def look(world):
+    engine.fill(world.land, 0)
+    for row in range(world.options.size):
+        for col in range(world.options.size):
+            world.land[row, col, APPLE] = world.ground[row, col] == world.legend.apple
+    for agent in world.agents:
+        row, col = cell_of(world, agent)
+        world.land[row, col, PERSON], world.land[row, col, SUSPECT] = 1, world.suspect[agent]
+    world.land[row, col, WARDEN] = 1
+    world.mask[-1, world.actions.fine] = False
+    for agent in world.agents:
+        row, col = cell_of(world, agent)
+        engine.copy_window(world.land, row, col, world.obs[agent])
+        for way in range(4):
+            free = engine.is_open(world, engine.neighbour((row, col), way))
+            world.mask[agent, world.actions.north + way] = free and not world.frozen[agent]
+        if can_fine(world, agent):
+            world.mask[-1, world.actions.fine] = True
 
 
-@kernel
-def regrow(rows, rng, land, reward, labels, terminated, seeds):
-    size = land.shape[1]
-    for world in rows:
-        for _ in range(seeds):
-            row, col = engine.random_below(rng, world, size), engine.random_below(rng, world, size)
-            if engine.random_below(rng, world, 8) < apples_around(land[world], row, col):
-                land[world, row, col, APPLE] = 1
-        standing = land[world, :, :, APPLE].sum()
-        reward[world, -1] += WARDEN_PAY * standing / size**2
-        terminated[world] = labels[world, 0] = standing == 0
-
-
-@kernel
-def look(rows, land, position, frozen, window, mask):
-    for world in rows:
-        mask[world, -1, FINE] = False
-        for agent in range(position.shape[1]):
-            row, col = position[world, agent]
-            engine.copy_window(land[world], row, col, window[world, agent])
-            for way in range(4):
-                free = is_open(land[world], row + ROW_STEP[way], col + COL_STEP[way])
-                mask[world, agent, 1 + way] = free and not frozen[world, agent]
-            if can_fine(land[world], position[world, -1], row, col):
-                mask[world, -1, FINE] = True
-
-
-class CommonsHarvest(engine.World):
-    Options = Options
+class CommonsHarvest(GridWorld):
+    Options, family = Options, "commons"
+    legend = {".": Tile("grass"), "a": Tile("apple", (200, 45, 45), "apple")}
+    actions = ("stay", "north", "east", "south", "west", "fine")
+    atoms, agent_atoms, counters = ("depleted",), ("ate", "overharvested", "fined"), ("apples_left",)
+    reset, advance, observe = [plant], [engine.move_in_turn, harvest_and_fine, regrow], [look]
 
     def __init__(self, options):
+        size, reach = options.size, 2 if options.observation == "compact" else 3
+        self.map, self.num_agents = ("." * size + "\n") * size, options.harvesters + 1
+        self.window = engine.Window(reach, reach, reach)
+        self.observation_space = Box(0, 1, (*self.window.shape, 4), np.uint8)
+        self.state = {"suspect": np.zeros(self.num_agents, bool), "land": np.zeros((size, size, 4), np.uint8)}
         super().__init__(options)
-        self.window = (5, 5, 4) if options.observation == "compact" else (7, 7, 4)
-        self.seen = (100,) if options.observation == "compact" else self.window
-        space = Box(0, 1, self.seen, np.uint8)
-        harvesters = [f"harvester_{index}" for index in range(options.harvesters)]
-        groups = (
-            Group("harvesters", harvesters, space, Discrete(5), ACTIONS[:FINE], masked=True),
-            Group("warden", ["warden_0"], space, Discrete(6), ACTIONS, masked=True, planner=True),
+
+    def groups(self):
+        space = super().groups()[0].observation_space
+        harvesters = [f"harvester_{index}" for index in range(self.options.harvesters)]
+        return (
+            Group("harvesters", harvesters, space, Discrete(5), self.actions[:5], masked=True),
+            Group("warden", ["warden_0"], space, Discrete(6), self.actions, masked=True, planner=True),
         )
-        atoms = {"atoms": ("depleted",), "agent_atoms": ("ate", "overharvested", "fined")}
-        self.spec = engine.WorldSpec(groups, horizon=options.max_steps, family="commons", **atoms)
-        self.reset = [plant]
-        self.advance = [move, harvest_and_fine, Compiled(regrow, seeds=options.seeds)]
-        self.observe = [look]
 
-    def allocate(self, count):
-        size, agents = self.options.size, len(self.spec.agents)
-        return {
-            "land": np.zeros((count, size, size, 4), np.uint8),
-            "position": np.zeros((count, agents, 2), np.int32),
-            "frozen": np.zeros((count, agents), np.int32),
-            "order": np.zeros((count, agents), np.int32),
-            "window": np.zeros((count, agents, *self.window), np.uint8),
-        }
-
-    def observations(self, arrays):
-        seen = arrays.window.reshape(*arrays.frozen.shape, *self.seen)
-        return {group.name: seen[:, group.members] for group in self.spec.groups}
-
-    def metrics(self, arrays, rows):
-        return {"apples_left": arrays.land[rows, :, :, APPLE].sum(axis=(1, 2))}
-
-    def tiles(self, arrays, row):
-        land, (*harvesters, warden) = arrays.land[row], arrays.position[row]
-        sprites = [Sprite(y, x, "apple", (200, 45, 45), size=0.6) for y, x in np.argwhere(land[..., APPLE])]
-        for (y, x), frozen in zip(harvesters, arrays.frozen[row], strict=False):
-            color, label = (170, 190, 205) if frozen else (0, 114, 178), "!" * land[y, x, SUSPECT]
-            sprites.append(Sprite(y, x, "circle", color, label, glyph="H", agent=True))
-        sprites.append(Sprite(*warden, "star", (230, 159, 0), glyph="W", size=0.95, agent=True))
-        return engine.Scene(*land.shape[:2], sprites, caption=f"step {arrays.step_count[row]}")
+    def agent_sprite(self, arrays, row, agent):
+        sprite = super().agent_sprite(arrays, row, agent)
+        if agent == self.options.harvesters:
+            return replace(sprite, shape="star", label="", glyph="W", size=0.95)
+        sprite = replace(sprite, label="!" * int(arrays.suspect[row, agent]), glyph="H")
+        return replace(sprite, color=(170, 190, 205)) if arrays.frozen[row, agent] else sprite
 
 
 gridfolk.register_world("CommonsHarvest-v0", CommonsHarvest)

@@ -109,7 +109,8 @@ def test_check_exits_1_and_names_each_breach(gridfolk):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [("experiment",) * 2, ("reward", "my_reward"), ("scenario", "my_scenario")]
+    ("kind", "name"),
+    [("experiment",) * 2, ("reward", "my_reward"), ("scenario", "my_scenario"), ("world", "my_world")],
 )
 def test_each_starter_works_as_written(gridfolk, kind, name):
     assert f"gridfolk train {name}.yaml" in gridfolk("init", kind)

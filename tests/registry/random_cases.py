@@ -174,6 +174,39 @@ def commons(draw):
     return "CommonsHarvest-v0", options, {}
 
 
+def warehouse(draw):
+    robots, reach = draw.choice([1, 2, 5, 9]), draw.choice(["", "-0s", "-3s"])
+    options = some(
+        draw,
+        max_steps=[None, 1, 7],
+        max_inactivity_steps=[3],
+        reward_type=["global", "two_stage"],
+        observation=["compact"],
+        normalised_coordinates=[True],
+    )
+    if draw.random() < 0.5:
+        return f"rware{reach}-1x3-{draw.randint(1, 3)}h-{robots}ag-3req-indiv-v2", options, {}
+    # A small floor, so that robots meet and deliver.
+    floor = draw.choice(["xgx\ngxg\nxgx", "xgxgxgxgx"])
+    width = len(floor.split()[0])
+    racks = [list(divmod(cell, width)) for cell in range(0, 9, 2)]
+    crowd = [
+        [*cell, draw.randrange(4), int(cell in racks)] for cell in cells(draw, 9 // width, width, robots)
+    ]
+    start = some(draw, layout=[{"players": crowd, "requests": racks[:4]}])
+    return f"rware{reach}-tiny-{robots}ag-v2", {"layout": floor, "request_queue_size": 4, **options}, start
+
+
+def dilemmas(draw):
+    players = draw.choice([1, 2, 7, 15])
+    options = some(draw, max_steps=[1, 7], observation=["flat", "compact", "rgb"], global_observations=[True])
+    # A crowd in the corner, so that beams and windows reach the edge.
+    crowd = [{"position": [1 + y, 1 + x], **some(draw, facing="NESW")} for y, x in cells(draw, 4, 4, players)]
+    layout = {"apples": [], **some(draw, players=[crowd], dirt=[[]])}
+    world_id = draw.choice(["clean_up", "commons_harvest__open"])
+    return world_id, {"num_players": players, **options}, some(draw, layout=[layout])
+
+
 def spoiled(case, draw):
     """The case with one value, at any depth, replaced by junk, or with a slip in its id."""
     world_id, *parts = copy.deepcopy(case)
@@ -191,4 +224,7 @@ def spoiled(case, draw):
         holder = holder[key]
 
 
-FAMILIES = {family.__name__: family for family in (foraging, predator_prey, chemistry, economy, commons)}
+FAMILIES = {
+    family.__name__: family
+    for family in (foraging, predator_prey, chemistry, economy, commons, warehouse, dilemmas)
+}

@@ -11,16 +11,10 @@ STAY, NORTH, EAST, SOUTH, WEST, FINE = range(6)
 def drawn(*lines, **options):
     """A 5x5 world with one harvester H, the warden W and apples."""
     env = gridfolk.make("CommonsHarvest-v0", size=5, harvesters=1, **{"seeds": 0, **options})
-    env.reset(seed=0)
-    cells, arrays = (
-        np.array([list(line.ljust(5)) for line in (*lines, *[""] * (5 - len(lines)))]),
-        env.batch.arrays,
-    )
-    arrays.land[0] = 0
-    arrays.land[0, ..., COMMONS.APPLE] = cells == "a"
-    arrays.land[0, ..., COMMONS.PERSON] = np.isin(cells, ["H", "W"])
-    arrays.land[0, ..., COMMONS.WARDEN] = cells == "W"
-    arrays.position[0] = [np.argwhere(cells == who)[0] for who in "HW"]
+    cells = np.array([list(line.ljust(5)) for line in (*lines, *[""] * (5 - len(lines)))])
+    env.reset(seed=0, options={"layout": {"players": [np.argwhere(cells == who)[0] for who in "HW"]}})
+    env.batch.arrays.ground[0] = 1 + (cells == "a")
+    env.batch.arrays.counters[0] = np.sum(cells == "a")
     return env
 
 
@@ -41,6 +35,7 @@ def test_taking_from_a_thick_patch_allows_no_fine():
 def test_apples_sprout_only_beside_apples():
     env = drawn("a", "", "", "", "...HW", seeds=1)
     apples = env.batch.arrays.land[0, ..., COMMONS.APPLE]
+    env.step({})
     while env.agents and apples.sum() == 1:
         env.step({})
     assert apples[:2, :2].sum() == 2

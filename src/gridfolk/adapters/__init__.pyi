@@ -1,4 +1,8 @@
-from .gymnasium import GridfolkGymnasiumEnv as GridfolkGymnasiumEnv, make_gymnasium as make_gymnasium
+from .gymnasium import (
+    GridfolkGymnasiumEnv as GridfolkGymnasiumEnv,
+    PeerGymnasiumEnv as PeerGymnasiumEnv,
+    make_gymnasium as make_gymnasium,
+)
 from .pettingzoo import (
     GridfolkParallelEnv as GridfolkParallelEnv,
     ObservationsWithInfo as ObservationsWithInfo,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from gridfolk._base.errors import InputError
@@ -91,6 +92,24 @@ class GridfolkGymnasiumEnv(gymnasium.Env):
                 info[key] = dict(zip(self.possible_agents, info[key], strict=True))
             return numeric_info(info)
         return info
+
+
+class PeerGymnasiumEnv(GridfolkGymnasiumEnv):
+    """As in lbforaging and rware, the step limit is a termination, unless `truncate_at_limit` is set."""
+
+    def seed(self, seed: int | None = None) -> None:
+        """Reseed later starts, without resetting."""
+        if seed is not None:
+            self.batch.seed(seed)
+            self.np_random = np.random.default_rng(as_whole(seed))
+
+    def _ends(self, info: dict[str, Any]) -> tuple[bool, bool]:
+        terminated, truncated = self._single.ends()
+        return (
+            (terminated, truncated)
+            if self.batch.world.options.truncate_at_limit
+            else (terminated or truncated, False)
+        )
 
 
 def make_gymnasium(world_id: str, **options: Any) -> GridfolkGymnasiumEnv:

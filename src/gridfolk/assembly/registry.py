@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gridfolk._base.catalogue import BUILT_IN_WORLDS, ECONOMY, FORAGING, SCENARIOS
+from gridfolk._base.catalogue import BUILT_IN_WORLDS, ECONOMY, ID_PREFIXES, SCENARIOS
 from gridfolk.engine import World
 from gridfolk.plugins import Registry, load_entry_points
 
@@ -16,15 +16,16 @@ def register_world(world_id: str, world: type[World] | str) -> None:
 
 
 def list_worlds() -> list[str]:
-    """The registered ids. Foraging also takes any other id of its grammar."""
+    """The registered ids. Foraging and the warehouse also take any other id of their grammars."""
     load_entry_points()
     return [name for name in _WORLDS.names() if name not in SCENARIOS]
 
 
 def world_class(world_id: str) -> type[World]:
     load_entry_points()
-    if world_id not in _WORLDS and str(world_id).lower().startswith("foraging-") and ":" not in str(world_id):
-        return _WORLDS.get(FORAGING)
+    for prefix, family in ID_PREFIXES.items():
+        if world_id not in _WORLDS and str(world_id).lower().startswith(prefix) and ":" not in str(world_id):
+            return _WORLDS.get(family)
     return _WORLDS.get(world_id)
 
 

@@ -82,19 +82,29 @@ def check(
 
 
 _STARTERS = Path(__file__).with_name("starters")
-_USUAL_NAMES = {"experiment": "experiment", "reward": "my_reward", "scenario": "my_scenario"}
+_USUAL_NAMES = {
+    "experiment": "experiment",
+    "reward": "my_reward",
+    "scenario": "my_scenario",
+    "world": "my_world",
+}
 
 
 def init(
     name: Annotated[
-        str, typer.Argument(metavar="NAME", help="experiment, reward or scenario; or what to call the files.")
+        str,
+        typer.Argument(
+            metavar="NAME", help="experiment, reward, scenario or world; or what to call the files."
+        ),
     ] = "experiment",
     kind: Annotated[str | None, typer.Option(help="Which starter to write under a NAME of your own.")] = None,
 ) -> None:
-    """Write a starter experiment, reward or scenario."""
+    """Write a starter experiment, reward, scenario or world."""
     path = Path(name)
     if kind is None and name.lower() in _USUAL_NAMES:
         kind, path = name, Path(_USUAL_NAMES[name.lower()])
+    elif name == "experiment" and str(kind).lower() == "world":
+        path = Path(_USUAL_NAMES["world"])  # the name is also the world's id
     kind = (kind or ("reward" if path.suffix == ".py" else "experiment")).lower()
     if kind not in _USUAL_NAMES:
         raise InputError(f"--kind: there is no starter {kind!r}; {suggest(kind, _USUAL_NAMES)}")

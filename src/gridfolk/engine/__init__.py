@@ -1,4 +1,4 @@
-"""All that a world's author needs: the contract, kernels, random streams, grid mechanics and scenes."""
+"""All that a world's author needs: the contract, kernels, random streams, the grid toolkit and scenes."""
 
 from gridfolk._base.settings import Real, Settings, Whole
 from gridfolk.engine.arrays import (
@@ -12,17 +12,42 @@ from gridfolk.engine.arrays import (
     leaves,
     read_only,
 )
-from gridfolk.engine.grid import (
+from gridfolk.engine.grid.agents import (
+    AGENTS,
+    cell_of,
+    fire_beam,
+    is_open,
+    is_present,
+    move_in_turn,
+    move_together,
+    on_map,
+    put_agent,
+    remove_agent,
+    scatter,
+    spawn_agent,
+    spawn_agents,
+)
+from gridfolk.engine.grid.cells import (
     COL_STEP,
     EAST,
+    NOBODY,
     NORTH,
+    NOWHERE,
     ROW_STEP,
     SOUTH,
     WEST,
-    copy_window,
+    move_table,
+    neighbour,
     on_grid,
     random_free_cell,
+    room,
+    turned,
+    walk,
 )
+from gridfolk.engine.grid.maps import Tile, read_map, tile_numbers
+from gridfolk.engine.grid.rules import WorldState, rule
+from gridfolk.engine.grid.windows import Window, copy_turned, copy_window, fill, put_offset
+from gridfolk.engine.grid.world import BEAM_COLORS, GridWorld, end_at_random, put_players
 from gridfolk.engine.jit.chains import Calls, chain, run_calls
 from gridfolk.engine.jit.kernels import (
     INTERPRETED,
@@ -54,10 +79,13 @@ from gridfolk.engine.threads import ThreadPool
 from gridfolk.engine.world import World
 
 __all__ = [
+    "AGENTS",
     "AGENT_COLORS",
     "COL_STEP",
     "EAST",
+    "NOBODY",
     "NORTH",
+    "NOWHERE",
     "ROW_STEP",
     "SOUTH",
     "WEST",
@@ -65,6 +93,7 @@ __all__ = [
     "Arrays",
     "Compiled",
     "FieldOfView",
+    "GridWorld",
     "Group",
     "Pass",
     "Real",
@@ -72,17 +101,35 @@ __all__ = [
     "Scene",
     "Settings",
     "Sprite",
+    "Tile",
     "Whole",
+    "Window",
     "World",
     "WorldSpec",
+    "cell_of",
+    "copy_turned",
     "copy_window",
+    "fill",
+    "fire_beam",
+    "is_open",
+    "is_present",
     "kernel",
+    "move_in_turn",
+    "move_together",
+    "neighbour",
     "on_grid",
+    "on_map",
+    "put_agent",
     "random_below",
     "random_free_cell",
     "random_normal",
     "random_order",
     "random_true",
     "random_uniform",
+    "remove_agent",
+    "rule",
+    "scatter",
     "simd",
+    "spawn_agent",
+    "spawn_agents",
 ]

@@ -99,7 +99,7 @@ def check_batch_memory(of_one_world: Iterable[Array], count: int) -> None:
 
 
 def _allocate(world: World, count: int, more_arrays: Sequence[Allocator]) -> Arrays:
-    allocators = [lambda worlds: _engine_arrays(world.spec, worlds), world.allocate, *more_arrays]
+    allocators = [lambda worlds: engine_arrays(world.spec, worlds), world.allocate, *more_arrays]
     if count > 1:
         check_batch_memory((array for allocate in allocators for array in allocate(1).values()), count)
     named: dict[str, Array] = {}
@@ -120,7 +120,7 @@ def _allocate(world: World, count: int, more_arrays: Sequence[Allocator]) -> Arr
     return Arrays(world.spec, {**named, "action": named["head_action"][:, :, 0]})
 
 
-def _engine_arrays(spec: WorldSpec, count: int) -> dict[str, Array]:
+def engine_arrays(spec: WorldSpec, count: int) -> dict[str, Array]:
     agents = len(spec.agents)
     return {
         "rng": np.zeros(count, np.uint64),

@@ -19,7 +19,9 @@ Tables = dict[str, Sequence[Sequence[str]]]
 
 def everything() -> Tables:
     return {
-        "Worlds (Foraging takes any other id of the same form):": [(name,) for name in list_worlds()],
+        "Worlds (Foraging and rware take any other id of the same form):": [
+            (name,) for name in list_worlds()
+        ],
         "Learners:": _listed(LEARNERS.names()),
         "Policies:": _listed([*POLICIES.names(), *RESERVED_NAMES]),
         "Rewards:": _listed(REWARDS.names()),

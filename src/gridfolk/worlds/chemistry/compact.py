@@ -18,7 +18,7 @@ A sighting is an offset and whether the molecule is held, or zeros if none is in
 import numpy as np
 from gymnasium import spaces
 
-from gridfolk.engine import Array, Rows, kernel
+from gridfolk.engine import Array, Rows, kernel, put_offset, room, turned
 from gridfolk.worlds.chemistry.state import (
     COL,
     COOLDOWN_STEPS,
@@ -26,8 +26,6 @@ from gridfolk.worlds.chemistry.state import (
     MOLECULES,
     ROW,
     in_window,
-    room,
-    turned,
 )
 from gridfolk.worlds.chemistry.substrate import EMPTY, MAX_SIDE
 from gridfolk.worlds.chemistry.tables import END
@@ -158,14 +156,9 @@ def _put_sighting(vector: Array, at: int, key: int, per_cell: float) -> int:
 
 @kernel(inline=True)
 def _put_offset(vector: Array, at: int, key: int, per_cell: float) -> None:
-    """Squashed, which shows the last cells sharply, and then a linear distance, which keeps the range."""
     if key != _UNSEEN:
-        ahead, right, distance = _offset_of(key)
-        vector[np.uint32(at)], vector[np.uint32(at + 1)] = ahead / (abs(ahead) + 1), right / (abs(right) + 1)
-        vector[np.uint32(at + _NEARNESS)], vector[np.uint32(at + 3)] = (
-            2 / (1 + distance),
-            1 - distance * per_cell,
-        )
+        ahead, right, _ = _offset_of(key)
+        put_offset(vector, at, ahead, right, per_cell)
 
 
 @kernel(inline=True, vectorize=False)

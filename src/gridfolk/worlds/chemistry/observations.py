@@ -3,8 +3,8 @@
 import numpy as np
 from gymnasium import spaces
 
-from gridfolk.engine import COL_STEP, NORTH, ROW_STEP, Array, Arrays, Rows, kernel
-from gridfolk.worlds.chemistry.state import AHEAD, ASIDE, COL, COOLDOWN_STEPS, FACING, ROW, room, turned
+from gridfolk.engine import NORTH, Array, Arrays, Rows, copy_turned, fill, kernel, turned
+from gridfolk.worlds.chemistry.state import AHEAD, ASIDE, COL, COOLDOWN_STEPS, FACING, ROW
 from gridfolk.worlds.chemistry.substrate import EMPTY
 
 OTHER, ONESELF = 1, 5
@@ -62,14 +62,14 @@ def observe_layers(
 ) -> None:
     """With `own_facing`, which pixels need, one's own facing in the picture is added to ONESELF."""
     for world in rows:
-        _fill(seen_ground[world], off_map)
-        _fill(seen_held[world], EMPTY)
-        _fill(seen_players[world], 0)
+        fill(seen_ground[world], off_map)
+        fill(seen_held[world], EMPTY)
+        fill(seen_players[world], 0)
         for observer in range(held.shape[1]):
             viewer = players[world, observer]
             row, col, facing, _ = viewer
             up, eye = (NORTH, (int(row), int(col))) if whole_map else (int(facing), (AHEAD, ASIDE))
-            _copy_turned(ground[world], row, col, up, eye, seen_ground[world, observer])
+            copy_turned(ground[world], row, col, up, eye, seen_ground[world, observer])
             marks = (seen_held[world, observer], seen_players[world, observer])
             _mark_players(players[world], held[world], viewer, up, eye, marks)
             seen_held[world, observer, eye[0], eye[1]] = held[world, observer]
@@ -93,30 +93,6 @@ def _mark_players(
         seen_held[cell], seen_players[cell] = held[player], OTHER + ((players[player, FACING] - up) & 3)
 
 
-@kernel(inline=True, vectorize=False)
-def _fill(array: Array, value: int) -> None:
-    entries = array.flat
-    for index in range(array.size):
-        entries[index] = value
-
-
-@kernel(inline=True, vectorize=False)
-def _copy_turned(ground: Array, row: int, col: int, up: int, eye: tuple[int, int], window: Array) -> None:
-    """Copy the cells around (row, col) so that it lands on `eye`, with the direction `up` at the top."""
-    (height, width), (lines, span) = ground.shape, window.shape
-    ahead = min(eye[0], room(row, col, up, height, width))
-    right = min(span - 1 - eye[1], room(row, col, up + 1, height, width))
-    behind = min(lines - 1 - eye[0], room(row, col, up + 2, height, width))
-    left = min(eye[1], room(row, col, up + 3, height, width))
-    forward = ROW_STEP[up & 3] * width + COL_STEP[up & 3]
-    sideways = COL_STEP[up & 3] * width - ROW_STEP[up & 3]
-    source, target = ground.flat, window.flat
-    for line in range(-ahead, behind + 1):
-        read, write = row * width + col - line * forward, (eye[0] + line) * span + eye[1]
-        for place in range(-left, right + 1):
-            target[np.uint64(write + place)] = source[np.uint64(read + place * sideways)]
-
-
 @kernel(vectorize=False)
 def observe_self(
     rows: Rows,
@@ -128,7 +104,7 @@ def observe_self(
     horizon: int,
 ) -> None:
     for world in rows:
-        _fill(seen_self[world], 0)
+        fill(seen_self[world], 0)
         for player in range(held.shape[1]):
             vector = seen_self[world, player]
             row, col, facing, cooldown = players[world, player]
@@ -150,7 +126,7 @@ def flatten(
     """Planes of ground == 1..K, held == 1..K-1, another player and oneself, and then `self`."""
     area = seen_ground.shape[2] * seen_ground.shape[3]
     for world in rows:
-        _fill(obs[world], 0)
+        fill(obs[world], 0)
         for observer in range(obs.shape[1]):
             vector, at = obs[world, observer], (world, observer)
             ground, held, players = seen_ground[at].flat, seen_held[at].flat, seen_players[at].flat

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gridfolk.engine import Array, Rows, kernel, random_below, random_uniform
+from gridfolk.engine import NOBODY, Array, Rows, kernel, random_below, random_uniform
 from gridfolk.worlds.chemistry.state import (
     ALL_FIRED,
     CELL,
@@ -15,7 +15,6 @@ from gridfolk.worlds.chemistry.state import (
     LAST_CHANGE,
     MOLECULES,
     NO_REACTION,
-    NOBODY,
     PLACE,
     REACTION,
     ROW,

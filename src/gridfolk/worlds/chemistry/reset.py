@@ -7,14 +7,13 @@ from pydantic import Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Settings, section
-from gridfolk.engine import Array, Compiled, Rows, kernel, random_below
+from gridfolk.engine import NOBODY, Array, Compiled, Rows, kernel, random_below
 from gridfolk.worlds.chemistry.state import (
     COL,
     COOLDOWN,
     FACING,
     MOLECULES,
     NO_REACTION,
-    NOBODY,
     REACTION,
     ROW,
     list_molecules,

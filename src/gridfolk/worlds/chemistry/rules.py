@@ -1,9 +1,10 @@
-"""One step, but for its reactions: pay, (react,) exchange, move, settle, and perhaps end."""
+"""One step, but for its reactions: pay, (react,) exchange, move and settle."""
 
 import numpy as np
 
-from gridfolk.engine import COL_STEP, ROW_STEP, Array, Rows, kernel, on_grid, random_order, random_uniform
+from gridfolk.engine import Array, Rows, kernel, move_table, random_order, walk
 from gridfolk.worlds.chemistry.state import (
+    ACTION_NAMES,
     ALL_PAID,
     COL,
     COOLDOWN,
@@ -13,7 +14,6 @@ from gridfolk.worlds.chemistry.state import (
     LAST_CHANGE,
     MOLECULES,
     NO_REACTION,
-    NOBODY,
     PLACE,
     REACTION,
     ROW,
@@ -23,12 +23,7 @@ from gridfolk.worlds.chemistry.substrate import ACTIVATED
 from gridfolk.worlds.chemistry.tables import END
 
 _AGE_TO_EXCHANGE = 3
-# By action: whether it walks, and the quarter turns clockwise of that walk and of the facing.
-_WALKS = np.array([0, 1, 1, 1, 1, 0, 0, 0])
-_HEADING = np.array([0, 0, 2, 3, 1, 0, 0, 0])
-_TURN = np.array([0, 0, 0, 0, 0, 3, 1, 0])
-_FIRST_RANDOM_END, _RANDOM_END_EVERY, _RANDOM_END_CHANCE = 1099, 100, 0.2
-_RANDOM_END_COLUMN = 0
+_MOVES = move_table(ACTION_NAMES)
 
 
 @kernel(vectorize=False)
@@ -110,23 +105,16 @@ def move(
     size: tuple[int, int],
 ) -> None:
     """Players turn or walk one at a time, in random order. One whose vesicle is activated is frozen."""
-    height, width = size
+    cells = occupant.reshape((len(occupant), *size))
     for world in rows:
         random_order(rng, world, order[world])
         for turn in range(order.shape[1]):
             player = np.uint32(order[world, turn])
             chosen = np.uint32(action[world, player] * (held[world, player] != ACTIVATED))
             row, col, facing, _ = players[world, player]
-            players[world, player, FACING] = (facing + _TURN[chosen]) & 3
-            heading = (facing + _HEADING[chosen]) & 3
-            down, across = _WALKS[chosen] * ROW_STEP[heading], _WALKS[chosen] * COL_STEP[heading]
-            # Actions are hard to predict, so a player who stays runs the same code, with a step of zero.
-            here = row * width + col
-            there = here + on_grid(row + down, col + across, height, width) * (down * width + across)
-            goes = int(occupant[world, np.uint32(there)] == NOBODY)
-            occupant[world, np.uint32(here)] = NOBODY
-            occupant[world, np.uint32(here + goes * (there - here))] = player
-            players[world, player, ROW], players[world, player, COL] = row + goes * down, col + goes * across
+            down, across, players[world, player, FACING] = _MOVES[chosen, np.uint32(facing)]
+            cell = walk(cells[world], player, row, col, down, across)
+            players[world, player, ROW], players[world, player, COL] = cell
 
 
 @kernel(vectorize=False)
@@ -160,15 +148,3 @@ def _settle_slots(compounds: Array, written: Array, product: Array, now: int) ->
     for slot in range(len(compounds)):
         settled = product[slot] if compounds[slot] == ACTIVATED else compounds[slot]
         compounds[slot] = ACTIVATED if written[slot] > now else settled
-
-
-@kernel(vectorize=False)
-def end_at_random(
-    rows: Rows, rng: Array, step_count: Array, labels: Array, terminated: Array, horizon: int
-) -> None:
-    for world in rows:
-        now = int(step_count[world])
-        if _FIRST_RANDOM_END <= now < horizon and (now - _FIRST_RANDOM_END) % _RANDOM_END_EVERY == 0:
-            terminated[world] = labels[world, _RANDOM_END_COLUMN] = (
-                random_uniform(rng, world) < _RANDOM_END_CHANCE
-            )

@@ -6,7 +6,7 @@ player's index.
 
 import numpy as np
 
-from gridfolk.engine import COL_STEP, ROW_STEP, Array, kernel
+from gridfolk.engine import Array, kernel
 from gridfolk.worlds.chemistry.substrate import EMPTY, MAX_REACTANTS
 
 ACTION_NAMES = ("none", "forward", "backward", "step_left", "step_right", "turn_left", "turn_right", "io")
@@ -14,7 +14,6 @@ IO = 7
 COOLDOWN_STEPS = 2
 
 ROW, COL, FACING, COOLDOWN = range(4)
-NOBODY = -1
 
 REACTION, PLACE = range(2)
 NO_REACTION = -1
@@ -72,19 +71,5 @@ WINDOW = (AHEAD + 1 + BEHIND, 2 * ASIDE + 1)
 
 
 @kernel(inline=True)
-def turned(down: int, across: int, facing: int) -> tuple[int, int]:
-    """An offset on the map as (ahead, right)."""
-    ahead = down * ROW_STEP[facing & 3] + across * COL_STEP[facing & 3]
-    return ahead, down * COL_STEP[facing & 3] - across * ROW_STEP[facing & 3]
-
-
-@kernel(inline=True)
 def in_window(ahead: int, right: int) -> bool:
     return (ahead >= -BEHIND) & (ahead <= AHEAD) & (abs(right) <= ASIDE)
-
-
-@kernel(inline=True)
-def room(row: int, col: int, direction: int, height: int, width: int) -> int:
-    """The number of cells between this one and the edge of the map."""
-    down, across = ROW_STEP[direction & 3], COL_STEP[direction & 3]
-    return (down > 0) * (height - 1) + (across > 0) * (width - 1) - down * row - across * col

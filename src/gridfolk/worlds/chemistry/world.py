@@ -20,6 +20,7 @@ from gridfolk.engine import (
     Scene,
     World,
     WorldSpec,
+    end_at_random,
     layout_option,
     rename_max_steps,
 )
@@ -33,6 +34,8 @@ from gridfolk.worlds.chemistry.reset import start_pass
 from gridfolk.worlds.chemistry.state import ACTION_NAMES, ALL_FIRED, ALL_PAID, COL, WINDOW, allocate_state
 from gridfolk.worlds.chemistry.substrate import Substrate
 from gridfolk.worlds.chemistry.tables import AtomTables, atom_tables, partner_table, reaction_tables
+
+_ENDING_CHANCE = 0.2
 
 
 class Chemistry(World):
@@ -103,7 +106,7 @@ class Chemistry(World):
             Compiled(rules.exchange),
             Compiled(rules.move, size=self.substrate.size),
             Compiled(rules.settle, first_holds_atom=len(atoms.agent_atoms) - self._compounds),
-            Compiled(rules.end_at_random, horizon=self.options.max_episode_steps),
+            Compiled(end_at_random, horizon=self.options.max_episode_steps, chance=_ENDING_CHANCE),
         ]
 
     def _observation(self) -> tuple[Any, list[Pass]]:

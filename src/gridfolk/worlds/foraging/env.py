@@ -10,8 +10,8 @@ import numpy as np
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import check_memory
 from gridfolk._base.peers import PeerMembers, PeerSettings
-from gridfolk._base.settings import as_whole, whole_in_range
-from gridfolk.adapters import GridfolkGymnasiumEnv
+from gridfolk._base.settings import whole_in_range
+from gridfolk.adapters import PeerGymnasiumEnv
 from gridfolk.assembly import Batch
 from gridfolk.engine import Array, as_rows, bind, is_list
 from gridfolk.worlds.foraging.options import MAX_LEVEL, ForagingOptions
@@ -79,7 +79,7 @@ class Player(PeerMembers):
         return f"Player(position={self.position}, level={self.level}, score={self.score:g})"
 
 
-class ForagingEnv(PeerSettings, GridfolkGymnasiumEnv):
+class ForagingEnv(PeerSettings, PeerGymnasiumEnv):
     """Made from an id, or from lbforaging's arguments.
 
     As in lbforaging, the step limit is reported as termination, unless `truncate_at_limit` is set.
@@ -109,7 +109,6 @@ class ForagingEnv(PeerSettings, GridfolkGymnasiumEnv):
         super().__init__(world_id, *arguments, **options)
         settings: ForagingOptions = self.batch.world.options
         self.players = [Player(self.batch, index) for index in range(self.n_agents)]
-        self._truncate_at_limit = settings.truncate_at_limit
         self._field: Array | None = None
         self._unedited_field = b""
         copied = ("field_size", "sight", "max_num_food", "force_coop", "penalty")
@@ -204,12 +203,6 @@ class ForagingEnv(PeerSettings, GridfolkGymnasiumEnv):
         check_memory(size, "the list of joint actions", "Use fewer players")
         return list(product(*valid))
 
-    def seed(self, seed: int | None = None) -> None:
-        """Reseed later starts, without resetting."""
-        if seed is not None:
-            self.batch.seed(seed)
-            self.np_random = np.random.default_rng(as_whole(seed))
-
     def _make_gym_obs(self) -> tuple[Any, ...]:
         """The observations of the state as it is now."""
         self._store_field()
@@ -254,7 +247,3 @@ class ForagingEnv(PeerSettings, GridfolkGymnasiumEnv):
             _ONLY_WORLD, arrays.board, arrays.players, arrays.foods, *totals, arrays.players[0], foods
         )
         self._show_field()
-
-    def _ends(self, info: dict[str, Any]) -> tuple[bool, bool]:
-        terminated, truncated = self._single.ends()
-        return (terminated, truncated) if self._truncate_at_limit else (terminated or truncated, False)
