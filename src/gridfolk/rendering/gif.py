@@ -44,7 +44,8 @@ def save_gif(frames: Iterable[Array], path: str | os.PathLike[str], fps: float =
     pictures = [_padded(picture, height, width) for picture in pictures]
     # One palette for all frames keeps colours from flickering, and lets unchanged pixels compress away.
     chosen = np.unique(np.linspace(0, len(pictures) - 1, _PALETTE_FRAMES).astype(int))
-    sample = Image.fromarray(np.concatenate([pictures[index] for index in chosen]))
+    changed = (pictures[index][(pictures[index] != pictures[0]).any(axis=(1, 2))] for index in chosen)
+    sample = Image.fromarray(np.concatenate([pictures[0], *changed]))
     palette = sample.quantize(255, Image.Quantize.FASTOCTREE)
     first, *rest = (
         Image.fromarray(picture).quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures

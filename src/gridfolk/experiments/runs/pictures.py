@@ -78,7 +78,10 @@ def curve_figure(rows: Sequence[Row], title: str, pooled: int, stages: Mapping[s
     down = math.ceil(len(panels) / _MOST_ACROSS)
     across = math.ceil(len(panels) / down)
     with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        figure = Figure(figsize=(max(4.4 * across, 6.4), 3.6 * down), layout="constrained")
+        width, height = max(4.4 * across, 6.4), 3.4 * down + 0.3
+        figure = Figure(figsize=(width, height))
+        # Margins in inches. A layout engine would double the time that this takes.
+        figure.subplots_adjust(0.9 / width, 0.55 / height, 1 - 0.25 / width, 1 - 0.6 / height, 0.27, 0.3)
         for place, (label, curves) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(down, across, place)
             _plot(axes, curves, stages)

@@ -68,7 +68,7 @@ function choiceTables(agent, track, step) {
       return html(
         "tr",
         { class: classes({ taken, barred: number === null }) },
-        html("th", { title: name }, name),
+        html("th", {}, name),
         html("td", {}, html("div", { class: "bar", style: `width: ${100 * share}%` })),
         html("td", {}, text),
       );
