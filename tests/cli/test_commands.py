@@ -67,6 +67,9 @@ def test_eval_repeats_the_result_and_takes_other_episodes(gridfolk, run):
 def test_render_draws_a_run_or_a_world(gridfolk, run):
     gridfolk("render", run, "--out", "pictures/run.gif")
     assert Path("pictures/run.gif").read_bytes() == (run / "episode.gif").read_bytes()
+    gridfolk("render", run, "--out", "run.html")
+    assert Path("run.html").read_bytes() == (run / "replay.html").read_bytes()
+    assert "belongs to a GIF" in gridfolk("render", run, "--out", "run.html", "--frames", 5, status=2)
     gridfolk("render", "Foraging-8x8-2p-2f-coop-v3", "options.max_episode_steps=21", "--frames", 5)
     with Image.open("episode.gif") as episode:
         assert episode.n_frames == 6
@@ -78,6 +81,7 @@ def test_play_in_the_terminal_steps_once_for_each_key(gridfolk, monkeypatch):
     shown = gridfolk("play", "Foraging-8x8-2p-2f-coop-v3", "options.max_episode_steps=4", "--text")
     assert [line.split()[1] for line in shown.splitlines() if line.startswith("step ")] == list("02340")
     assert all(part in shown for part in ("You are player_0", "x does nothing", "The episode is over"))
+    assert shown.count("@P0:") == shown.count("P1:") == 5
 
 
 def test_play_in_a_window_moves_the_chosen_agent(gridfolk, monkeypatch, run):

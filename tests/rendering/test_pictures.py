@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import gridfolk
-from gridfolk.engine import EAST, WEST, Scene, Sprite
+from gridfolk.engine import EAST, NORTH, WEST, FieldOfView, Scene, Sprite
 from gridfolk.rendering import draw, save_gif, to_text
 
 RED, BLUE = (200, 0, 0), (0, 0, 200)
@@ -31,6 +31,17 @@ def test_agents_that_share_a_cell_are_both_seen_above_other_things():
     agents = [Sprite(0, 0, "circle", color, agent=True) for color in (RED, BLUE)]
     picture = one_cell(*agents, Sprite(0, 0, "square", (0, 0, 0), size=1))
     assert all((picture == color).all(axis=-1).sum() > 200 for color in (RED, BLUE))
+
+
+def test_what_an_agent_holds_is_seen_above_it():
+    sprites = [Sprite(0, 0, "square", RED, index=0), Sprite(0, 0, "circle", BLUE, agent=True, index=0)]
+    assert all((one_cell(*sprites) == color).all(axis=-1).sum() > 200 for color in (RED, BLUE))
+    assert to_text(Scene(1, 1, sprites)) == "cs"
+
+
+def test_a_field_of_view_turns_with_its_agent():
+    views = [FieldOfView.facing(10, 20, way, ahead=4, behind=1, aside=2) for way in (NORTH, EAST, WEST)]
+    assert views == [FieldOfView(6, 18, 6, 5), FieldOfView(8, 19, 5, 6), FieldOfView(8, 16, 5, 6)]
 
 
 def test_a_caption_of_any_length_keeps_the_size():
@@ -71,6 +82,11 @@ def test_text_shows_walls_levels_and_shared_cells():
         (Scene(2, 2, [Sprite(0, 0, "star", (0, 0, 256))]), "color"),
         (Scene(2, 2, [(0, 0)]), "Sprite"),
         (Scene(2, 2, ground=np.zeros((2, 2))), "ground"),
+        (Scene(2, 2, legend={"water": "blue"}), "color"),
+        (Scene(2, 2, facts={"level": 1}), "list of dicts"),
+        (Scene(2, 2, series={"tax": [0.1]}), "'tax' must be a number"),
+        (Scene(2, 2, views=[3]), "FieldOfView"),
+        (Scene(2, 2, views=[FieldOfView.around(0, 0, 1, np.ones((2, 2)))]), r"shape \(3, 3\)"),
         (Scene(0, 2), "at least one cell"),
         (None, "Scene"),
     ],
