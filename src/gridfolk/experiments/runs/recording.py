@@ -80,7 +80,7 @@ def record_episodes(
         "title": config.world,
         "about": f"Chosen from {count} episodes of seed {seed} by {ranking}. Played with {players}.",
         "agents": [
-            {"name": agent, "group": group.name, "actions": group.names_by_head}
+            {"name": _title(group, agent), "group": group.name, "actions": group.names_by_head}
             for group in spec.groups
             for agent in group.agents
         ],
@@ -127,7 +127,8 @@ class _Progress:
     def verdict(self, row: int) -> str:
         step, objective, spec = self.step, self.batch.objective, self.batch.spec
         length = f"{self.lengths[row]:,} step{'s' * int(self.lengths[row] != 1)}"
-        ending = "ended" if step.terminated[row] else "time ran out" if step.truncated[row] else "cut off"
+        ran_out = step.truncated[row] and not spec.horizon_is_final
+        ending = "time ran out" if ran_out else "ended" if step.done[row] else "cut off"
         parts = [f"{ending} after {length}"]
         if objective is not None and objective.judged.any():
             met, judged = self.goals_met()[row], objective.judged.sum()
@@ -268,6 +269,11 @@ def _reasons(explanation: Mapping[str, Array], row: int, legal: Array) -> dict[s
         numbers = np.ravel(explanation[kind][row]).astype(float).round(3 if kind == "probabilities" else 4)
         reasons[kind] = np.where(legal & np.isfinite(numbers), numbers.astype(object), None).tolist()
     return reasons
+
+
+def _title(group: Group, agent: str) -> str:
+    """A name such as `0` or `p` says little without its group's."""
+    return f"{group.name.removesuffix('s')} {agent}" if len(agent) < 2 or agent.isdecimal() else agent
 
 
 def _amount(amount: float) -> str:

@@ -2,7 +2,7 @@
 
 /** `lines` are [name, a value for each step]. Pressing or dragging on the chart calls `seek`. */
 function chart(title, lines, colors, seek) {
-  const steps = Math.max(lines[0][1].length - 1, 1);
+  const steps = lines[0][1].length;
   let [low, high] = [Infinity, -Infinity];
   for (const value of lines.flatMap(([, values]) => values)) {
     if (value !== null) [low, high] = [Math.min(low, value), Math.max(high, value)];
@@ -13,7 +13,7 @@ function chart(title, lines, colors, seek) {
     // A value holds until the next step. After a gap the pen starts anew.
     const moves = values.map((value, step) => {
       if (value === null) return "";
-      return (values[step - 1] ?? null) === null ? `M${step} ${height(value)}h0` : `H${step}V${height(value)}`;
+      return (values[step - 1] ?? null) === null ? `M${step} ${height(value)}h1` : `V${height(value)}h1`;
     });
     const dashes = line < colors.length ? "none" : "2 4";
     return svg("path", { d: moves.join(""), stroke: color(line), "stroke-dasharray": dashes });
@@ -21,17 +21,17 @@ function chart(title, lines, colors, seek) {
   const cursor = svg("line", { y1: 0, y2: 100 });
   const drag = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
-    if (event.buttons) seek(Math.round((steps * (event.clientX - box.left)) / box.width));
+    if (event.buttons) seek(Math.floor((steps * (event.clientX - box.left)) / box.width));
   };
   const frame = { viewBox: `0 0 ${steps} 100`, preserveAspectRatio: "none", role: "img", "aria-label": title };
   const plot = svg("svg", { ...frame, onpointerdown: drag, onpointermove: drag }, paths, cursor);
-  const ends = high > low ? [high, low] : ["", high === low ? low : null, ""];
+  const ends = high > low ? [high, low].map((end) => (Math.abs(end) < 1e-6 * (high - low) ? 0 : end)) : ["", high === low ? low : null, ""];
   const scale = html("div", { class: "scale" }, ends.map((end) => html("span", {}, scaleText(end))));
   const readouts = lines.map(() => html("b"));
-  const entries = lines.map(([name], line) =>
-    html("li", {}, html("span", { class: "swatch", style: `background: ${color(line)}` }), name, name && readouts[line]),
-  );
   const lone = lines.length === 1 && !lines[0][0];
+  const entries = lines.map(([name], line) =>
+    html("li", {}, html("span", { class: "swatch", style: `background: ${color(line)}` }), `${name}:`, !lone && readouts[line]),
+  );
   const node = html(
     "figure",
     { class: "chart" },
@@ -40,8 +40,8 @@ function chart(title, lines, colors, seek) {
     !lone && html("ul", { class: "legend" }, entries),
   );
   const show = (step) => {
-    cursor.setAttribute("x1", step);
-    cursor.setAttribute("x2", step);
+    cursor.setAttribute("x1", step + 0.5);
+    cursor.setAttribute("x2", step + 0.5);
     lines.forEach(([, values], line) => (readouts[line].textContent = format(values[step])));
   };
   return { node, show };

@@ -26,7 +26,8 @@ class Player {
     byId("title").textContent = title;
     byId("about").textContent = about;
     byId("board").hidden = byId("viewing").hidden = !this.hasMap;
-    document.body.classList.toggle("has-map", this.hasMap);
+    // The map stays in sight while the other column scrolls.
+    if (this.hasMap) byId("details").append(byId("series"));
     byId("episodes").append(
       ...episodes.map(({ label, verdict }, index) => html("button", { title: verdict, onclick: () => this.chooseEpisode(index) }, label)),
     );

@@ -28,7 +28,7 @@ def scene_of(env: Any, state: Arrays, row: int) -> Scene:
     caption = f"step {state.step_count[row]}   productivity {series['productivity']:.0f}"
     caption += f"   equality {series['equality']:.2f}"
     for tax in _taxes(env):
-        caption += f"\ntax % {' '.join(f'{100 * rate:.0f}' for rate in tax._own(state).tax_rates[row])}"
+        caption += "\ntax rates " + " ".join(f"{rate:.0%}" for rate in tax._own(state).tax_rates[row])
     facts, views = _facts(env, state, row), [_view(env, r, c) for r, c in cells]
     return Scene(len(ground), ground.shape[1], sprites, ground, caption, legend, facts, views, series)
 
