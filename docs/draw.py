@@ -1,16 +1,22 @@
-"""Makes the manual's pictures. Give it the episode.gif of one run of each family, in the order below."""
+"""Makes the manual's pictures.
 
+Give it the episode.gif of one run of each family, in the order below, and then the replay.html of a run of
+examples/foraging_objective.yaml. It needs Chromium.
+"""
+
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageSequence
+from playwright.sync_api import sync_playwright
 
 from gridfolk.rendering import save_gif
 
 FAMILIES = ("foraging", "predator_prey", "chemistry", "economy")
 PICTURES = Path(__file__).with_name("pictures")
-HEIGHT, GAP, MOST_FRAMES = 340, 16, 48
+HEIGHT, GAP, MOST_FRAMES = 420, 16, 48
 
 
 def frames_of(path: str) -> list[Image.Image]:
@@ -21,7 +27,19 @@ def frames_of(path: str) -> list[Image.Image]:
     return [frame.resize(size, Image.Resampling.LANCZOS) for frame in kept]
 
 
+def photograph(path: str) -> None:
+    """The page at its first mark, with the first agent singled out."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1180, "height": 800})
+        page.goto(Path(path).resolve().as_uri())
+        page.locator("#agents button").first.click()
+        page.keyboard.press("]")
+        page.screenshot(path=PICTURES / "replay.png")
+
+
 def main(paths: list[str]) -> None:
+    photograph(paths.pop())
     stills = []
     for family, path in zip(FAMILIES, paths, strict=True):
         frames = [np.asarray(frame) for frame in frames_of(path)]

@@ -97,6 +97,20 @@ def test_clicking_an_agent_shows_it_and_shades_what_it_cannot_see(lanes, show):
     assert color_at(page, 1, 1) == paper > color_at(page, 1, 2) == color_at(page, 0, 1)
 
 
+@pytest.mark.parametrize(
+    ("kind", "shown"), [("probabilities", ["masked", "75.0%"]), ("q", ["masked", "0.75"])]
+)
+def test_it_shows_a_learner_s_numbers(lanes, show, kind, shown):
+    recording = lanes()
+    track = recording.data["episodes"][0]["agents"][0]
+    track |= {kind: [[None, 0.75]] * 12 + [None], "value": [*range(12), None]}
+    page = show(recording)
+    page.fill("#timeline", "7")
+    assert texts(page, ".choices td:last-child") == shown
+    assert texts(page, ".choices .taken th") == [ACTIONS[track["action"][7][0]]]
+    assert texts(page, "#agent figcaption b")[0] == "7"
+
+
 def test_keys_and_buttons_move_through_the_episode(lanes, show):
     recording = lanes(OBJECTIVE)
     page, goals = show(recording), recording.data["episodes"][0]["goals"]

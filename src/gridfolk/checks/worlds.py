@@ -13,7 +13,7 @@ from gridfolk._base.settings import whole_in_range
 from gridfolk.assembly import Batch, Percept, make_world, world_class
 from gridfolk.checks.traces import any_actions, first_difference, outcome_frame, play
 from gridfolk.engine import Array, World, leaves, recording_compilations
-from gridfolk.rendering import draw, to_text
+from gridfolk.rendering import draw, to_text, with_indices
 
 Problems = Iterator[str]
 _WORLDS = 3
@@ -153,7 +153,7 @@ def _draws(trial: _Trial) -> Problems:
     for _ in range(min(trial.steps, 4)):
         batch.step(batch.sample_actions())
         before = {name: batch.arrays[name].tobytes() for name in batch.arrays}
-        scene = batch.scene(_WORLDS - 1)
+        scene = with_indices(batch.scene(_WORLDS - 1), batch.spec)
         to_text(scene)
         sizes.add(draw(scene).shape)
         for name, content in before.items():

@@ -83,20 +83,25 @@ def _held(scene: Scene) -> dict[int | None, list[Sprite]]:
 
 
 def with_indices(scene: Scene, spec: WorldSpec) -> Scene:
-    """A checked scene whose agents have an `index`, where the world gives it or their number tells it."""
+    """A checked scene whose agents have an `index`, where the world gives it or their number tells it.
+
+    Those without a label get that index as one, so that they can be told apart.
+    """
     validate_scene(scene)
-    indices = [sprite.index for sprite in scene.sprites if sprite.index is not None]
+    everyone, sprites = range(len(spec.agents)), list(scene.sprites)
+    indices = [sprite.index for sprite in sprites if sprite.index is not None]
     for index in indices:
-        if index not in range(len(spec.agents)):
-            raise InputError(f"a sprite's index is an agent's, below {len(spec.agents)}, not {index!r}")
-    everyone = list(range(len(spec.agents)))
+        if index not in everyone:
+            raise InputError(f"a sprite's index is an agent's, from 0 to {everyone[-1]}, not {index!r}")
+    places = [place for place, sprite in enumerate(sprites) if sprite.agent]
     players = [index for group in spec.groups if not group.planner for index in everyone[group.members]]
-    for shown in () if indices else (everyone, players):
-        if len(shown) == sum(sprite.agent for sprite in scene.sprites):
-            order = iter(shown)
-            sprites = [replace(one, index=next(order)) if one.agent else one for one in scene.sprites]
-            return replace(scene, sprites=sprites)
-    return scene
+    order = everyone if len(places) == len(everyone) else players
+    for number, place in enumerate(places):
+        sprite = sprites[place]
+        index = order[number] if not indices and len(places) == len(order) else sprite.index
+        if index is not None and (sprite.index is None or sprite.label == ""):
+            sprites[place] = replace(sprite, index=index, label=str(sprite.label) or str(index))
+    return replace(scene, sprites=sprites)
 
 
 def _ground(scene: Scene, cell: int) -> Array:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def record(
     run: str | os.PathLike[str],
     seed: int | None = None,
     *,
-    policies: Mapping[str, str] | None = None,
+    policies: Mapping[str, Any] | None = None,
     overrides: Mapping[str, Any] | None = None,
     best: bool = False,
     trust_plugins: bool = False,
@@ -47,7 +47,11 @@ def record(
     the best checkpoint.
     """
     experiment, players = load_policies(
-        os.fspath(run), overrides or {}, policies or {}, best, trust_plugins=trust_plugins
+        os.fspath(run),
+        overrides or {},
+        {} if policies is None else policies,
+        best,
+        trust_plugins=trust_plugins,
     )
     return record_episodes(experiment, players, seed)
 
@@ -59,10 +63,13 @@ def record_episodes(
     config, spec = experiment.config, experiment.spec
     seed = config.seed if seed is None else whole_in_range("seed", seed, 0)
     count, encoder = min(_CANDIDATES, config.evaluation.episodes or _CANDIDATES), SceneEncoder()
+    ranked = _ranked_group(experiment)
     with experiment.running():
         ((end, _, _),) = deque(_play(experiment, players, count, seed, explain=False), maxlen=1)
         # Where scores tie, the shorter episode is the better.
-        order = np.lexsort((-end.lengths, end.scores(), end.goals_met())).tolist()
+        order = np.lexsort(
+            (-end.lengths, end.returns[:, ranked.members].sum(axis=1), end.goals_met())
+        ).tolist()
         chosen = {"Typical": order[(count - 1) // 2], "Best": order[-1], "Worst": order[0]}
         episodes: dict[int, _Episode] = {}
         for label, row in chosen.items():
@@ -75,10 +82,10 @@ def record_episodes(
                 break
     goals = _goals(end.batch)
     monitors = list(dict.fromkeys(monitor for _, _, monitor in goals))
-    ranking = f"{'goals met, then ' if goals else ''}the return of {_ranked_group(spec).name}"
+    ranking = f"{'goals met, then ' if goals else ''}the return of {ranked.name}"
     data = {
         "title": config.world,
-        "about": f"Chosen from {count} episodes of seed {seed} by {ranking}. Played with {players}.",
+        "about": f"Chosen from {count} episodes of seed {seed} by {ranking}.",
         "agents": [
             {"name": _title(group, agent), "group": group.name, "actions": group.names_by_head}
             for group in spec.groups
@@ -89,7 +96,7 @@ def record_episodes(
             for agent, designer, monitor in goals
         ],
         "automata": [_automaton(monitor, list(episodes.values())) for monitor in monitors],
-        "episodes": [episode.data() for episode in episodes.values()],
+        "episodes": [episode.data(spec) for episode in episodes.values()],
     }
     return Recording(data | encoder.tables(), episodes[chosen["Typical"]].stills)
 
@@ -97,8 +104,8 @@ def record_episodes(
 class _Progress:
     """A batch of episodes, with their lengths and the world's own returns so far."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch, self.step = batch, batch.reset()
+    def __init__(self, batch: Batch, playing: Callable[[int], dict[str, str]]) -> None:
+        self.batch, self.step, self.playing = batch, batch.reset(), playing
         self.lengths = np.zeros(batch.num_envs, int)
         self.returns = np.zeros(self.step.world_reward.all.shape)
 
@@ -106,9 +113,6 @@ class _Progress:
         self.lengths += ~self.step.done
         self.batch.step(actions)
         self.returns += self.step.world_reward.all
-
-    def scores(self) -> Array:
-        return self.returns[:, _ranked_group(self.batch.spec).members].sum(axis=1)
 
     def goals_met(self) -> Array:
         satisfied = self.step.satisfied
@@ -149,10 +153,11 @@ def _play(
     """Each moment, with what the agents do next and why. The last has no actions."""
     seed = evaluation_seed(seed, "picture")
     with experiment.make_batch(count, seed, auto_reset=False, with_state=players.needs_state) as batch:
-        progress, actor = _Progress(batch), players.actor(count, seed)
+        actor = players.actor(count, seed)
+        progress = _Progress(batch, actor.playing)
         for clock in range(experiment.evaluation_limit):
             starts = np.full(count, clock == 0)
-            explanations: Explanations = {}
+            explanations = actor.explain(progress.step, starts) if explain else {}
             actions = actor(progress.step, starts)
             yield progress, actions, explanations
             progress.advance(actions)
@@ -168,6 +173,7 @@ class _Episode:
         self._label, self._row, self._stride, self._encoder = label, row, stride, encoder
         self._frames: list[dict[str, Any]] = []
         self._values = self._length = 0
+        self._players: dict[str, str] = {}
         self.stills: list[Still] = []
         self.verdict = ""
         self.visited: dict[Monitor, set[int]] = {}
@@ -177,6 +183,7 @@ class _Episode:
             return
         batch, row = progress.batch, self._row
         self._length = clock = int(progress.lengths[row])
+        self._players = self._players or progress.playing(row)
         if actions is None or progress.step.done[row]:
             self.verdict, actions, explanations = progress.verdict(row), None, {}
         for_page = clock <= MOST_STEPS and self._values <= MOST_VALUES
@@ -243,7 +250,7 @@ class _Episode:
         self._values += _VALUES_PER_AGENT * len(agents)
         return agents
 
-    def data(self) -> dict[str, Any]:
+    def data(self, spec: WorldSpec) -> dict[str, Any]:
         def column(part: str, rows: Any = self._frames) -> list[tuple[str, list[Any]]]:
             return columns([row[part] for row in rows])
 
@@ -254,6 +261,7 @@ class _Episode:
         return {
             "label": self._label,
             "verdict": self.verdict,
+            "players": [self._players.get(agent) for agent in spec.agents],
             "length": self._length,
             "steps": len(self._frames) - 1,
             **dict(column("map") + column("moment")),
@@ -264,10 +272,12 @@ class _Episode:
 
 def _reasons(explanation: Mapping[str, Array], row: int, legal: Array) -> dict[str, Any]:
     """An action that is not allowed has no number."""
-    reasons = {"value": plain(explanation["value"][row])} if "value" in explanation else {}
-    for kind in explanation.keys() & {"probabilities", "q"}:
+    value = plain(explanation["value"][row]) if "value" in explanation else None
+    reasons = {} if value is None else {"value": value}
+    for kind in sorted(explanation.keys() & {"probabilities", "q"}):
         numbers = np.ravel(explanation[kind][row]).astype(float).round(3 if kind == "probabilities" else 4)
-        reasons[kind] = np.where(legal & np.isfinite(numbers), numbers.astype(object), None).tolist()
+        if (known := legal & np.isfinite(numbers)).any():
+            reasons[kind] = np.where(known, numbers.astype(object), None).tolist()
     return reasons
 
 
@@ -286,8 +296,10 @@ def _kept(scene: Scene) -> Scene:
     return Scene(scene.height, scene.width, list(scene.sprites), ground, legend=dict(scene.legend))
 
 
-def _ranked_group(spec: WorldSpec) -> Group:
-    return next((group for group in spec.groups if not group.planner), spec.groups[0])
+def _ranked_group(experiment: Experiment) -> Group:
+    """The first that learns, as for the best checkpoint."""
+    learning = (made for made in experiment.assignments if made.name != "random" and made.seats != ())
+    return next((experiment.spec.group(made.groups[0]) for made in learning), experiment.spec.groups[0])
 
 
 def _goals(batch: Batch) -> list[tuple[int, bool, Monitor]]:

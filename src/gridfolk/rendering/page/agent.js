@@ -2,9 +2,9 @@
 
 const MOST_CHOICES_IN_ORDER = 10;
 
+/** Facts, reward terms, charts and atoms. */
 function agentPanel(recording, episode, index, seek) {
-  const [agent, track] = [recording.agents[index], episode.agents[index]];
-  const heads = html("div", { class: "heads" });
+  const track = episode.agents[index];
   const [rewards, facts] = [html("tbody"), html("dl", { class: "facts" })];
   const atoms = html("ul", { id: "atoms", class: "atoms" });
   const terms = track.rewards.map(([name, amounts]) => {
@@ -12,26 +12,17 @@ function agentPanel(recording, episode, index, seek) {
     return { name, amounts, sums: amounts.map((amount) => Number((sum += amount).toFixed(9))) };
   });
   const charts = [
-    track.value && chart("Value, as the agent estimates it", [["", track.value]], recording.colors, seek),
-    track.return.some(Boolean) && chart("Return from the world, so far", [["", track.return]], recording.colors, seek),
+    track.value && chart("Estimated value", [["", track.value]], recording.colors, seek),
+    track.return.some(Boolean) && chart("Return so far", [["", track.return]], recording.colors, seek),
   ].filter(Boolean);
   const titles = ["Reward term", "last step", "so far"].map((title) => html("th", {}, title));
-  const kind = track.q ? "Q-values" : "Action probabilities";
   const nodes = [
     track.facts.length > 0 && html("div", {}, html("h3", {}, "Facts"), facts),
     terms.length > 0 && html("table", { id: "rewards", class: "numbers" }, html("thead", {}, html("tr", {}, titles)), rewards),
     html("div", { class: "charts" }, charts.map((one) => one.node)),
-    (track.q || track.probabilities) && html("div", {}, html("h3", {}, kind), heads),
     episode.atoms && html("div", {}, html("h3", {}, "The world's atoms that held in the last step"), atoms),
   ];
-  byId("name").textContent = agent.name;
-  byId("role").textContent = `in the group ${agent.group}`;
   const show = (step) => {
-    const action = track.action?.[step];
-    const names = action?.map((choice, head) => agent.actions[head][choice]).join(", ");
-    const idle = track.active[step] ? "The episode is over." : "Out of play.";
-    byId("action").replaceChildren(...(action ? ["Next action: ", html("b", {}, names)] : [idle]));
-    heads.replaceChildren(...choiceTables(agent, track, step));
     rewards.replaceChildren(
       ...terms.map(({ name, amounts, sums }) =>
         html("tr", {}, html("th", {}, name), html("td", {}, format(amounts[step])), html("td", {}, format(sums[step]))),
@@ -47,32 +38,54 @@ function agentPanel(recording, episode, index, seek) {
   return { nodes: nodes.filter(Boolean), show };
 }
 
-/** A table of bars for each action head. A long one lists the allowed actions, the best first. */
-function choiceTables(agent, track, step) {
-  const numbers = (track.q ?? track.probabilities)?.[step];
-  let first = 0;
-  return (numbers ? agent.actions : []).map((names, head) => {
-    let choices = names.map((name, choice) => ({
+/** The next action, and a bar for each choice of one action head. */
+function actionPanel(recording, episode, index) {
+  const [agent, track] = [recording.agents[index], episode.agents[index]];
+  const numbers = track.q ?? track.probabilities;
+  const options = agent.actions.map((_, head) => html("option", {}, `head ${head + 1}`));
+  const heads = html("select", { "aria-label": "Action head", onchange: () => show(shown) }, options);
+  // The box keeps one height, or all below it would jump as the allowed actions change.
+  const lines = Math.min(Math.max(...agent.actions.map((names) => names.length)), MOST_CHOICES_IN_ORDER);
+  const letters = agent.actions.flat().reduce((most, name) => Math.max(most, name.length), 0);
+  const box = html("div", { style: `height: ${24 * lines + 2}px; --names: ${Math.min(14 + 1.3 * letters, 60)}%` });
+  const title = html("h3", {}, track.q ? "Q-values" : "Action probabilities", options.length > 1 && heads);
+  byId("name").textContent = agent.name;
+  byId("role").textContent = `policy: ${episode.players[index]}`;
+  byId("reasons").replaceChildren(...(numbers ? [title, box] : []));
+  let shown = 0;
+  const show = (step) => {
+    shown = step;
+    const action = track.action?.[step];
+    const names = action?.map((choice, head) => agent.actions[head][choice]).join(", ");
+    const idle = step === episode.length ? "The episode is over." : "Out of play.";
+    byId("action").replaceChildren(...(action ? ["Next action: ", html("b", {}, names)] : [idle]));
+    const head = heads.selectedIndex;
+    const first = agent.actions.slice(0, head).flat().length;
+    const choices = (numbers?.[step] ? agent.actions[head] : []).map((name, choice) => ({
       name,
-      number: numbers[first + choice],
-      taken: choice === track.action[step][head],
+      number: numbers[step][first + choice],
+      taken: choice === action[head],
     }));
-    first += names.length;
-    const allowed = choices.filter(({ number }) => number !== null).sort((one, other) => other.number - one.number);
-    if (choices.length > MOST_CHOICES_IN_ORDER) choices = allowed;
-    // Q-values have no natural zero, so their bars run from the lowest to the highest.
-    const [low, high] = track.q ? [allowed.at(-1)?.number, allowed[0]?.number] : [0, 1];
-    const rows = choices.map(({ name, number, taken }) => {
-      const share = number === null ? 0 : high > low ? (number - low) / (high - low) : 1;
-      const text = number === null ? "masked" : track.q ? format(number) : `${(100 * number).toFixed(1)}%`;
-      return html(
-        "tr",
-        { class: classes({ taken, barred: number === null }) },
-        html("th", {}, name),
-        html("td", {}, html("div", { class: "bar", style: `width: ${100 * share}%` })),
-        html("td", {}, text),
-      );
-    });
-    return html("table", { class: "choices" }, rows);
+    box.replaceChildren(choiceTable(choices, Boolean(track.q)));
+  };
+  return { show };
+}
+
+/** A long table lists only the allowed actions, the best first. */
+function choiceTable(choices, areQ) {
+  const allowed = choices.filter(({ number }) => number !== null).sort((one, other) => other.number - one.number);
+  // Q-values have no natural zero, so their bars run from the lowest to the highest.
+  const [low, high] = areQ ? [allowed.at(-1)?.number, allowed[0]?.number] : [0, 1];
+  const rows = (choices.length > MOST_CHOICES_IN_ORDER ? allowed : choices).map(({ name, number, taken }) => {
+    const share = number === null ? 0 : high > low ? (number - low) / (high - low) : 1;
+    const text = number === null ? "masked" : areQ ? format(number) : `${(100 * number).toFixed(1)}%`;
+    return html(
+      "tr",
+      { class: classes({ taken, barred: number === null }) },
+      html("th", {}, name),
+      html("td", {}, html("div", { class: "bar", style: `width: ${100 * share}%` })),
+      html("td", {}, text),
+    );
   });
+  return html("table", { class: "choices" }, rows);
 }

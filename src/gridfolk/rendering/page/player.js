@@ -113,7 +113,7 @@ class Player {
     const goalPanels = goals.map((goal) => goalPanel(recording, episode, goal));
     byId("agent").replaceChildren(...details.nodes);
     byId("goals").replaceChildren(...goalPanels.map((panel) => panel.node));
-    this.panels = [details, ...goalPanels, ...this.charts];
+    this.panels = [actionPanel(recording, episode, agent), details, ...goalPanels, ...this.charts];
     this.markTimeline(goals);
     this.show(this.step);
   }
