@@ -9,11 +9,12 @@ from pathlib import Path
 from harness.bench import Bench
 from harness.page import caption, load_average, with_section
 from harness.peers import ROOT, BenchmarkError
-from sections import batches, growth, ippo, profiles, singles, startup, sweep, threads, training
+from sections import batches, grids, growth, ippo, profiles, singles, startup, sweep, threads, training
 
 PAGE = ROOT / "docs" / "performance.md"
 SECTIONS = {
     "batches": batches.measure,
+    "grids": grids.measure,
     "profiles": profiles.measure,
     "singles": singles.measure,
     "training": training.measure,

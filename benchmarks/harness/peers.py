@@ -25,6 +25,7 @@ PEERS = {
     "jumanji": Peer([["jumanji==1.1.2", "dm-tree"]], ["jumanji", "jax"]),
     "lbforaging": Peer([["lbforaging==2.0.0"]], ["lbforaging"]),
     "ppage": Peer([["ppage==0.9.2"]], ["ppage"]),
+    "rware": Peer([["rware==2.0.0"]], ["rware"]),
     # Its own pins no longer install, and it needs a NumPy that has wheels only up to Python 3.11.
     "economist": Peer(
         [["--no-deps", "ai-economist==1.7.1"], ["numpy<1.24", "scipy", "lz4", "pycryptodome", "GPUtil"]],

@@ -4,7 +4,7 @@ from harness.bench import Bench, Side
 from harness.races import Entry, Race, race_table, run_race
 from sections.setups import ECONOMIST, FORAGING, MONITORED_CHEMISTRY, PPAGE
 
-_GYMNASIUM = Side("familiar.foraging", {"world": FORAGING.world})
+_GYMNASIUM = Side("familiar.gymnasium_env", {"world": FORAGING.world})
 _RACES = (
     Race(
         Entry("Foraging, `make_gymnasium`", _GYMNASIUM.but(package="gridfolk")),

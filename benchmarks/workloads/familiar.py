@@ -25,7 +25,7 @@ _GATHER_TRADE_BUILD = {
 }
 
 
-def foraging(watch: Stopwatch, package: str, world: str) -> Iterator[int]:
+def gymnasium_env(watch: Stopwatch, package: str, world: str) -> Iterator[int]:
     """With none of Gymnasium's wrappers on either side."""
     module = import_module(package)
     make = module.make_gymnasium if package == "gridfolk" else import_module("gymnasium").make

@@ -36,6 +36,7 @@ from gridfolk.engine.grid.cells import (
     ROW_STEP,
     SOUTH,
     WEST,
+    fill,
     move_table,
     neighbour,
     on_grid,
@@ -46,7 +47,7 @@ from gridfolk.engine.grid.cells import (
 )
 from gridfolk.engine.grid.maps import Tile, read_map, tile_numbers
 from gridfolk.engine.grid.rules import WorldState, rule
-from gridfolk.engine.grid.windows import Window, copy_turned, copy_window, fill, put_offset
+from gridfolk.engine.grid.windows import Window, copy_turned, copy_window, put_offset
 from gridfolk.engine.grid.world import BEAM_COLORS, GridWorld, end_at_random, put_players
 from gridfolk.engine.jit.chains import Calls, chain, run_calls
 from gridfolk.engine.jit.kernels import (

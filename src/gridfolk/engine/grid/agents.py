@@ -6,7 +6,7 @@ These rules keep `position` and `occupant` in step, so a world's own rules only 
 import numpy as np
 
 from gridfolk._base.errors import StateError
-from gridfolk.engine.grid.cells import NOBODY, NOWHERE, neighbour, on_grid, walk
+from gridfolk.engine.grid.cells import NOBODY, NOWHERE, fill, neighbour, on_grid, walk
 from gridfolk.engine.grid.rules import WorldState, rule
 from gridfolk.engine.options import Cell
 
@@ -73,8 +73,10 @@ def spawn_agents(world: WorldState) -> None:
 
 @rule
 def _mark_spawn_cells(world: WorldState) -> None:
-    for cell in np.ndindex(world.eligible.shape):
-        world.eligible[cell] = world.constants.spawn[cell] and is_open(world, cell)
+    eligible, ground, occupant = world.eligible.flat, world.ground.flat, world.occupant.flat
+    fill(world.eligible, False)
+    for cell in world.constants.spawn:
+        eligible[cell] = (occupant[cell] == NOBODY) > world.constants.solid[ground[cell]]
 
 
 @rule

@@ -39,6 +39,14 @@ def on_grid(row: int, col: int, height: int, width: int) -> bool:
     return (row >= 0) & (row < height) & (col >= 0) & (col < width)
 
 
+@kernel(inline=True, vectorize=False)
+def fill(array: Array, value: float) -> None:
+    """For a C-contiguous array, this is quicker than `array[:] = value`."""
+    entries = array.flat
+    for index in range(array.size):
+        entries[index] = value
+
+
 @kernel(inline=True)
 def neighbour(cell: Cell, direction: int) -> Cell:
     """The next cell to the `NORTH`, `EAST`, `SOUTH` or `WEST`. It may be off the map."""

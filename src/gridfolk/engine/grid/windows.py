@@ -6,7 +6,7 @@ import numpy as np
 
 from gridfolk.engine.arrays import Array
 from gridfolk.engine.grid.agents import cell_of, is_present, on_map
-from gridfolk.engine.grid.cells import COL_STEP, NOBODY, ROW_STEP, room, turned
+from gridfolk.engine.grid.cells import COL_STEP, NOBODY, ROW_STEP, fill, room, turned
 from gridfolk.engine.grid.rules import WorldState, rule
 from gridfolk.engine.jit.kernels import kernel
 from gridfolk.engine.options import Cell
@@ -22,14 +22,6 @@ class Window(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return self.ahead + 1 + self.behind, 2 * self.aside + 1
-
-
-@kernel(inline=True, vectorize=False)
-def fill(array: Array, value: float) -> None:
-    """For a C-contiguous array, this is quicker than `array[:] = value`."""
-    entries = array.flat
-    for index in range(array.size):
-        entries[index] = value
 
 
 @kernel(inline=True)

@@ -14,10 +14,10 @@ from gridfolk._base.limits import MAX_AGENTS, MAX_HORIZON, check_memory
 from gridfolk._base.settings import Settings, Whole, section, whole_in_range
 from gridfolk.engine.arrays import Array, Arrays, Observation, Rows
 from gridfolk.engine.grid.agents import put_agent, remove_agent, spawn_agents
-from gridfolk.engine.grid.cells import COMPASS_MOVES, NOBODY, RELATIVE_MOVES, TURNS, move_table
+from gridfolk.engine.grid.cells import COMPASS_MOVES, NOBODY, RELATIVE_MOVES, TURNS, fill, move_table
 from gridfolk.engine.grid.maps import Tile, read_map, tile_numbers
 from gridfolk.engine.grid.rules import Path, Rule, WorldState, kernels_of, parameter_name, rule
-from gridfolk.engine.grid.windows import Window, fill, see_window
+from gridfolk.engine.grid.windows import Window, see_window
 from gridfolk.engine.jit.kernels import kernel
 from gridfolk.engine.options import layout_option, read_cells
 from gridfolk.engine.passes import Compiled, Pass
@@ -128,7 +128,11 @@ class GridWorld(World):
             shape = (*self.window.shape, len(self.legend) + (4 if self.turning else 1))
             check_memory(np.prod(shape, dtype=float) * agents, "the observations", "Use a smaller window")
             self.observation_space = spaces.Box(0, 1, shape, np.uint8)
-        tables = {"solid": solid, "spawn": spawn, "moves": move_table(self.actions)}
+        tables = {
+            "solid": solid,
+            "spawn": np.flatnonzero(spawn).astype(np.uint32),
+            "moves": move_table(self.actions),
+        }
         tables |= {"turning": self.turning, "window": tuple(self.window)}
         self.constants = _joined(tables, self.constants, "constants")
         start = {
@@ -148,7 +152,7 @@ class GridWorld(World):
             "step": np.zeros((agents, 2), np.int32),
         }
         state = _joined(start, self.state, "state", (*self._scratch, "agents", *self._boxes()))
-        self._start = {name: np.array(value) for name, value in state.items()}
+        self._start = {name: np.array(value, order="C") for name, value in state.items()}
         for name, value in self._start.items():
             if value.dtype.kind not in "biuf":
                 raise InputError(

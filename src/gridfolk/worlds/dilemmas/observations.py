@@ -22,7 +22,6 @@ from gridfolk.engine import (
     is_present,
     kernel,
     neighbour,
-    on_grid,
     put_offset,
     rule,
     simd,
@@ -32,14 +31,24 @@ from gridfolk.worlds.dilemmas.maps import LEGEND
 from gridfolk.worlds.dilemmas.rules import BEAM_LENGTH, CLEANING_COOLDOWN, LANES
 
 WINDOW = Window(ahead=9, behind=1, aside=5)
-_EYE = (WINDOW.ahead, WINDOW.aside)
+MARGIN, _EYE, (_LINES, _SPAN) = max(WINDOW), (WINDOW.ahead, WINDOW.aside), WINDOW.shape
+# The 16 bits of a packed cell.
+_TILE_BITS, _RICH_BIT, _BEAMS_AT, _IDENTITY_AT, _OTHER_BIT, _ONESELF_BIT, _FACING_AT = (
+    7,
+    8,
+    4,
+    8,
+    2**12,
+    2**13,
+    14,
+)
 _OTHER, _ONESELF = 1, 5
 """In the `players` layer. Another player's facing in the picture is added to _OTHER."""
 _SELF_SIZE, _PLANES = 11, len(LEGEND) + 4
 _OFFSETS, _COUNTS, _MOVES, _AIMS, _COMPACT_SELF = 0, 16, 19, 31, 33
 _RICH, _NEIGHBOURS, _HALF_COUNT = 3, 12, 8
 _FAR, _CELL_BITS = np.int32(2**30), 16
-_PIXELS, _BEAM_SHIFT = 8, 4
+_PIXELS = 8
 
 
 def layers_space(view: tuple[int, ...], players: int) -> spaces.Dict:
@@ -65,38 +74,62 @@ def _viewpoint(world: WorldState, player: int) -> tuple[int, Cell]:
 
 
 @rule
-def see_layers(world: WorldState) -> None:
-    # Turning is the slow part, so beams ride in the upper bits of the ground, and are split off at the end.
-    ground, beams, both = world.ground.flat, world.beams.flat, world.in_sight.flat
-    for index in simd(world.ground.size):
-        both[index] = ground[index] | beams[index] << _BEAM_SHIFT
-    fill(world.obs_ground, 0)
-    fill(world.obs_players, 0)
-    fill(world.obs_identity, 0)
+def pack_views(world: WorldState) -> None:
+    """Turning is the slow part, so all that is seen of a cell is turned as one number."""
+    (height, width), packed = world.ground.shape, world.packed[MARGIN:, MARGIN:]
+    for row in range(height):
+        line = world.packed[MARGIN + row, MARGIN:]
+        for col in simd(width):
+            tile = world.ground[row, col]
+            rich = (tile == np.uint8(world.legend.apple)) & (world.near[row, col] >= np.uint8(_RICH))
+            line[col] = np.uint16(tile | rich * _RICH_BIT | world.beams[row, col] << _BEAMS_AT)
     for player in world.agents:
-        if not is_present(world, player):
+        if is_present(world, player):
+            marks = (player + 1) << _IDENTITY_AT | _OTHER_BIT | world.facing[player] << _FACING_AT
+            packed[cell_of(world, player)] |= marks
+    for player in world.agents:
+        view, (row, col), (up, eye) = world.views[player], cell_of(world, player), _viewpoint(world, player)
+        if row < 0:
+            fill(view, 0)
             continue
-        (row, col), (up, eye) = cell_of(world, player), _viewpoint(world, player)
-        copy_turned(world.in_sight, row, col, up, eye, world.obs_ground[player])
-        players, identity = world.obs_players[player], world.obs_identity[player]
-        for other in world.agents:
-            y, x = cell_of(world, other)
-            ahead, right = turned(y - row, x - col, up)
-            visible = (y >= 0) & on_grid(eye[0] - ahead, eye[1] + right, players.shape[0], players.shape[1])
-            # Those out of view go on the player's own cell, to be overwritten: that needs no branch.
-            cell = np.uint32(eye[0] - visible * ahead), np.uint32(eye[1] + visible * right)
-            players[cell], identity[cell] = _OTHER + ((world.facing[other] - up) & 3), other + 1
-        own_facing = world.constants.shows_own_facing * ((world.facing[player] - up) & 3)
-        players[eye], identity[eye] = _ONESELF + own_facing, player + 1
-    _split(world.obs_ground, world.obs_beams)
+        if world.options.global_observations:
+            copy_turned(world.packed, MARGIN + row, MARGIN + col, up, eye, view)
+        else:
+            _copy_window(world.packed, MARGIN + row, MARGIN + col, up, view)
+        view[eye] ^= _OTHER_BIT | _ONESELF_BIT
+
+
+@kernel(inline=True, vectorize=False)
+def _copy_window(packed: Array, row: int, col: int, up: int, view: Array) -> None:
+    """`copy_turned`, which also turns the facings. With a margin and a known size, it needs no branch."""
+    source, target, width = packed.flat, view.flat, packed.shape[1]
+    forward, sideways = turned(width, 1, up)
+    for line in range(_LINES):
+        start = row * width + col + (_EYE[0] - line) * forward - _EYE[1] * sideways
+        for place in range(_SPAN):
+            target[line * _SPAN + place] = source[np.uint64(start + place * sideways)] - (up << _FACING_AT)
+
+
+@rule
+def see_layers(world: WorldState) -> None:
+    layers = world.obs_ground, world.obs_beams, world.obs_players, world.obs_identity
+    _unpack(world.views, *layers, world.constants.shows_own_facing)
 
 
 @kernel(inline=True)
-def _split(ground: Array, beams: Array) -> None:
-    tiles, marks = ground.flat, beams.flat
-    for index in range(ground.size):
-        both = tiles[index]
-        tiles[index], marks[index] = both & (1 << _BEAM_SHIFT) - 1, both >> _BEAM_SHIFT
+def _unpack(
+    views: Array, ground: Array, beams: Array, players: Array, identity: Array, own_facing: bool
+) -> None:
+    packed, tiles, marks, facings, names = views.flat, ground.flat, beams.flat, players.flat, identity.flat
+    for cell in range(views.size):
+        bits = packed[cell]
+        tiles[cell], marks[cell], names[cell] = (
+            bits & _TILE_BITS,
+            bits >> _BEAMS_AT & 3,
+            bits >> _IDENTITY_AT & 15,
+        )
+        oneself = _ONESELF + (bits >> _FACING_AT if own_facing else 0) if bits & _ONESELF_BIT else 0
+        facings[cell] = _OTHER + (bits >> _FACING_AT) if bits & _OTHER_BIT else oneself
 
 
 @rule
@@ -148,14 +181,13 @@ def sighting_keys(view: tuple[int, ...]) -> Array:
 
 
 @kernel(inline=True, vectorize=False)
-def _nearest(layer: Array, low: int, high: int, keys: Array) -> tuple[int, int]:
-    """The least key among the cells whose values lie from `low` to `high`, and how many they are."""
-    cells, flat_keys, least, count = layer.flat, keys.flat, _FAR, np.int32(0)
-    for cell in simd(layer.size):
-        found = np.uint8(cells[cell] - np.uint8(low)) <= np.uint8(high - low)
-        key = flat_keys[cell]
+def _nearest(view: Array, mask: int, value: int, keys: Array) -> tuple[int, int]:
+    """The least key among the cells whose bits under `mask` are `value`, and how many they are."""
+    cells, flat_keys, least, count = view.flat, keys.flat, _FAR, np.int32(0)
+    for cell in simd(view.size):
+        found, key = np.uint16(cells[cell] & mask) == np.uint16(value), flat_keys[cell]
         least, count = min(least, key if found else _FAR), np.int32(count + found)
-    return int(least), int(count)
+    return int(np.int64(least)), int(np.int64(count))
 
 
 @rule
@@ -186,33 +218,21 @@ def summarise(world: WorldState) -> None:
 
 @rule
 def _see_nearest(world: WorldState, player: int, vector: Array) -> None:
-    (row, col), (up, eye) = cell_of(world, player), _viewpoint(world, player)
-    ground, rich, keys = world.obs_ground[player], world.rich, world.keys
-    lines, span = ground.shape
-    if player == 0 or world.options.global_observations or not is_present(world, player - 1):
-        for line in range(lines):
-            for place in simd(span):
-                keys[line, place] = world.constants.keys[
-                    lines - 1 - eye[0] + line, np.uint32(span - 1 - eye[1] + place)
-                ]
-    fill(rich, 0)
-    if world.apples:
-        copy_turned(world.near, row, col, up, eye, rich)
-        counts, tiles = rich.flat, ground.flat
-        for cell in simd(rich.size):
-            counts[cell] *= tiles[cell] == world.legend.apple
-    apple, dirt = world.legend.apple, world.legend.dirt
+    (up, eye), view, keys = _viewpoint(world, player), world.views[player], world.keys
+    lines, span = view.shape
+    if world.options.global_observations:
+        copy_turned(world.constants.keys, lines - 1, span - 1, NORTH, eye, keys)
+    apples = _nearest(view, _TILE_BITS, world.legend.apple, keys) if world.apples else (0, 0)
     found = (
-        _nearest(ground, apple, apple, keys),
-        _nearest(ground, dirt, dirt, keys),
-        _nearest(world.obs_players[player], _OTHER, _ONESELF - 1, keys),
-        _nearest(rich, _RICH, _NEIGHBOURS, keys),
+        apples,
+        _nearest(view, _TILE_BITS, world.legend.dirt, keys) if world.dirt else (0, 0),
+        _nearest(view, _OTHER_BIT, _OTHER_BIT, keys),
+        _nearest(view, _RICH_BIT, _RICH_BIT, keys) if apples[1] > 0 else (0, 0),
     )
     for kind, (key, count) in enumerate(found):
         if count:
-            ahead, right = turned(
-                (key >> 8 & 255) - lines + 1, (key & 255) - span + 1, world.facing[player] - up
-            )
+            down, across = (key >> 8 & 255) - lines + 1, (key & 255) - span + 1
+            ahead, right = turned(down, across, world.facing[player] - up)
             put_offset(vector, _OFFSETS + 4 * kind, ahead, right, 1 / (lines + span))
         if kind < _MOVES - _COUNTS:
             vector[_COUNTS + kind] = count / (count + _HALF_COUNT)

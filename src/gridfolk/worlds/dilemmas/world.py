@@ -80,7 +80,7 @@ class Dilemma(GridWorld):
                 name: np.zeros(characters.size, np.uint8)
                 for name in ("near_before", "near_earlier", "barren")
             },
-            "in_sight": np.zeros(characters.shape, np.uint8),
+            "packed": np.pad(np.zeros(characters.shape, np.uint16), observations.MARGIN),
         }
         self._choose_observation(
             options, characters.shape if options.global_observations else self.window.shape
@@ -92,7 +92,7 @@ class Dilemma(GridWorld):
     def _choose_observation(self, options: DilemmaOptions, view: tuple[int, ...]) -> None:
         form, layers = options.observation, observations.layers_space(view, self.num_agents)
         constants: dict[str, Any] = {"shows_own_facing": form == "rgb"}
-        passes: list[Pass] = [observations.see_layers, observations.see_self]
+        passes: list[Pass] = [observations.see_layers]
         scratch = {
             f"obs_{key}": np.zeros((self.num_agents, *box.shape), box.dtype) for key, box in layers.items()
         }
@@ -102,19 +102,18 @@ class Dilemma(GridWorld):
             self.observation_space = observations.flat_space(view)
             passes.append(observations.flatten)
         elif form == "compact":
-            self.observation_space = observations.compact_space()
-            passes.append(observations.summarise)
-            constants["keys"] = observations.sighting_keys(view)
-            scratch |= {"keys": np.zeros(view, np.int32), "rich": np.zeros(view, np.uint8)}
+            self.observation_space, passes = observations.compact_space(), [observations.summarise]
+            constants["keys"] = keys = observations.sighting_keys(view)
+            ahead, _, aside = self.window
+            in_window = keys[view[0] - 1 - ahead :, view[1] - 1 - aside :][: view[0], : view[1]]
+            scratch = {"obs_self": scratch["obs_self"], "keys": in_window}
         else:
             palette = observations.palette(self.num_agents)
             self.observation_space = palette.space(view)
             passes += palette.passes({key: f"obs_{key}" for key in palette.layers}, "obs")
-        self.observe, self.state, self.constants = (
-            passes,
-            {**self.state, **scratch},
-            {**self.constants, **constants},
-        )
+        self.observe = [observations.pack_views, observations.see_self, *passes]
+        self.state = {**self.state, **scratch, "views": np.zeros((self.num_agents, *view), np.uint16)}
+        self.constants = {**self.constants, **constants}
 
     @classmethod
     def create(cls, world_id: str, options: Mapping[str, Any]) -> Self:

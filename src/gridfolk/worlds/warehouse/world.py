@@ -46,7 +46,7 @@ class Warehouse(GridWorld):
     options: WarehouseOptions
     gymnasium_env = "gridfolk.worlds.warehouse.world:WarehouseEnv"
     family, cooperative = "warehouse", True
-    legend = {".": Tile("corridor"), "x": Tile("rack", (228, 224, 214)), "g": Tile("goal", (70, 75, 85))}
+    legend = {".": Tile("corridor"), "x": Tile("rack", (228, 224, 214)), "g": Tile("goal", (140, 205, 150))}
     actions = ("none", "forward", "turn_left", "turn_right", "toggle_load")
     atoms, counters = ("delivered",), ("deliveries",)
     agent_atoms = (
