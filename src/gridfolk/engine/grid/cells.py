@@ -68,7 +68,7 @@ def room(row: int, col: int, direction: int, height: int, width: int) -> int:
 
 
 @kernel(inline=True)
-def walk(occupant: Array, agent: int, row: int, col: int, down: int, across: int) -> Cell:
+def walk(occupant: Array, agent: int | np.uint32, row: int, col: int, down: int, across: int) -> Cell:
     """Take a step, unless it leads off the map or onto somebody. Returns the agent's cell."""
     # Actions are hard to predict, so an agent that stays runs the same code, with a step of zero.
     inside = on_grid(row + down, col + across, occupant.shape[0], occupant.shape[1])
