@@ -4,6 +4,7 @@ import difflib
 import secrets
 import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,7 +17,7 @@ from gridfolk._base.settings import section, whole_in_range
 from gridfolk._base.trees import Tree
 from gridfolk.assembly.actions import Actions
 from gridfolk.assembly.outputs import Outputs, state_space_of
-from gridfolk.assembly.python_passes import PythonPasses
+from gridfolk.assembly.python_passes import Compiling, PythonPasses
 from gridfolk.assembly.registry import make_world, world_class
 from gridfolk.assembly.snapshots import (
     SNAPSHOT_FORMAT,
@@ -29,6 +30,8 @@ from gridfolk.assembly.step import Step
 from gridfolk.engine import (
     Allocator,
     Array,
+    Arrays,
+    BoundPass,
     Pass,
     Rows,
     Scene,
@@ -47,7 +50,7 @@ from gridfolk.rewards import RewardSettings, RewardStack
 if TYPE_CHECKING:
     from gridfolk.objectives import BoundObjective
 
-_COMMON_OPTIONS = ("num_envs", "seed", "threads", "rewards", "objective", "render_mode")
+_COMMON_OPTIONS = ("num_envs", "seed", "threads", "rewards", "objective", "render_mode", "compile_plugins")
 
 
 class Batch:
@@ -57,7 +60,8 @@ class Batch:
     copy what you keep. With `auto_reset=False`, a finished world waits, with its flags set and no
     reward, until `reset` starts it again. A `seed` of None draws one from the system, as each copy
     made before the first `reset` does. `render_mode` is
-    taken so that one set of options serves `make` too; a batch draws nothing.
+    taken so that one set of options serves `make` too; a batch draws nothing. Plug-ins in plain Python are
+    compiled before the first step if `compile_plugins` is True, and by default once that would have paid.
     """
 
     def __init__(
@@ -73,6 +77,7 @@ class Batch:
         auto_reset: bool = True,
         with_state: bool = False,
         with_metrics: bool = False,
+        compile_plugins: Compiling = "auto",
         **options: Any,
     ) -> None:
         self.num_envs = whole_in_range("num_envs", num_envs, 1, 2**31)
@@ -87,6 +92,7 @@ class Batch:
         for name, flag in flags.items():
             if not isinstance(flag, bool | np.bool_):
                 raise InputTypeError(f"must be True or False, not {flag!r}", [name])
+        flags["compile_plugins"] = compile_plugins
         if render_mode is not None:
             from gridfolk.rendering import checked_mode
 
@@ -96,7 +102,7 @@ class Batch:
         )
         self._auto_reset, self._with_state, self._with_metrics = auto_reset, with_state, with_metrics
         self._started = False
-        self._python = PythonPasses(seed)
+        self._python = PythonPasses(seed, compile_plugins)
         with self._python.own_random_numbers():
             with section("rewards"):
                 reward_settings = RewardSettings.parse(rewards)
@@ -111,7 +117,7 @@ class Batch:
                 self.objective.note_other_rewards(self._stack.shaped)
             self._assemble()
         self._settings = describe_settings(self.world, reward_settings, self.objective)
-        self._pool = ThreadPool(self.num_envs, 1 if self._python.seconds else threads)
+        self._pool = ThreadPool(self.num_envs, threads)
         self.seed(seed)
         self._seeded = seeded
 
@@ -120,9 +126,12 @@ class Batch:
         allocators: list[Allocator] = [self._own_arrays]
         allocators += [] if objective is None else [objective.allocate]
         allocators += [] if stack.is_plain else [stack.allocate]
-        self._simulation = Simulation(
-            self.world, self.num_envs, more_arrays=allocators, binder=self._python.bind
-        )
+        stepping = (*self.world.advance, *self.world.observe)
+
+        def binder(step: Pass, arrays: Arrays) -> BoundPass:
+            return self._python.bind(step, arrays, is_reset=step not in stepping)
+
+        self._simulation = Simulation(self.world, self.num_envs, more_arrays=allocators, binder=binder)
         self.arrays = arrays = self._simulation.arrays
         for term in stack.terms:
             term.prepare(self.num_envs)
@@ -131,14 +140,14 @@ class Batch:
             return bind_all(passes, arrays, self._python.bind)
 
         self._after_reset = bound(*objective.reset) if objective else []
-        self._after_reset += [partial(term.reset, arrays) for term in stack.terms if term.resets]
+        self._after_reset += [binder(term.reset_pass(), arrays) for term in stack.terms if term.resets]
         self._after_substep = bound(*stack.terms, *(objective.label if objective else ()))
         self._after_step = bound(
             *(objective.advance if objective else ()), *(() if stack.is_plain else stack.total)
         )
         self._term_rewards = [] if stack.is_plain else [arrays.term_reward, arrays.paid_reward]
         self._actions = Actions(arrays)
-        self._outputs = Outputs(self.world, arrays, stack)
+        self._outputs = Outputs(self.world, arrays, stack, self._python.compiling)
         terms_and_atoms = (*stack.terms, *(objective.label if objective else ()))
         self._shared_state = SharedState(*self.world.plugins(), *(step.plugin for step in terms_and_atoms))
 
@@ -154,13 +163,28 @@ class Batch:
 
     @property
     def threads(self) -> int:
-        """The threads in use: one if any pass is written in Python."""
-        return len(self._pool)
+        """The threads in use: one while any pass of a step runs in Python."""
+        return 1 if self._python.in_steps else len(self._pool)
 
     @property
     def python_passes(self) -> dict[str, float]:
-        """The seconds spent so far in each pass that is written in Python."""
-        return dict(self._python.seconds)
+        """The seconds spent so far in each pass that runs in Python."""
+        return self._python.seconds
+
+    @property
+    def compiled_methods(self) -> list[str]:
+        """The plain methods of plug-ins that run as kernels."""
+        return list(self._python.sources)
+
+    @property
+    def kernel_sources(self) -> dict[str, str]:
+        """What each of those was compiled to."""
+        return self._python.sources
+
+    @property
+    def python_reasons(self) -> dict[str, str]:
+        """For each plain method that could not be compiled: the file, the line and why."""
+        return self._python.reasons
 
     @property
     def latest(self) -> Step:
@@ -194,11 +218,10 @@ class Batch:
             self._simulation.clear(rows)
             for rewards in self._term_rewards:
                 rewards[rows] = 0
-            if self._python.seconds:
-                with self._python.own_random_numbers():
-                    self._begin_episodes(rows, start)
-            else:
+            self._python.refresh(check=self._started)
+            with self._python.own_random_numbers() if self._python.in_resets else nullcontext():
                 self._begin_episodes(rows, start)
+            self._python.refresh(check=True)
         self._started = True
         return self._outputs.step
 
@@ -206,9 +229,17 @@ class Batch:
         """Play `{group: integers (B, n) or (B, n, heads)}`. Bad actions raise before anything changes."""
         self._require_started()
         self._actions.load(actions)
-        if self._python.seconds:
-            with self._python.own_random_numbers():
-                self._pool.run(self._step_shard)
+        python = self._python
+        python.refresh(self.num_envs)
+        if python.in_steps:
+            with python.own_random_numbers():
+                self._step_shard(self._simulation.shard)
+        elif python.in_resets:
+            ends: list[Rows] = []
+            self._pool.run(lambda shard: ends.append(self._play(shard)))
+            if any(map(len, ends)):
+                with python.own_random_numbers():
+                    self._finish(np.sort(np.concatenate(ends)))
         else:
             self._pool.run(self._step_shard)
         return self._outputs.step
@@ -235,6 +266,7 @@ class Batch:
             "world": self.world.state_dict(self.arrays),
             "terms": [term.state_dict() for term in self._stack.terms],
             "python": self._python.state_dict(),
+            "routes": self._python.routes(),
         }
 
     def restore(self, snapshot: Tree) -> None:
@@ -247,6 +279,7 @@ class Batch:
         self._outputs.step.metrics.update(
             {name: values.copy() for name, values in snapshot["metrics"].items()}
         )
+        self._python.load_routes(snapshot.get("routes"))
         self.world.load_state_dict(self.arrays, snapshot["world"])
         for term, state in zip(self._stack.terms, snapshot["terms"], strict=True):
             term.load_state_dict(state)
@@ -277,6 +310,10 @@ class Batch:
         return _restored, (self._rebuild, self.snapshot(), self._seeded or self._started)
 
     def _step_shard(self, shard: Shard) -> None:
+        self._finish(self._play(shard))
+
+    def _play(self, shard: Shard) -> Rows:
+        """Returns the rows whose episodes have ended."""
         self._actions.place(shard.span)
         for rewards in self._term_rewards:
             rewards[shard.span] = 0
@@ -285,6 +322,9 @@ class Batch:
             for run in self._after_step:
                 run(stepped)
             self._observe(stepped)
+        return finished
+
+    def _finish(self, finished: Rows) -> None:
         if len(finished):
             self._outputs.keep_finals(finished)
             if self._with_metrics:

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gridfolk._base.errors import InputError
+from gridfolk.assembly.python_passes import Compiling
 from gridfolk.assembly.step import ByGroup, Percept, Step
 from gridfolk.engine import Array, Arrays, Rows, World, WorldSpec, chain, kernel, leaves
 from gridfolk.rewards import RewardStack
@@ -24,7 +25,7 @@ def state_space_of(spec: WorldSpec) -> spaces.Box:
 
 
 class Outputs:
-    def __init__(self, world: World, arrays: Arrays, stack: RewardStack) -> None:
+    def __init__(self, world: World, arrays: Arrays, stack: RewardStack, compiling: Compiling) -> None:
         spec = world.spec
         obs_parts = [
             part for observation in world.observations(arrays).values() for part in leaves(observation)
@@ -53,6 +54,7 @@ class Outputs:
             metrics={},
             _arrays=arrays,
             _world=world,
+            _compile_plugins=compiling,
         )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gridfolk.assembly.python_passes import Compiling
 from gridfolk.engine import Array, Arrays, Observation, World, WorldSpec
 
 
@@ -58,6 +59,7 @@ class Step(Percept):
     """float64 (B,) for each of the world's measures, valid where it finished. Needs `with_metrics`."""
     _arrays: Arrays
     _world: World
+    _compile_plugins: Compiling
 
     @property
     def final_obs(self) -> dict[str, Observation]:

@@ -49,6 +49,7 @@ from gridfolk.engine.grid.maps import Tile, read_map, tile_numbers
 from gridfolk.engine.grid.rules import WorldState, rule
 from gridfolk.engine.grid.windows import Window, copy_turned, copy_window, put_offset
 from gridfolk.engine.grid.world import BEAM_COLORS, GridWorld, end_at_random, put_players
+from gridfolk.engine.jit.cache import cache_root
 from gridfolk.engine.jit.chains import Calls, chain, run_calls
 from gridfolk.engine.jit.kernels import (
     INTERPRETED,
@@ -77,7 +78,7 @@ from gridfolk.engine.scene import AGENT_COLORS, Color, FieldOfView, Scene, Shape
 from gridfolk.engine.simulation import Allocator, Shard, Simulation, check_batch_memory
 from gridfolk.engine.spec import LIFECYCLE_ATOMS, Group, WorldSpec
 from gridfolk.engine.threads import ThreadPool
-from gridfolk.engine.world import World
+from gridfolk.engine.world import RowView, World
 
 __all__ = [
     "AGENTS",

@@ -9,7 +9,7 @@ import numpy as np
 from gridfolk._base.errors import suggest
 from gridfolk.engine import Array, Arrays, Rows, World, WorldSpec, agent_name, for_all_agents, kernel
 from gridfolk.objectives.atoms import EVER_SUFFIX, OWN_PREFIX, PluginAtom
-from gridfolk.plugins import PluginPass, contract_error
+from gridfolk.plugins import Entry, Holders, PluginPass, agent_columns, contract_error
 
 
 class AtomPass(PluginPass):
@@ -25,6 +25,17 @@ class AtomPass(PluginPass):
             column,
         )
         self._shape = (len(world.spec.agents),) if atom.per_agent else ()
+        self.result = self._shape or (1,), np.bool_
+
+    def entry(self, instance: Any, env: Any, out: Any) -> Entry:
+        if not self._per_agent:
+            return _label_world, instance, env, out
+        spec, last = self._spec, self._spec.groups[-1]
+        lengths = (len(spec.agents), len(spec.agents + spec.spectators), *[last.first] * last.planner)
+        return _label_agents, instance, env, agent_columns(spec.agents + spec.spectators), lengths, out
+
+    def holders(self, row: int) -> Holders:
+        return {}
 
     def call_one(self, instance: Any, env: Any) -> Array:
         truth, agents = instance(env), self._spec.agents
@@ -54,6 +65,27 @@ class AtomPass(PluginPass):
             wanted = f"bools of shape {shape}" if shape else "a bool"
             raise contract_error(self.method, f"gave {found}, not {wanted}", self.__name__)
         return truth.astype(bool, order="C")
+
+
+def _label_world(atom: Any, env: Any, out: Array) -> None:
+    truth = atom(env)
+    assert isinstance(truth, int | np.integer | np.bool_)
+    out[0] = truth
+
+
+def _label_agents(
+    atom: Any, env: Any, columns: Mapping[Any, int], lengths: tuple[int, ...], out: Array
+) -> None:
+    truths = atom(env)
+    out[:] = False
+    assert isinstance(truths, dict) or (
+        isinstance(truths, list | tuple | np.ndarray) and len(truths) in lengths
+    )
+    for key, truth in truths.items() if isinstance(truths, dict) else enumerate(truths):
+        assert isinstance(truth, int | np.integer | np.bool_)
+        column = columns[key] if isinstance(truths, dict) else key
+        if column < len(out):
+            out[column] = truth
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Users' code: loading it, the registries of its names, and the one runner for every kind of plug-in."""
 
+from gridfolk.plugins.compiler import Derived, Entries, Entry, Field, Holders, ObjectMap, Program, map_view
 from gridfolk.plugins.errors import (
     ContractError,
     Method,
@@ -14,6 +15,7 @@ from gridfolk.plugins.params import read_params, screen_params, unknown_params
 from gridfolk.plugins.registry import Registry, import_object, load_entry_points, record_entry
 from gridfolk.plugins.runner import (
     PluginPass,
+    agent_columns,
     build_plugin,
     checked_numbers,
     has_batch_method,

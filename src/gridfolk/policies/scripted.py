@@ -12,8 +12,20 @@ import numpy as np
 from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import PythonPasses, Step
-from gridfolk.engine import Array, Arrays, Group, Rows, World, WorldSpec, as_rows, derive_seed, read_only
+from gridfolk.engine import (
+    Array,
+    Arrays,
+    Group,
+    Rows,
+    World,
+    WorldSpec,
+    as_rows,
+    derive_seed,
+    new_streams,
+    read_only,
+)
 from gridfolk.plugins import (
+    Entry,
     PluginPass,
     Registry,
     SharedState,
@@ -111,6 +123,11 @@ class PolicyPass(PluginPass):
         self.choose_route(method, batched, is_thread_safe(plugin, "act_batch"), f"policy {name}")
         reset = "reset_batch" if batched else "reset"
         self.resets = getattr(plugin, reset) is not getattr(ScriptedPolicy, reset)
+        self.result = (len(agents), *(self.group.action_space.shape or ())), np.int64
+
+    def entry(self, instance: ScriptedPolicy, env: Any, out: Any) -> Entry:
+        agents = getattr(env, "all_agents", env.agents)
+        return _act, instance, env, [agents[index] for index in self.agents], out
 
     def call_one(self, instance: ScriptedPolicy, env: Any) -> list[Any]:
         # An economy's `agents` leave the planner out.
@@ -140,7 +157,7 @@ class PolicyPass(PluginPass):
         else:
             with running(self.instances[0].reset):
                 for row in rows.tolist():
-                    self.instances[row].reset()
+                    self.instance(row).reset()
 
     def _checked(self, returned: Any, shape: tuple[int, ...]) -> Array:
         chosen, shape = np.asarray(returned), (*shape, *(self.group.action_space.shape or ()))
@@ -149,6 +166,13 @@ class PolicyPass(PluginPass):
             wanted = f"integers of shape {shape}" if shape else "an integer"
             raise contract_error(self.method, f"gave {found}, not {wanted}", self.__name__)
         return chosen
+
+
+def _act(policy: ScriptedPolicy, env: Any, agents: list[Any], out: Array) -> None:
+    for line, agent in enumerate(agents):
+        action = np.asarray(policy.act(env, agent))
+        assert action.shape == out.shape[1:] and action.dtype.kind in "iu"
+        out[line] = action
 
 
 def _build(plugin: type[ScriptedPolicy], world: World) -> ScriptedPolicy:
@@ -177,6 +201,8 @@ class _ScriptPlayer(Player):
     def __init__(self, script: Script, agents: tuple[int, ...], num_envs: int, seed: int) -> None:
         self._script, self._agents, self._rows = script, agents, as_rows(range(num_envs))
         self._python = PythonPasses(derive_seed(seed, "script", *agents))
+        self._streams = new_streams(derive_seed(seed, "script", *agents), num_envs)
+        """For compiled draws. The worlds' own must depend on the actions alone."""
         self._shared_state = SharedState(script.plugin)
         self._pass: PolicyPass | None = None
         self._arrays: Arrays | None = None
@@ -188,9 +214,11 @@ class _ScriptPlayer(Player):
             self._bind(step, actions)
         assert self._pass is not None
         rows = self._rows if worlds is None else as_rows(np.sort(worlds[worlds >= 0]))
-        with self._python.own_random_numbers() if self._python.seconds else nullcontext():
+        is_python = self._python.in_steps or self._pass.resets
+        with self._python.own_random_numbers() if is_python else nullcontext():
             if self._pass.resets and len(new := rows[starts[rows]]):
                 self._pass.reset(step._arrays, new)
+            self._python.refresh(len(rows))
             self._run(rows)
 
     def _bind(self, step: Step, actions: Array) -> None:
@@ -199,8 +227,11 @@ class _ScriptPlayer(Player):
                 self._script.name, self._script.plugin, step._world, self._agents, actions
             )
             self._pass.prepare(len(self._rows))
+        self._pass.streams, self._python.compiling = self._streams, step._compile_plugins
         self._arrays, self._run = step._arrays, self._python.bind(self._pass, step._arrays)
         if self._instances is not None:
+            self._python.load_routes(self._instances.get("routes"))
+            self._streams[:] = self._instances.get("streams", self._streams)
             self._pass.load_state_dict(self._instances["passes"])
             self._python.load_state_dict(self._instances["python"])
             self._instances = None
@@ -213,7 +244,8 @@ class _ScriptPlayer(Player):
         self._shared_state.warn_of_changes()
         if self._pass is None:
             return self._instances
-        return {"passes": self._pass.state_dict(), "python": self._python.state_dict()}
+        routes = {"routes": self._python.routes(), "streams": self._streams.copy()}
+        return {"passes": self._pass.state_dict(), "python": self._python.state_dict(), **routes}
 
     def load_state_dict(self, state: Tree) -> None:
         self._instances, self._pass, self._arrays = state, None, None

@@ -1,4 +1,4 @@
-"""A reward plug-in as a pass: at the speed of Python through `compute`, or at full speed."""
+"""A reward plug-in as a pass: through `compute`, compiled or not, or through `compute_batch`."""
 
 import difflib
 import inspect
@@ -17,6 +17,7 @@ from gridfolk._base.settings import section
 from gridfolk.engine import (
     Array,
     Arrays,
+    Pass,
     Rows,
     World,
     WorldSpec,
@@ -26,8 +27,10 @@ from gridfolk.engine import (
     read_only,
 )
 from gridfolk.plugins import (
+    Entry,
     Method,
     PluginPass,
+    agent_columns,
     build_plugin,
     checked_numbers,
     contract_error,
@@ -55,6 +58,10 @@ class RewardPass(PluginPass):
         self.choose_route(method, batched, is_thread_safe(self.plugin, "compute_batch"))
         self._reset_name = reset_method(self.plugin, batched)
         self.resets = self._reset_name is not None
+        self.result = (len(self._agents),), np.float64
+
+    def entry(self, instance: RewardFunction, env: Any, out: Any) -> Entry:
+        return _pay, instance, env, agent_columns(self._agents), out
 
     def call_one(self, instance: RewardFunction, env: Any) -> list[float]:
         return list(checked_rewards(self.method, instance.compute(env), self._agents).values())
@@ -69,14 +76,30 @@ class RewardPass(PluginPass):
             bad = next(value for value in values[:, agent] if not math.isfinite(value))
             raise not_finite(self.method, arrays.spec.agents[agent], bad)
 
-    def reset(self, arrays: Arrays, rows: Rows) -> None:
-        """Tell the term that these worlds' episodes have begun."""
-        with running(getattr(self.instances[0], str(self._reset_name))):
-            if self.batched:
-                self.instances[0].reset_batch(arrays.read_only(), read_only(rows))
-            else:
-                for row in rows.tolist():
-                    self.instances[row].reset()
+    def reset_pass(self) -> Pass:
+        """Tells the term that some worlds' episodes have begun."""
+
+        def reset(arrays: Arrays, rows: Rows) -> None:
+            with running(getattr(self.instances[0], str(self._reset_name))):
+                if self.batched:
+                    self.instances[0].reset_batch(arrays.read_only(), read_only(rows))
+                else:
+                    for row in rows.tolist():
+                        self.instance(row).reset()
+
+        reset.__qualname__ = f"{self.plugin.__name__}.{self._reset_name}"
+        # Beside a batch method, it runs wherever that does.
+        vars(reset)["thread_safe"] = self.batched
+        return reset
+
+
+def _pay(term: RewardFunction, env: Any, columns: Mapping[Any, int], out: Array) -> None:
+    paid = term.compute(env)
+    assert isinstance(paid, dict)
+    out[:] = 0
+    for name, value in paid.items():
+        assert not isinstance(value, str) and math.isfinite(value)
+        out[columns[name]] = value
 
 
 def has_compute_batch(term: type[RewardFunction]) -> bool:

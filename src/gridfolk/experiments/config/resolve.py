@@ -12,7 +12,7 @@ from gridfolk._base.errors import InputError, UnknownNameError
 from gridfolk._base.settings import Settings, section
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import plain_scalar
-from gridfolk.assembly import Batch, canonical_id, describe_settings, world_class
+from gridfolk.assembly import STEPS_WORTH_COMPILING, Batch, canonical_id, describe_settings, world_class
 from gridfolk.engine import WorldSpec, check_batch_memory
 from gridfolk.experiments.config.failures import blaming_plugins
 from gridfolk.experiments.config.fingerprint import learner_sections
@@ -239,6 +239,7 @@ def _make_batch(
 ) -> Batch:
     rewards = config.rewards if shaped else config.rewards.model_copy(update={"shaping": []})
     arguments = {"rewards": rewards, "objective": config.objective, **flags, **with_arrays(config.options)}
+    arguments["compile_plugins"] = config.compile_plugins
     try:
         return Batch(config.world, num_envs, seed, config.threads, **arguments)
     except InputError as error:
@@ -310,6 +311,9 @@ def _filled(
     update = {
         "learner": resolved_section(assignments),
         "device": None,
+        "compile_plugins": steps >= STEPS_WORTH_COMPILING
+        if config.compile_plugins == "auto"
+        else config.compile_plugins,
         "num_envs": config.num_envs or min(preferred, max(fewest, affordable)),
         "evaluation": config.evaluation.filled(steps, horizon),
     }

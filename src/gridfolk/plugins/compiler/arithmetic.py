@@ -116,8 +116,8 @@ class Arithmetic(Writer):
             start = self.add_constants([float(values.get(key, 0)) for key in range(first, last + 1)])
             return Number(f"constants[{plus(choice.index, start - first)}]", types)
         wholes = {key: int(value) for key, value in values.items()}
-        code = f"({self.look_up(choice.index, wholes)})"
-        code = f"({code[1:-1]} != 0)" if kind_of(types) == "b" else code
+        code = self.look_up(choice.index, wholes)
+        code = f"({code} != 0)" if kind_of(types) == "b" else f"({code})" if isinstance(code, int) else code
         return Number(code, types, min(wholes.values()), max(wholes.values()))
 
     def variable(self, value: Number, hint: str = "value") -> Number:

@@ -169,7 +169,9 @@ class ArrayOperations(Memory):
         else:
             self.repeat(shape[0], lambda index: self.each_index(shape[1:], run, (*at, index.code)))
 
-    def build(self, shape: Shape, fill: Callable[[Callable[[At, Any], None]], Any], types: Any = None) -> Tensor:
+    def build(
+        self, shape: Shape, fill: Callable[[Callable[[At, Any], None]], Any], types: Any = None
+    ) -> Tensor:
         """A new array. `fill` gets a function that sets an element. Without `types`, the elements decide."""
         site = (*self.site, "array")
         pointer, elements = self.allocate(max(1, size_of(shape)), site), []
@@ -247,7 +249,9 @@ class ArrayOperations(Memory):
                 self.births[id(birth.value)] = birth._replace(region=Region())
         starts = {key: self.array_constants(array) for key, array in options.items()}
         start = self.look_up(value.index, starts) if isinstance(value, Choice) else starts[0]
-        view = Tensor(first.shape, frozenset({first.dtype.type}), "constants", _contiguous(start, first.shape))
+        view = Tensor(
+            first.shape, frozenset({first.dtype.type}), "constants", _contiguous(start, first.shape)
+        )
         view.origin = value
         if first.size and first.dtype.kind in "iu":
             view.low = min(int(array.min()) for array in options.values())

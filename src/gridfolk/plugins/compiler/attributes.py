@@ -113,7 +113,9 @@ class Attributes(Containers):
         if (key := (identity or id(namespace), name)) not in self.watches:
             is_fixed = isinstance(value, str | enum.Enum | None) or type(value) in NUMBER_TYPES
             is_mutable = not (is_fixed or callable(value) or inspect.ismodule(value) or is_ours(type(value)))
-            self.watches[key] = Watch(namespace, name, value, fingerprint(value, self.state.names), is_mutable)
+            self.watches[key] = Watch(
+                namespace, name, value, fingerprint(value, self.state.names), is_mutable
+            )
             self.from_outside(value, attribute)
         return value
 
@@ -132,12 +134,12 @@ class Attributes(Containers):
         if name.startswith("__") and not name.endswith("__"):
             raise Unsupported(f"uses the private name {name}; give it one underscore")
         if isinstance(owner, Super):
-            return self._fetch(self.tabulate(lambda one: self._of_class(one, name, owner.cls), owner.owner))
+            return self.fetch(self.tabulate(lambda one: self._of_class(one, name, owner.cls), owner.owner))
         if isinstance(owner, Choice) and not is_known(options_of(owner)):
             return self.split(owner, lambda one: self.attribute(one, name), grouping)
         if isinstance(owner, Tensor):
             return self._of_array(owner, name)
-        return self._fetch(self.tabulate(lambda one: self._describe(one, name), owner))
+        return self.fetch(self.tabulate(lambda one: self._describe(one, name), owner))
 
     def _of_array(self, array: Tensor, name: str) -> Any:
         if name == "T":
@@ -152,7 +154,9 @@ class Attributes(Containers):
                 raise Unsupported("needs the dtype of an array that may hold ints or floats; give it one")
             return np.dtype(*array.types)
         if name in ("shape", "ndim", "size"):
-            return self.size(array) if name == "size" else array.shape if name == "shape" else len(array.shape)
+            return (
+                self.size(array) if name == "size" else array.shape if name == "shape" else len(array.shape)
+            )
         return Bound(name, array) if hasattr(np.ndarray, name) else ABSENT
 
     def _describe(self, owner: Any, name: str) -> Any:
@@ -193,7 +197,9 @@ class Attributes(Containers):
     def _class_member(self, cls: type, name: str, after: type | None = None) -> Any:
         for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
             if not (is_ours(base) or base.__module__ in ("builtins", "abc")):
-                if vars(base).keys() & {"__getattr__", "__getattribute__", "__setattr__"} and not is_frozen(base):
+                if vars(base).keys() & {"__getattr__", "__getattribute__", "__setattr__"} and not is_frozen(
+                    base
+                ):
                     raise Unsupported(f"uses a {cls.__name__}, which has its own rules for attributes")
                 self.watched(vars(base), name, identity=base)
             if name in vars(base):
@@ -218,7 +224,7 @@ class Attributes(Containers):
         raise Unsupported(f"uses {name} of a {cls.__name__}, which is no plain method, property or value")
 
     def entry(self, entries: Any, key: Any) -> Any:
-        return self._fetch(self.tabulate(self._describe_entry, entries, key))
+        return self.fetch(self.tabulate(self._describe_entry, entries, key))
 
     def _describe_entry(self, entries: Entries, key: Any) -> Any:
         if key in entries.fields or entries.holder is None:
@@ -228,10 +234,10 @@ class Attributes(Containers):
         group, place = self.state.names[id(entries.holder)]
         return self._held(Key(group, key), place, entries.holder)
 
-    def _fetch(self, found: Any) -> Any:
+    def fetch(self, found: Any) -> Any:
         """The value that a description, or a choice of them, stands for."""
         if len({_source(option) for option in options_of(found)}) > 1:
-            return self.split(found, self._fetch, _source)
+            return self.split(found, self.fetch, _source)
         first = options_of(found)[0]
         if isinstance(first, Member):
             bound = Bound(first.function, self.tabulate(lambda member: member.owner, found))
@@ -239,7 +245,7 @@ class Attributes(Containers):
         if isinstance(first, Stored):
             self.touched.setdefault(first.key, self.place)
             value = self.load(slot_at(self._address(found), True), self.state.forms[first.key])
-            return value if first.default is ABSENT else self.present(value, self._fetch(first.default))
+            return value if first.default is ABSENT else self.present(value, self.fetch(first.default))
         if isinstance(first, Derived):
             return self.derived[first] if first in self.derived else self.facts.decide(AT_START, (first,))
         if not isinstance(first, Field):
@@ -247,6 +253,8 @@ class Attributes(Containers):
         array = self._field_view(found)
         if array.shape and not first.is_list:
             return array
+        if len(array.shape) > 1:
+            return self.items(array)
         if not array.shape:
             return self._as_python(self.read(array, ()), first)
         parts = [self._as_python(self.read(array, (at,)), first) for at in range(array.shape[0])]  # type: ignore[arg-type]
@@ -321,8 +329,8 @@ class Attributes(Containers):
     def save_state(self) -> set[Key]:
         """Nothing is written to the row until no guard is left."""
         state, sources = self.state, {}
-        for key, self.place in self.touched.items():
-            form = state.forms[key]
+        for key, place in self.touched.items():
+            form, self.place = state.forms[key], place
             if key in self.assigned or any(CHANGED in layout.flags for layout in state.layouts(form)):
                 start, words = self._span(key)
                 sources[key] = self.allocate(words, ()) if form.layouts else start
@@ -347,7 +355,9 @@ class Attributes(Containers):
 
         self.each_index((len(self.state.template[key.group]),), lambda at: holder(at[0]))
 
-    def _gather_slot(self, source: Index, slot: Index, room: Index, form: Form, shift: int, tagged: bool) -> None:
+    def _gather_slot(
+        self, source: Index, slot: Index, room: Index, form: Form, shift: int, tagged: bool
+    ) -> None:
         """Copy what a slot points at into the room that the row has for it."""
 
         def gather(layout: Layout) -> Callable[[], None]:

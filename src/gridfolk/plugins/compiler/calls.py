@@ -49,11 +49,25 @@ def _primitives(**by_name: Any) -> dict[Any, Primitive]:
 
 
 _REDUCTIONS = {
-    **{"sum": numpy.total, "prod": numpy.product, "mean": numpy.mean, "var": numpy.variance},
-    **{"std": numpy.deviation, "min": numpy.minimum, "max": numpy.maximum, "any": numpy.any_true},
-    **{"all": numpy.all_true, "argmin": numpy.argmin, "argmax": numpy.argmax, "argsort": numpy.argsort},
-    **{"cumsum": numpy.cumulative_sum, "clip": numpy.clip, "round": numpy.round_array, "dot": numpy.dot},
-    **{"ravel": numpy.ravel, "nonzero": numpy.nonzero, "reshape": Primitive("reshape")},
+    "sum": numpy.total,
+    "prod": numpy.product,
+    "mean": numpy.mean,
+    "var": numpy.variance,
+    "std": numpy.deviation,
+    "min": numpy.minimum,
+    "max": numpy.maximum,
+    "any": numpy.any_true,
+    "all": numpy.all_true,
+    "argmin": numpy.argmin,
+    "argmax": numpy.argmax,
+    "argsort": numpy.argsort,
+    "cumsum": numpy.cumulative_sum,
+    "clip": numpy.clip,
+    "round": numpy.round_array,
+    "dot": numpy.dot,
+    "ravel": numpy.ravel,
+    "nonzero": numpy.nonzero,
+    "reshape": Primitive("reshape"),
     "copy": Primitive("make_array"),
 }
 """Both functions of NumPy and methods of its arrays."""
@@ -62,60 +76,123 @@ FUNCTIONS: dict[Any, Any] = {
     **_primitives(as_tuple=tuple, least=min, greatest=max, is_instance=isinstance, type_of=type, text=str),
     **_primitives(get_attribute=getattr, has_attribute=hasattr, set_named=setattr, copied=copy.copy),
     **_primitives(make_array=np.array, as_array=np.asarray, where=np.where, uniforms=draws.uniforms),
-    **_primitives(make_deque=deque),
-    **{list: python.as_list, set: python.as_set, dict: python.as_dict, dict.fromkeys: python.from_keys},
-    **{sum: python.summed, any: python.any_of, all: python.all_of, sorted: python.in_order, next: python.first},
-    **{map: python.mapped, filter: python.filtered, round: python.rounded, divmod: python.quotient_and_rest},
-    **{math.dist: python.distance, math.isclose: python.is_close, itertools.chain: python.joined},
+    **_primitives(make_deque=deque, concatenate=np.concatenate),
+    list: python.as_list,
+    set: python.as_set,
+    dict: python.as_dict,
+    dict.fromkeys: python.from_keys,
+    sum: python.summed,
+    any: python.any_of,
+    all: python.all_of,
+    sorted: python.in_order,
+    next: python.first,
+    map: python.mapped,
+    filter: python.filtered,
+    round: python.rounded,
+    divmod: python.quotient_and_rest,
+    math.dist: python.distance,
+    math.isclose: python.is_close,
+    itertools.chain: python.joined,
     **{getattr(np, name): function for name, function in _REDUCTIONS.items()},
-    **{np.zeros: numpy.zeros, np.empty: numpy.zeros, np.ones: numpy.ones, np.full: numpy.full},
-    **{np.zeros_like: numpy.zeros_like, np.ones_like: numpy.ones_like, np.full_like: numpy.full_like},
-    **{np.arange: numpy.arange, np.amin: numpy.minimum, np.amax: numpy.maximum, np.median: numpy.median},
-    **{np.count_nonzero: numpy.count_nonzero, np.sort: numpy.sorted_array, np.diff: numpy.differences},
-    **{np.linalg.norm: numpy.norm, np.square: numpy.square, np.isclose: numpy.are_close},
-    **{np.allclose: numpy.all_close, np.array_equal: numpy.array_equal, np.stack: numpy.stack},
-    **{np.concatenate: numpy.concatenate, np.hstack: numpy.hstack, np.append: numpy.appended},
-    **{np.pad: numpy.padded, np.flatnonzero: numpy.flat_nonzero, np.argwhere: numpy.arg_where},
+    np.zeros: numpy.zeros,
+    np.empty: numpy.zeros,
+    np.ones: numpy.ones,
+    np.full: numpy.full,
+    np.zeros_like: numpy.zeros_like,
+    np.ones_like: numpy.ones_like,
+    np.full_like: numpy.full_like,
+    np.arange: numpy.arange,
+    np.amin: numpy.minimum,
+    np.amax: numpy.maximum,
+    np.median: numpy.median,
+    np.count_nonzero: numpy.count_nonzero,
+    np.sort: numpy.sorted_array,
+    np.diff: numpy.differences,
+    np.linalg.norm: numpy.norm,
+    np.square: numpy.square,
+    np.isclose: numpy.are_close,
+    np.allclose: numpy.all_close,
+    np.array_equal: numpy.array_equal,
+    np.stack: numpy.stack,
+    np.hstack: numpy.hstack,
+    np.append: numpy.appended,
+    np.pad: numpy.padded,
+    np.flatnonzero: numpy.flat_nonzero,
+    np.argwhere: numpy.arg_where,
 }
 _SEQUENCE = {"index": python.index, "count": python.count}
 _GROWING = {"append": Primitive("append"), "extend": python.extend, "clear": Primitive("clear"), **_SEQUENCE}
 METHODS: dict[type, dict[str, Any]] = {
     tuple: _SEQUENCE,
     list: {
-        **{"pop": python.pop, "remove": python.remove, "insert": python.insert, "sort": python.sort},
-        **{"reverse": python.reverse, "copy": python.as_list, **_GROWING},
+        "pop": python.pop,
+        "remove": python.remove,
+        "insert": python.insert,
+        "sort": python.sort,
+        "reverse": python.reverse,
+        "copy": python.as_list,
+        **_GROWING,
     },
     deque: {"pop": python.pop, "popleft": python.pop_left, **_GROWING},
     dict: {
-        **{"get": python.get, "setdefault": python.set_default, "update": python.update, "pop": python.pop_key},
+        "get": python.get,
+        "setdefault": python.set_default,
+        "update": python.update,
+        "pop": python.pop_key,
         **{name: Primitive(f"dict_{name}") for name in ("keys", "values", "items")},
-        **{"copy": Primitive("copied"), "clear": Primitive("clear")},
+        "copy": Primitive("copied"),
+        "clear": Primitive("clear"),
     },
     set: {
-        **{"add": python.add, "update": python.add_all, "discard": python.discard, "copy": python.as_set},
-        **{"remove": Primitive("delete"), "clear": Primitive("clear")},
+        "add": python.add,
+        "update": python.add_all,
+        "discard": python.discard,
+        "copy": python.as_set,
+        "remove": Primitive("delete"),
+        "clear": Primitive("clear"),
     },
     np.ndarray: {
-        **{"astype": numpy.as_type, "fill": numpy.fill, "flatten": numpy.flatten, "tolist": numpy.to_list},
-        **{"item": Primitive("item"), **_REDUCTIONS},
+        "astype": numpy.as_type,
+        "fill": numpy.fill,
+        "flatten": numpy.flatten,
+        "tolist": numpy.to_list,
+        "item": Primitive("item"),
+        **_REDUCTIONS,
     },
     Number: {"item": Primitive("item"), "astype": Primitive("cast"), "is_integer": python.is_integer},
 }
 """By class. Any method of a str, and any that changes nothing, also works on what is known."""
 
-_PURE_BUILTINS = "abs all any bool callable chr divmod float format frozenset int issubclass len max min ord pow"
+_PURE_BUILTINS = (
+    "abs all any bool callable chr divmod float format frozenset int issubclass len max min ord pow"
+)
 _PURE = {*(vars(builtins)[name] for name in _PURE_BUILTINS.split()), range, repr, round, slice, str, sum}
 _PURE |= {list, tuple, set, dict, sorted, dict.fromkeys, defaultdict, deque, np.linalg.norm}
 _COMBINING = (itertools.combinations, itertools.permutations, itertools.product)
 _IMPURE_NUMPY = ("put", "copyto", "place", "fill_", "save", "load", "set", "from", "empty", "genfrom", "nd")
-_CHANGING = {"sort", "fill", "put", "resize", "partition", "setfield", "setflags", "byteswap", "tofile", "dump"}
+_CHANGING = {
+    "sort",
+    "fill",
+    "put",
+    "resize",
+    "partition",
+    "setfield",
+    "setflags",
+    "byteswap",
+    "tofile",
+    "dump",
+}
 _READING = {"index", "count", "copy", "get", "union", "intersection", "difference", "issubset", "issuperset"}
-_OPERATORS = {abs: abs, pow: operator.pow, **{f: f for f in (operator.lt, operator.le, operator.gt, operator.ge)}}
+_OPERATORS = {
+    abs: abs,
+    pow: operator.pow,
+    **{f: f for f in (operator.lt, operator.le, operator.gt, operator.ge)},
+}
 
 
 def _is_pure(function: Any) -> bool:
     name = getattr(function, "__name__", "")
-    if getattr(np, name, None) is function:
+    if vars(np).get(name) is function:
         return not name.startswith(_IMPURE_NUMPY)
     return function in _PURE or getattr(math, name, None) is function
 
@@ -133,7 +210,11 @@ class Calls(Operations):
         if isinstance(function, Bound) and isinstance(function.function, str):
             return self._call_method(function.owner, function.function, arguments, keywords)
         if isinstance(function, Bound) or inspect.ismethod(function):
-            parts = vars(function).values() if isinstance(function, Bound) else (function.__func__, function.__self__)
+            parts = (
+                vars(function).values()
+                if isinstance(function, Bound)
+                else (function.__func__, function.__self__)
+            )
             if not draws.stand_in_for(function):
                 return self.call(*parts, *arguments, **keywords)
         if isinstance(function, functools.partial):
@@ -156,6 +237,8 @@ class Calls(Operations):
         is_output = "out" in keywords or len(arguments) > getattr(function, "nin", len(arguments))
         if _is_pure(function) and not is_output and self._are_known(function, arguments, keywords):
             return self._call_now(function, arguments, keywords)
+        if function in self.objects.pure and all(map(is_table, (*arguments, *keywords.values()))):
+            return self._call_now(function, arguments, keywords)
         if function in FUNCTIONS:
             return self.call(FUNCTIONS[function], *arguments, **keywords)
         if function in UFUNCS and not keywords:
@@ -175,7 +258,10 @@ class Calls(Operations):
             if plain.__module__.partition(".")[0] not in ("numpy", "random", "copy", "logging", "warnings"):
                 return self.inline(plain, arguments, keywords)
         name = getattr(function, "__name__", type(function).__name__)
-        if "random" in f"{getattr(function, '__module__', '')}{type(getattr(function, '__self__', 0)).__module__}":
+        if (
+            "random"
+            in f"{getattr(function, '__module__', '')}{type(getattr(function, '__self__', 0)).__module__}"
+        ):
             raise Unsupported(f"draws by {name}, in a way that kernels lack")
         raise Unsupported(f"calls {name}, which is left to Python")
 
@@ -184,15 +270,21 @@ class Calls(Operations):
         values = (*arguments, *keywords.values())
         if any(callable(value) and not isinstance(value, type) for value in values):
             return False
-        return all(map(is_table if function in (str, len, int, float, abs, tuple, repr) else is_plain, values))
+        return all(
+            map(is_table if function in (str, len, int, float, abs, tuple, repr) else is_plain, values)
+        )
 
     def _call_now(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         def call(*values: Any) -> Any:
-            return function(*values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True)))
+            return function(
+                *values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True))
+            )
 
         return self.tabulate(call, *arguments, *keywords.values())
 
-    def _call_method(self, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def _call_method(
+        self, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
         if not is_uniform(owner) and not is_numeric(owner):
             return self.split(owner, lambda one: self._call_method(one, name, arguments, keywords), grouping)
         cls = class_of(options_of(owner)[0])
@@ -201,12 +293,20 @@ class Calls(Operations):
                 arguments = (tuple(self.unpacked(*arguments)),)
             texts = {key: self.for_text(value) for key, value in keywords.items()}
             return self._call_now(getattr(str, name), (owner, *map(self.for_text, arguments)), texts)
-        is_reading = name not in _CHANGING if cls is np.ndarray else name in _READING or not issubclass(cls, MUTABLE)
+        is_reading = (
+            name not in _CHANGING if cls is np.ndarray else name in _READING or not issubclass(cls, MUTABLE)
+        )
         if is_reading and "out" not in keywords and self._are_known(None, (owner, *arguments), keywords):
             return self._call_now(getattr(cls, name), (owner, *arguments), keywords)
-        methods = METHODS[Number] if is_numeric(owner) else next((METHODS[c] for c in cls.__mro__ if c in METHODS), {})
+        methods = (
+            METHODS[Number]
+            if is_numeric(owner)
+            else next((METHODS[c] for c in cls.__mro__ if c in METHODS), {})
+        )
         if name not in methods and not (is_numeric(owner) and name in _REDUCTIONS):
-            raise Unsupported(f"calls {name} of a {class_name(options_of(owner)[0])}, which is left to Python")
+            raise Unsupported(
+                f"calls {name} of a {class_name(options_of(owner)[0])}, which is left to Python"
+            )
         return self.call(methods.get(name) or _REDUCTIONS[name], owner, *arguments, **keywords)
 
     def kernel_name(self, function: Any) -> str:
@@ -249,11 +349,15 @@ class Calls(Operations):
             if array.shape:
                 return self.fail() if cls in (int, float) else self.make_array(array, cls)
             value = self.read(array, ())
-        return self.convert(self.number(value), frozenset({cls}) if cls in (int, float) else self.types_of(cls) or FLOAT)
+        return self.convert(
+            self.number(value), frozenset({cls}) if cls in (int, float) else self.types_of(cls) or FLOAT
+        )
 
     def item(self, value: Any) -> Number:
         number = self.number(value) if is_numeric(value) else self.only_element(self.tensor(value))
-        return self.convert(number, frozenset(type(cls(0).item()) if hasattr(cls, "item") else cls for cls in number.types))
+        return self.convert(
+            number, frozenset(type(cls(0).item()) if hasattr(cls, "item") else cls for cls in number.types)
+        )
 
     def text(self, value: Any) -> Any:
         return self.tabulate(str, self.for_text(value))
@@ -262,7 +366,11 @@ class Calls(Operations):
         start, stop, step = [self.whole(end) for end in ((0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3])]
         if not isinstance(step, int) or step == 0:
             raise Unsupported("uses a range whose step varies")
-        gap = self.operate(operator.sub, *((stop, start) if step > 0 else (start, stop))) if start != 0 or step < 0 else stop
+        gap = (
+            self.operate(operator.sub, *((stop, start) if step > 0 else (start, stop)))
+            if start != 0 or step < 0
+            else stop
+        )
         if abs(step) > 1:
             gap = self.operate(operator.floordiv, self.operate(operator.add, gap, abs(step) - 1), abs(step))
 
@@ -309,7 +417,11 @@ class Calls(Operations):
     def as_tuple(self, iterable: Any) -> Any:
         if not is_uniform(iterable):
             return self.split(iterable, self.as_tuple, grouping)
-        return tuple(self.unpacked(self.call(python.as_list, iterable) if isinstance(iterable, Generator) else iterable))
+        return tuple(
+            self.unpacked(
+                self.call(python.as_list, iterable) if isinstance(iterable, Generator) else iterable
+            )
+        )
 
     def least(self, *values: Any, **keywords: Any) -> Any:
         return self._extreme_of(operator.lt, values, keywords)
@@ -338,7 +450,9 @@ class Calls(Operations):
         return self.tabulate(answer, value)
 
     def type_of(self, value: Any) -> Any:
-        if any(len(self._classes(one)) > 1 or isinstance(one, Items | Generator) for one in options_of(value)):
+        if any(
+            len(self._classes(one)) > 1 or isinstance(one, Items | Generator) for one in options_of(value)
+        ):
             raise Unsupported("asks for the type of a value whose type varies")
         return self.tabulate(lambda one: min(self._classes(one), key=str), value)
 
@@ -375,7 +489,9 @@ class Calls(Operations):
 
     def dict_items(self, table: Any) -> Items:
         keys = self.items(table)
-        return Items(keys.length, lambda index: ((key := keys.get(index)), self._value(table, key)), keys.check)
+        return Items(
+            keys.length, lambda index: ((key := keys.get(index)), self._value(table, key)), keys.check
+        )
 
     def _value(self, table: Any, key: Any) -> Any:
         return self.present(self.look_for(table, key))

@@ -93,7 +93,7 @@ class Containers(ArrayOperations):
             return truth_value(value.code if value.kind == "b" else f"({value.code} != 0)")
         if isinstance(value, Tensor):
             return self.truth(self.only_element(value))
-        if all_are(value, (*_SEQUENCES, dict, set)):
+        if all_are(value, (*_SEQUENCES, dict, set)) or (isinstance(value, Items) and value.region is None):
             return self.truth(self.length(value))
         if hasattr(value, "__bool__") or hasattr(value, "__len__") or isinstance(value, Items):
             raise Unsupported(f"tests the truth of a {class_name(value)}")
@@ -132,12 +132,18 @@ class Containers(ArrayOperations):
         if all_are(value, set | frozenset) and is_table(value):
             return self.items(self.tabulate(tuple, value))
         # Python gives texts in another order in every process, so for them any order is right.
-        if isinstance(value, Ref) and value.layout.cls is set and {*map(type, value.layout.find().keys)} - {str}:
+        if (
+            isinstance(value, Ref)
+            and value.layout.cls is set
+            and {*map(type, value.layout.find().keys)} - {str}
+        ):
             raise Unsupported("goes over a set, whose order is Python's own; use a list or a dict")
         if is_entries(value) and not any(entries.holder is not None for entries in options_of(value)):
             return self.items(self.tabulate(lambda entries: tuple(entries.fields), value))
         if isinstance(value, Choice) and not is_uniform(value):
-            return self.items(self.uniform(self.split(value, lambda v: self.call(library.as_list, v), grouping)))
+            return self.items(
+                self.uniform(self.split(value, lambda v: self.call(library.as_list, v), grouping))
+            )
         if all_are(value, dict) and not isinstance(value, Ref) and not is_entries(value):
             keys = self.items(self.tabulate(tuple, value))
             return Items(keys.length, keys.get, lambda: self._same_length(value, keys.length))
@@ -150,7 +156,9 @@ class Containers(ArrayOperations):
             return Items(shape[0], lambda index: self.get(value, index))
         if all_are(value, _SEQUENCES):
             length = self.whole(self.tabulate(len, value))
-            return Items(length, lambda index: self.get(value, index), lambda: self._same_length(value, length))
+            return Items(
+                length, lambda index: self.get(value, index), lambda: self._same_length(value, length)
+            )
         if value is None or is_numeric(value):
             self.fail()
         raise Unsupported(f"goes over a {class_name(value)} whose items are not known beforehand")
@@ -192,6 +200,8 @@ class Containers(ArrayOperations):
             if is_plain(container) and is_plain(key):
                 return self.tabulate(operator.getitem, container, key)
             return self._get_array(self.tensor(container), key)
+        if isinstance(container, Items) and container.region is None and not isinstance(key, slice):
+            return container.get(self.position(key, container.length))
         if not all_are(container, _SEQUENCES):
             if container is None or is_numeric(container):
                 self.fail()
@@ -230,7 +240,9 @@ class Containers(ArrayOperations):
             return self.split(key, lambda one: self.look_for(table, one), grouping)
         if is_entries(table):
             return self.entry(table, self.enumerated(key))
-        keys = table.layout.find().keys if isinstance(table, Ref) else [k for t in options_of(table) for k in t]
+        keys = (
+            table.layout.find().keys if isinstance(table, Ref) else [k for t in options_of(table) for k in t]
+        )
         key = self.enumerated(key if isinstance(table, Ref) else self._narrowed(key, keys))
         if isinstance(table, Ref):
             if is_known(key) and self.tabulate(keys.__contains__, key) is False:
@@ -240,7 +252,9 @@ class Containers(ArrayOperations):
             return self.load(self._slot(table, position), self.facts.union(forms), is_partial)
         if not is_known(key) and not is_known(options_of(table)):
             return self.look_for(self._moved(table), key)
-        return self.tabulate(lambda t, k: (t[k] if isinstance(t, dict) else None) if k in t else ABSENT, table, key)
+        return self.tabulate(
+            lambda t, k: (t[k] if isinstance(t, dict) else None) if k in t else ABSENT, table, key
+        )
 
     def _narrowed(self, key: Any, keys: Any) -> Any:
         """A counter as a key of a fixed dict: all values beyond its keys are alike."""
@@ -326,11 +340,15 @@ class Containers(ArrayOperations):
             raise Unsupported("assigns to a slice of a list")
         self.changing(container, is_known(key))
         if not isinstance(container, Ref):
-            change = container.add if isinstance(container, set) else lambda k: container.__setitem__(k, value)
+            change = (
+                container.add if isinstance(container, set) else lambda k: container.__setitem__(k, value)
+            )
             return self.tabulate(change, key)
         layout = container.layout.find()
         if layout.is_list:
-            return self.store(self._slot(container, self.position(key, self.length(container))), layout.forms, value)
+            return self.store(
+                self._slot(container, self.position(key, self.length(container))), layout.forms, value
+            )
         if isinstance(key, Choice) and not is_known(options_of(key)):
             return self.split(key, lambda one: self.put(container, one, value), grouping)
         position, forms = self._place(container, self.enumerated(key))
@@ -382,11 +400,17 @@ class Containers(ArrayOperations):
     def delete(self, container: Any, key: Any) -> None:
         if isinstance(container, Choice):
             return self.split(container, lambda one: self.delete(one, key))
-        if not all_are(container, list | dict | set | deque) or is_entries(container) or isinstance(key, slice):
+        if (
+            not all_are(container, list | dict | set | deque)
+            or is_entries(container)
+            or isinstance(key, slice)
+        ):
             raise Unsupported(f"deletes from a {class_name(container)} in this way")
         self.changing(container, is_known(key))
         if not isinstance(container, Ref):
-            return self.tabulate(container.remove if isinstance(container, set) else container.__delitem__, key)
+            return self.tabulate(
+                container.remove if isinstance(container, set) else container.__delitem__, key
+            )
         layout = container.layout.find()
         self.facts.flag(layout, SHRINKS)
         length, start = self.length(container), plus(container.pointer, 1)

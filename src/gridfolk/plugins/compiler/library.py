@@ -73,12 +73,12 @@ def _best(items: Any, key: Any, default: Any, beats: Any) -> Any:
     for item in items:
         score = item if key is None else key(item)
         if not found or beats(score, record):  # noqa: F821
-            found, record = True, score  # noqa: F841
+            found, record = True, score
             if key is not None:
                 best = item
     if not found:
         return present(default)
-    return record if key is None else best  # noqa: F821
+    return record if key is None else best
 
 
 def any_of(items: Any) -> bool:
@@ -280,4 +280,3 @@ def is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> 
 
 def is_integer(number: Any) -> Any:
     return bool(number % 1 == 0)
-

@@ -127,7 +127,9 @@ class Memory(Arithmetic):
         keys: dict[str, list[int]] = {}
         for value in values:
             if isinstance(value, Choice):
-                keys[value.index] = [key for key in keys.get(value.index, value.options) if key in value.options]
+                keys[value.index] = [
+                    key for key in keys.get(value.index, value.options) if key in value.options
+                ]
         if not keys:
             return self.fail() if (value := result(*values)) is GONE else value
         spans = [max(used, default=0) - min(used, default=0) + 1 for used in keys.values()]

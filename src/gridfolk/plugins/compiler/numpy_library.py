@@ -185,7 +185,7 @@ def dot(a: Any, b: Any) -> Any:
     if b.ndim != 1 or a.ndim == 0:
         refuse("multiplies by something other than a vector")
     assert a.shape[-1] == len(b)
-    return total(a * b, -1)[()]
+    return total(a * b, -1)
 
 
 def norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
@@ -237,18 +237,13 @@ def stack(arrays: Any) -> Any:
     return np.array(as_list(arrays))
 
 
-def concatenate(arrays: Any, axis: int = 0, dtype: Any = None) -> Any:
-    assert axis == 0
-    return np.array([line for part in arrays for line in np.asarray(part)], dtype)
-
-
 def hstack(arrays: Any) -> Any:
     assert all_of(np.asarray(part).ndim < 2 for part in arrays)
-    return concatenate([ravel(part) for part in arrays])
+    return np.concatenate([ravel(part) for part in arrays])
 
 
 def appended(a: Any, values: Any) -> Any:
-    return concatenate([ravel(a), ravel(values)])
+    return np.concatenate([ravel(a), ravel(values)])
 
 
 def padded(array: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Any:

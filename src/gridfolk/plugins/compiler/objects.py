@@ -15,7 +15,7 @@ Holders = Mapping[str, Sequence[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Field(Described):
-    """`array[world, *index]`. A single number is read as Python's int, float or bool, unless `types` is set."""
+    """`array[world, *index]`. One number is read as Python's int, float or bool, unless `types` is set."""
 
     array: str
     index: tuple[int, ...] = ()
@@ -55,6 +55,8 @@ class ObjectMap:
         """Declared objects whose other attributes are the same in every world."""
         self.stand_ins: dict[Any, Callable[..., Any]] = {}
         """Functions that do not compile, and plain ones that do the same, or else raise."""
+        self.pure: set[Any] = set()
+        """Functions that may be called beforehand, where their arguments are known."""
         self.kernels: set[Any] = set()
         """Those that are called as they are. They may write only to `rng` and to scratch arrays."""
         self.outputs: set[str] = set()

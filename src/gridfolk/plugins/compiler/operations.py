@@ -28,6 +28,7 @@ from gridfolk.plugins.compiler.values import (
     is_table,
     kind_of,
     most,
+    plus,
 )
 
 OPERATOR_UFUNCS: dict[Any, Any] = {
@@ -50,11 +51,19 @@ OPERATOR_UFUNCS: dict[Any, Any] = {
 }
 LOGICAL_UFUNCS = {np.logical_and: "{} and {}", np.logical_or: "{} or {}", np.logical_xor: "{} != {}"}
 LOGICAL_UFUNCS[np.logical_not] = "not {}"  # type: ignore[index]
-_BOTH = "sqrt exp expm1 log log2 log10 log1p sin cos tan tanh hypot fabs floor ceil trunc isnan isinf isfinite"
+_BOTH = (
+    "sqrt exp expm1 log log2 log10 log1p sin cos tan tanh hypot fabs floor ceil trunc isnan isinf isfinite"
+)
 REAL_FUNCTIONS: dict[Any, str] = {
     **{getattr(module, name): name for module in (math, np) for name in _BOTH.split()},
-    **{np.rint: "rint", np.arctan: "arctan", np.arctan2: "arctan2", np.sign: "sign"},
-    **{math.atan: "arctan", math.atan2: "arctan2", math.pow: "power", math.copysign: "copysign"},
+    np.rint: "rint",
+    np.arctan: "arctan",
+    np.arctan2: "arctan2",
+    np.sign: "sign",
+    math.atan: "arctan",
+    math.atan2: "arctan2",
+    math.pow: "power",
+    math.copysign: "copysign",
 }
 UFUNCS = (*OPERATOR_UFUNCS, *LOGICAL_UFUNCS, *REAL_FUNCTIONS, np.minimum, np.maximum)
 _BLOCK = 128
@@ -70,10 +79,18 @@ class Operations(Syntax):
     def operate(self, function: Any, *operands: Any) -> Any:
         indices = {operand.index for operand in operands if isinstance(operand, Choice)}
         has_array, are_numbers = any(all_are(v, np.ndarray) for v in operands), all(map(is_numeric, operands))
-        if all(map(is_table, operands)) and not (indices and has_array) and not (len(indices) > 1 and are_numbers):
+        if (
+            all(map(is_table, operands))
+            and not (indices and has_array)
+            and not (len(indices) > 1 and are_numbers)
+        ):
             return self.tabulate(function, *operands)
         if are_numbers:
-            return self.calculate(function, *operands) if len(operands) == 2 else self.negate(function, *operands)
+            return (
+                self.calculate(function, *operands)
+                if len(operands) == 2
+                else self.negate(function, *operands)
+            )
         for place, operand in enumerate(operands):
             if not is_uniform(operand) and not is_numeric(operand):
                 before, after = operands[:place], operands[place + 1 :]
@@ -114,7 +131,9 @@ class Operations(Syntax):
             items, count = (left, right) if all_are(left, list | tuple) else (right, left)
             if is_virtual and is_known(count):
                 return self.tabulate(operator.mul, items, count)
-            return self.call(list if all_are(items, list) else tuple, self.call(library.repeated, items, count))
+            return self.call(
+                list if all_are(items, list) else tuple, self.call(library.repeated, items, count)
+            )
         if function is operator.or_ and cls is dict:
             return self.call(library.merged, left, right)
         if function is operator.mod and all_are(left, str):
@@ -152,7 +171,9 @@ class Operations(Syntax):
             raise Unsupported(f"gives np.{function.__name__} an array to write to")
         if not isinstance(function, np.ufunc) or all(map(is_numeric, operands)):
             return self._apply_to_numbers(function, *operands)
-        return self._scalar_if_single(self.elementwise(lambda *v: self._apply_to_numbers(function, *v), *operands))
+        return self._scalar_if_single(
+            self.elementwise(lambda *v: self._apply_to_numbers(function, *v), *operands)
+        )
 
     def _apply_to_numbers(self, function: Any, *operands: Any) -> Number:
         numbers = [self.number(operand) for operand in operands]
@@ -167,19 +188,33 @@ class Operations(Syntax):
         if function in (np.minimum, np.maximum):
             a, b = (self.variable(self.convert(number, types)) for number in numbers)
             result = self.extreme(operator.lt if function is np.minimum else operator.gt, a, b)
-            return self.either(f"{b.code} != {b.code}", b, result) if b.kind == "f" and b.low < b.high else result
-        if (function is np.sign or REAL_FUNCTIONS[function] in ("floor", "ceil", "trunc")) and numbers[0].kind == "i":
+            return (
+                self.either(f"{b.code} != {b.code}", b, result)
+                if b.kind == "f" and b.low < b.high
+                else result
+            )
+        if (function is np.sign or REAL_FUNCTIONS[function] in ("floor", "ceil", "trunc")) and numbers[
+            0
+        ].kind == "i":
             signed = Number(f"np.sign({numbers[0].code})", types, -1, 1)
-            return self.convert(signed if function is np.sign and kind_of(types) == "i" else numbers[0], types)
+            return self.convert(
+                signed if function is np.sign and kind_of(types) == "i" else numbers[0], types
+            )
         if function is math.hypot and len(numbers) != 2:
             raise Unsupported("calls math.hypot with other than two numbers")
         code = f"np.{REAL_FUNCTIONS[function]}({', '.join(self.code_as(number, 'f') for number in numbers)})"
-        return Number(code, types, 0, 1) if kind_of(types) == "b" else self.convert(self.finite(code, FLOAT), types)
+        return (
+            Number(code, types, 0, 1)
+            if kind_of(types) == "b"
+            else self.convert(self.finite(code, FLOAT), types)
+        )
 
     # Arrays
 
     def types_of(self, dtype: Any) -> Types | None:
-        if dtype is not None and (not is_plain(dtype) or self.tabulate(np.dtype, dtype).type not in NUMBER_TYPES):
+        if dtype is not None and (
+            not is_plain(dtype) or self.tabulate(np.dtype, dtype).type not in NUMBER_TYPES
+        ):
             raise Unsupported(f"makes an array of {dtype}")
         return None if dtype is None else frozenset({np.dtype(dtype).type})
 
@@ -196,7 +231,9 @@ class Operations(Syntax):
 
     def _shape(self, shape: Any) -> tuple[Any, ...]:
         sizes = [self.whole(size) for size in ([shape] if is_numeric(shape) else self.unpacked(shape))]
-        return tuple(self.variable(self.bounded(s, 0, math.inf)) if isinstance(s, Number) else s for s in sizes)
+        return tuple(
+            self.variable(self.bounded(s, 0, math.inf)) if isinstance(s, Number) else s for s in sizes
+        )
 
     def new_array(self, shape: Any, value: Any, dtype: Any) -> Tensor:
         sizes, value = self._shape(shape), value if is_numeric(value) else self.tensor(value)
@@ -228,7 +265,33 @@ class Operations(Syntax):
             test = self.number(self.truth(holds)).code
             return self.either(test, self.convert(a, types), self.convert(b, types))
 
-        return self.elementwise(pick, condition, *values) if values else self.call(numpy_library.nonzero, condition)
+        return (
+            self.elementwise(pick, condition, *values)
+            if values
+            else self.call(numpy_library.nonzero, condition)
+        )
+
+    def concatenate(self, arrays: Any, axis: Any = 0, dtype: Any = None) -> Tensor:
+        parts = [self.tensor(part) for part in self.unpacked(arrays)]
+        if axis != 0:
+            raise Unsupported("concatenates along an axis other than 0")
+        starts = [0]
+        for part in parts or self.fail():
+            self.same_shape(part.shape[1:], parts[0].shape[1:])
+            starts.append(
+                self.operate(operator.add, starts[-1], part.shape[0] if part.shape else self.fail())
+            )
+
+        def fill(put: Any) -> None:
+            def copy(part: Tensor, start: Any) -> None:
+                self.each_index(
+                    part.shape, lambda at: put((plus(start, at[0]), *at[1:]), self.read(part, at))
+                )
+
+            for part, start in zip(parts, starts, strict=False):
+                copy(part, index_of(start))
+
+        return self.build((starts[-1], *parts[0].shape[1:]), fill, self.types_of(dtype))
 
     def reshape(self, value: Any, *shape: Any) -> Tensor:
         array = self.tensor(value)
@@ -246,7 +309,12 @@ class Operations(Syntax):
         shape = array.shape[:axis] + array.shape[axis + 1 :]
 
         def line(at: tuple[Any, ...]) -> Tensor:
-            view = Tensor((array.shape[axis],), array.types, array.array, lambda i: array.at((*at[:axis], *i, *at[axis:])))
+            view = Tensor(
+                (array.shape[axis],),
+                array.types,
+                array.array,
+                lambda i: array.at((*at[:axis], *i, *at[axis:])),
+            )
             view.layout, view.origin = array.layout, array.origin
             return view
 
@@ -264,7 +332,11 @@ class Operations(Syntax):
         size = self.size(array)
         if kind_of(array.types) != "f" or most(size) < 8:
             return self.call(numpy_library.in_turn, array)
-        flat = array if array.pointer is not None else self.elementwise(lambda v: v, self.reshaped(array, (size,)))
+        flat = (
+            array
+            if array.pointer is not None
+            else self.elementwise(lambda v: v, self.reshaped(array, (size,)))
+        )
         start, stack = flat.at((0,) * len(flat.shape))[0], self.allocate(_BLOCK, ())
         is_single = array.types == {np.float32}
         code = f"{self.kernel_name(pairwise_sum)}(work, {start}, {index_of(size)}, {stack}, {is_single})"

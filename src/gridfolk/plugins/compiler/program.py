@@ -4,11 +4,11 @@ A world's state is either in its objects or in its row. Wherever a kernel meets 
 and Python makes that one call. Both forms draw the same random numbers, so which one ran never shows.
 """
 
+import gc
 import threading
 import time
 import warnings
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,9 +60,13 @@ class Program:
         methods: Mapping[str, Callable[[int], None]],
         describe: Callable[[ObjectMap], Mapping[str, Entry]],
         holders: Callable[[int], Holders],
+        rng: Array | None = None,
     ) -> None:
         self.methods = {name: CompiledMethod(python) for name, python in methods.items()}
         self.compiling_seconds = 0.0
+        self.may_draw = True
+        """While this is false, methods that draw random numbers run in Python, on its own generators."""
+        self.rng = arrays.rng if rng is None else rng
         self._arrays, self._describe, self._holders = arrays, describe, holders
         self._count = len(arrays.rng)
         self._state: State | None = None
@@ -73,19 +77,31 @@ class Program:
         self._change: str | None = ""
         """What has made the kernels stale, if anything."""
         self._translations = 0
+        self._given_up: list[tuple[str, str]] = []
 
     def is_compiled(self, name: str) -> bool:
-        return self.methods[name].kernel is not None
+        method = self.methods[name]
+        return method.kernel is not None and (self.may_draw or not method.random_names)
 
-    def refresh(self) -> bool:
-        """Call this before a step, on one thread. Returns whether any method may have changed its route."""
-        if self._released and self._state is not None:
+    def sources(self) -> dict[str, str]:
+        translations = {name: method.translation for name, method in self.methods.items()}
+        return {name: made.listing for name, made in translations.items() if made and self.is_compiled(name)}
+
+    def takes(self, name: str) -> bool:
+        """Whether calls of this method must go through `run`."""
+        return self.methods[name].uses_stream or not self._translations
+
+    def refresh(self) -> None:
+        """Call this before a step, on one thread."""
+        if self._released and self._state is not None and all(map(self.is_compiled, self.methods)):
             self._reclaim(list(self._released))
         if self._change is None and self._state is not None:
             names = self._state.names
-            self._change = next((str(watch.name) for watch in self._watches if watch.has_changed(names)), None)
+            self._change = next(
+                (str(watch.name) for watch in self._watches if watch.has_changed(names)), None
+            )
         if self._change is None:
-            return False
+            return
         start = time.perf_counter()
         self.release_all()
         self._translations += 1
@@ -94,8 +110,9 @@ class Program:
             for name in self.methods:
                 self._give_up(name, f"it depends on {self._change}, which changes too often")
         self._compile()
+        while self._given_up:
+            self._give_up(*self._given_up.pop())
         self.compiling_seconds += time.perf_counter() - start
-        return True
 
     def _compile(self) -> None:
         self._state, self._watches, self._change = None, [], None
@@ -111,29 +128,37 @@ class Program:
                     self._give_up(name, str(Refusal(name, cause)))
             except Exception as error:
                 for name in wanted:
-                    self._blame_ourselves(name, f"compiling it raised {type(error).__name__}: {str(error)[:300]}")
+                    self._blame_ourselves(
+                        name, f"compiling it raised {type(error).__name__}: {str(error)[:300]}"
+                    )
         return None
 
     def _compile_together(self, wanted: Collection[str]) -> None:
         self._objects = objects = ObjectMap(self._arrays)
+        objects.arrays["rng"] = self.rng
         entries = self._describe(objects)
         state = State(self._holders, self._count, self._samples, objects.arrays.values())
         for cls in {type(holder) for group in state.template.values() for holder in group}:
             refuse_if_watched(cls)
         translations = translate({name: entries[name] for name in wanted}, state, objects)
         for row in range(self._count):
+            # Our own attempts may have left references behind.
+            if state.shared_attribute(self._holders(row)):
+                gc.collect()
             if (key := state.shared_attribute(self._holders(row))) is not None:
                 raise Unsupported(f"changes {key.name} in place, which other objects share; give it a copy")
         rows = np.ones((self._count, state.size))
         for name, translation in translations.items():
             method = self.methods[name]
             method.translation = translation
-            arguments = (as_rows(0), *self._scratch(method, 0), rows, *translation.arguments)
+            arguments = (as_rows(0), *self._scratch(method), rows, *translation.arguments)
             method.kernel = specialise(load_kernel(translation), arguments)
             method.random_names += translation.random_names
             method.uses_stream = True
         self._state, self._rows = state, rows
-        self._watches = list({(id(w.namespace), w.name): w for t in translations.values() for w in t.watches}.values())
+        self._watches = list(
+            {(id(w.namespace), w.name): w for t in translations.values() for w in t.watches}.values()
+        )
         self._reclaim(list(self._released))
 
     def _give_up(self, name: str, reason: str) -> None:
@@ -178,12 +203,18 @@ class Program:
 
     def run(self, name: str, rows: Rows) -> None:
         method = self.methods[name]
-        if self._released and method.kernel is not None and self._change is None:
+        if not self._translations:
+            self.refresh()
+        if not self.is_compiled(name):
+            with _PYTHON:
+                for row in rows.tolist():
+                    self.run_in_python(name, row)
+            return
+        if self._released:
             with _PYTHON:
                 self._reclaim(self._released.intersection(rows.tolist()))
         method.steps, method.calls = method.steps + 1, method.calls + len(rows)
-        scratch = self._scratch(method, int(rows[0])) if method.kernel is not None else ()
-        steps = method.steps
+        scratch, steps = self._scratch(method), method.steps
         if steps <= _FIRST_CHECKS or steps.bit_count() == 1 or steps % _CHECK_PERIOD == 0:
             line = steps * 7919 % len(rows)
             self._run(method, name, rows[:line], scratch)
@@ -192,7 +223,7 @@ class Program:
             rows = rows[line + 1 :]
         self._run(method, name, rows, scratch)
 
-    def _scratch(self, method: CompiledMethod, first_row: int) -> tuple[Array, ...]:
+    def _scratch(self, method: CompiledMethod) -> tuple[Array, ...]:
         thread, translation = threading.get_ident(), method.translation
         if thread not in method.scratch:
             assert translation is not None
@@ -221,12 +252,16 @@ class Program:
                 flat, number = divmod(int(entry), MAX_ARRAYS)
                 self._objects.arrays[translation.arrays[number]][world : world + 1].flat[flat] = old
             if "rng" in translation.arrays:
-                self._arrays.rng[world] = scratch[2][0]
+                self.rng[world] = scratch[2][0]
         return line, guard
 
     def _count_return(self, method: CompiledMethod, name: str, guard: int) -> None:
         method.returned += guard > 0
-        if guard > 0 and method.returned > _FREE_RETURNS + _MOST_RETURNED * method.calls and method.translation:
+        if (
+            guard > 0
+            and method.returned > _FREE_RETURNS + _MOST_RETURNED * method.calls
+            and method.translation
+        ):
             cases = "such as a division by zero, or a whole number of more than 53 bits"
             place = method.translation.guards[guard] or "its result"
             self._give_up(name, f"{place} too often meets a case that is left to Python, {cases}")
@@ -234,9 +269,9 @@ class Program:
     def run_in_python(self, name: str, row: int) -> None:
         method = self.methods[name]
         self.release(row)
-        if not method.random_names:
+        if not (method.random_names and self.may_draw):
             return method.python(row)
-        with _PYTHON, draws.from_stream(self._arrays.rng, row, method.random_names):
+        with _PYTHON, draws.from_stream(self.rng, row, method.random_names):
             return method.python(row)
 
     def compare(self, name: str, row: int, scratch: tuple[Array, ...]) -> None:
@@ -253,7 +288,9 @@ class Program:
         after = {key: array.copy() for key, array in arrays.items()}
         _put_back(arrays, before)
         holders = self._holders(row)
-        logs = [namespace(one).get(key.name, []) for key in method.translation.logs for one in holders[key.group]]
+        logs = [
+            namespace(one).get(key.name, []) for key in method.translation.logs for one in holders[key.group]
+        ]
         lengths = [len(log) for log in logs]
         self.run_in_python(name, row)
         for log, length in zip(logs, lengths, strict=True):
@@ -274,17 +311,13 @@ class Program:
         return {name: [method.reason, method.uses_stream] for name, method in self.methods.items()}
 
     def load_state_dict(self, saved: Tree) -> None:
-        """Call this once the objects are restored."""
+        """Call this before the objects are restored."""
         self._released.update(range(self._count))
         self._rows[:, 0] = 1
-        for name, method in self.methods.items():
-            reason, uses_stream = saved.get(name, ("", False))
-            if reason and uses_stream and not method.uses_stream:
-                # Only a translation tells where the method finds its random functions.
-                with suppress(Exception):
-                    self._compile()
-            if reason:
-                self._give_up(name, reason)
+        for name, (reason, uses_stream) in saved.items():
+            if reason and name in self.methods:
+                # Only a translation tells where a method finds its random functions.
+                self._given_up.append((name, reason)) if uses_stream else self._give_up(name, reason)
 
 
 def _put_back(arrays: Mapping[str, Array], saved: Mapping[str, Array]) -> None:

@@ -241,7 +241,9 @@ class Scopes(Attributes):
         return self.join(frame.results)
 
 
-def _signature(arguments: ast.arguments, defaults: Any, keyword_defaults: dict[str, Any]) -> inspect.Signature:
+def _signature(
+    arguments: ast.arguments, defaults: Any, keyword_defaults: dict[str, Any]
+) -> inspect.Signature:
     make = inspect.Parameter
     names = [(name.arg, make.POSITIONAL_ONLY) for name in arguments.posonlyargs]
     names += [(name.arg, make.POSITIONAL_OR_KEYWORD) for name in arguments.args]  # type: ignore[misc]

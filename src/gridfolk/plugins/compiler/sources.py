@@ -68,7 +68,9 @@ def _definition(code: CodeType, file: str) -> Definition:
             if found:
                 return found[-1]
         linecache.checkcache(file)
-    raise Unsupported(f"runs {code.co_name}, whose source is in no file, or has been edited since it was loaded")
+    raise Unsupported(
+        f"runs {code.co_name}, whose source is in no file, or has been edited since it was loaded"
+    )
 
 
 def _defines(node: Definition, code: CodeType) -> bool:

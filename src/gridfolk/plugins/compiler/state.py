@@ -50,7 +50,9 @@ def namespace(holder: Any) -> dict[Any, Any]:
 
 
 def names_of(holders: Holders) -> dict[int, tuple[str, int]]:
-    return {id(one): (group, place) for group, members in holders.items() for place, one in enumerate(members)}
+    return {
+        id(one): (group, place) for group, members in holders.items() for place, one in enumerate(members)
+    }
 
 
 def fingerprint(value: Any, names: Mapping[int, Any], depth: int = 0) -> Any:
@@ -95,7 +97,11 @@ class State:
     """
 
     def __init__(
-        self, holders: Callable[[int], Holders], count: int, samples: dict[Key, list[Any]], arrays: Iterable[Any]
+        self,
+        holders: Callable[[int], Holders],
+        count: int,
+        samples: dict[Key, list[Any]],
+        arrays: Iterable[Any],
     ) -> None:
         self.facts, self.holders, self.template = Facts(), holders, holders(0)
         self.names = names_of(self.template)
@@ -168,7 +174,9 @@ class State:
             if not isinstance(value, float | np.floating) and abs(int(value)) > EXACT:
                 raise Unsupported(f"uses {key.name}, which holds a whole number of more than 53 bits")
             is_flag = isinstance(value, bool | np.bool_)
-            return facts.allow_number(form, frozenset({type(value)}), *((0, 1) if is_flag else (-EXACT, EXACT)))
+            return facts.allow_number(
+                form, frozenset({type(value)}), *((0, 1) if is_flag else (-EXACT, EXACT))
+            )
         if value is None or isinstance(value, str | enum.Enum) or id(value) in self.names:
             return facts.allow_tag(form, facts.tag(value))
         if (signature := signature_of(value)) is None or len(path) > _MAX_DEPTH:
@@ -216,7 +224,11 @@ class State:
         for layout in self.layouts(self.forms[key]):
             if LIVE in layout.flags:
                 raise Unsupported(f"keeps a view of an array that changes in {key.name}; keep a copy")
-            if layout.is_list and {GROWS, CHANGED} <= layout.flags and not (assigned or SHRINKS in layout.flags):
+            if (
+                layout.is_list
+                and {GROWS, CHANGED} <= layout.flags
+                and not (assigned or SHRINKS in layout.flags)
+            ):
                 raise Unsupported(
                     f"lets a list in {key.name} grow at every step, and it is read or saved later; "
                     "keep a running total, or a deque with a maxlen"
@@ -225,6 +237,9 @@ class State:
     def finish(self) -> None:
         self._strides = {one: self.stride(one) for form in self.forms.values() for one in self.layouts(form)}
         self._extents = {key: self.extent(form) for key, form in self.forms.items()}
+        self._changed_in_place = [
+            key for key, form in self.forms.items() if any(CHANGED in one.flags for one in self.layouts(form))
+        ]
 
     def pack(self, holders: Holders) -> list[float]:
         """A world's row, from its objects. The misfits that this raises are remembered."""
@@ -234,9 +249,12 @@ class State:
             for place, holder in enumerate(holders[key.group]):
                 address = self.offsets[key] + place * self._extents[key]
                 try:
-                    self._pack(words, address, address + 2, form, namespace(holder).get(key.name, ABSENT), names)
+                    self._pack(
+                        words, address, address + 2, form, namespace(holder).get(key.name, ABSENT), names
+                    )
                 except (Misfit, Unsupported):
                     misfits.append(key)
+        misfits += filter(None, [self.shared_attribute(holders)])
         for key in misfits:
             self.remember(key, holders)
         if misfits:
@@ -276,22 +294,23 @@ class State:
             if layout.is_keyed:
                 words[room + 1 + 2 * len(layout.keys) + rank] = position
             inner = layout.forms[0 if layout.is_list else position]
-            self._pack(words, room + 1 + 2 * position, room + layout.size + position * stride, inner, part, names)
+            self._pack(
+                words, room + 1 + 2 * position, room + layout.size + position * stride, inner, part, names
+            )
 
     def _as_template(self, value: Any, names: Mapping[int, Any]) -> Any:
         return self.template[name[0]][name[1]] if (name := names.get(id(value))) else value
 
     def shared_attribute(self, holders: Holders) -> Key | None:
         """One that kernels change in place, though something else refers to it too."""
-        for key, form in self.forms.items():
-            if key in self.written and any(CHANGED in layout.flags for layout in self.layouts(form)):
-                for holder in holders[key.group]:
-                    if self._is_shared(form, [namespace(holder).get(key.name)]):
-                        return key
+        for key in self._changed_in_place:
+            for holder in holders[key.group]:
+                if self._is_shared(self.forms[key], [namespace(holder).get(key.name)]):
+                    return key
         return None
 
     def _is_shared(self, form: Form, box: list[Any]) -> bool:
-        layout = form.layouts.get(signature_of(box[0]))
+        layout = next((one for one in form.layouts.values() if _fits(one, box[0])), None)
         if layout is None:
             return False
         if CHANGED in layout.find().flags:
@@ -312,7 +331,11 @@ class State:
                 yield namespace(holder), key.name, self._unpack(words, address, self.forms[key], True, swap)
 
     def _unpack(self, words: list[float], slot: int, form: Form, is_tagged: bool, swap: Any) -> Any:
-        tags = [*form.tags, *[NUMBER_TAG] * bool(form.types), *map(self.facts.layout_tag, form.layouts.values())]
+        tags = [
+            *form.tags,
+            *[NUMBER_TAG] * bool(form.types),
+            *map(self.facts.layout_tag, form.layouts.values()),
+        ]
         tag, payload = int(words[slot]) if is_tagged or len(tags) > 1 else tags[0], words[slot + 1]
         if tag == NUMBER_TAG:
             return _type_for(form, payload)(payload)
@@ -326,13 +349,19 @@ class State:
         order, names = room + 1 + 2 * len(layout.keys), list(layout.keys)
         positions = [int(words[order + rank]) if names else rank for rank in range(int(words[room]))]
         parts = [
-            self._unpack(words, room + 1 + 2 * at, layout.forms[0 if layout.is_list else at], bool(names), swap)
+            self._unpack(
+                words, room + 1 + 2 * at, layout.forms[0 if layout.is_list else at], bool(names), swap
+            )
             for at in positions
         ]
         if not layout.is_keyed:
             return layout.cls(parts, *layout.signature[1:]) if layout.cls is deque else layout.cls(parts)
         table = {swap.get(id(names[at]), names[at]): part for at, part in zip(positions, parts, strict=True)}
         return layout.cls(*layout.signature[1:], table)
+
+
+def _fits(layout: Layout, value: Any) -> bool:
+    return type(value) is layout.cls and (layout.cls is not np.ndarray or value.shape == layout.signature[1])
 
 
 def _references(box: list[Any]) -> int:
@@ -350,7 +379,11 @@ def _items(layout: Layout) -> int:
 def _numbered(container: Any, position: Callable[[Any], Any]) -> list[tuple[Any, Any]]:
     if isinstance(container, dict):
         return [(position(name), part) for name, part in container.items()]
-    return [(position(name), None) for name in container] if isinstance(container, set) else [*enumerate(container)]
+    return (
+        [(position(name), None) for name in container]
+        if isinstance(container, set)
+        else [*enumerate(container)]
+    )
 
 
 def _swaps(source: Holders, target: Holders) -> dict[int, Any]:

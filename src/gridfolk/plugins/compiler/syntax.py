@@ -119,7 +119,9 @@ class Syntax(Scopes):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         def updated(old: Any) -> Any:
-            return self.born(self.operate_in_place(OPERATORS[type(node.op)], old, self.visit(node.value)), self.site)
+            return self.born(
+                self.operate_in_place(OPERATORS[type(node.op)], old, self.visit(node.value)), self.site
+            )
 
         match node.target:
             case ast.Name(id=name):
@@ -145,7 +147,9 @@ class Syntax(Scopes):
                 parts = self.unpacked(value, None if stars else len(targets))
                 for first in stars:
                     last = len(parts) - (len(targets) - first - 1)
-                    parts[first:last] = [self.born(parts[first:last], self.site)] if last >= first else self.fail()
+                    parts[first:last] = (
+                        [self.born(parts[first:last], self.site)] if last >= first else self.fail()
+                    )
                 for part, item in zip(targets, parts, strict=True):
                     self.assign(part.value if isinstance(part, ast.Starred) else part, item)
 
@@ -204,7 +208,8 @@ class Syntax(Scopes):
 
     def visit_Assert(self, node: ast.Assert) -> None:
         if not self.frame.is_users or not sys.flags.optimize:
-            self.if_else(self.test(node.test), lambda: None, self.fail)
+            fails = self.negation(self.test(node.test))
+            self.fail() if fails is True else fails and self.fail_if(fails.code)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
         if node.decorator_list:
@@ -276,7 +281,9 @@ class Syntax(Scopes):
         return rest(self.visit(node.left), 0)
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
-        return self.if_else(self.test(node.test), lambda: self.visit(node.body), lambda: self.visit(node.orelse))
+        return self.if_else(
+            self.test(node.test), lambda: self.visit(node.body), lambda: self.visit(node.orelse)
+        )
 
     def visit_Lambda(self, node: ast.Lambda) -> Any:
         return self.closure(node)
@@ -299,7 +306,9 @@ class Syntax(Scopes):
     def _spread(self, nodes: list[ast.expr]) -> list[Any]:
         parts: list[Any] = []
         for node in nodes:
-            parts += self.unpacked(self.visit(node.value)) if isinstance(node, ast.Starred) else [self.visit(node)]
+            parts += (
+                self.unpacked(self.visit(node.value)) if isinstance(node, ast.Starred) else [self.visit(node)]
+            )
         return [self.variable(part) if isinstance(part, Number) else part for part in parts]
 
     def visit_Tuple(self, node: ast.Tuple) -> Any:
@@ -312,7 +321,10 @@ class Syntax(Scopes):
         return self.call(set, self._spread(node.elts))
 
     def visit_Dict(self, node: ast.Dict) -> Any:
-        pairs = [(key and self.visit(key), self.visit(part)) for key, part in zip(node.keys, node.values, strict=True)]
+        pairs = [
+            (key and self.visit(key), self.visit(part))
+            for key, part in zip(node.keys, node.values, strict=True)
+        ]
         if all(node.keys) and all(is_known(key) for key, _ in pairs):
             return self.tabulate(dict, pairs)
         result = self.born({}, self.site)
@@ -343,22 +355,28 @@ class Syntax(Scopes):
         with self.entered(self.frame.inner(targets, self.site)):
             clause(0)
 
-    def visit_ListComp(self, node: ast.ListComp) -> Any:
-        first, result = self.visit(node.generators[0].iter), self.born([], self.site)
-        self._comprehension(node, lambda: self.append(result, self.visit(node.elt), is_building=True), first)
+    def _collect(self, node: Any, empty: Any, add: Callable[[Any], Any]) -> Any:
+        first, result = self.visit(node.generators[0].iter), self.born(empty, (*self.site, "growing"))
+        self._comprehension(node, lambda: add(result), first)
         if isinstance(result, Ref):
-            result.is_sealed = result.is_full
+            result.is_sealed = result.layout.is_list and result.is_full
+        else:
+            # It is born again complete, so that even in memory its length and keys are known.
+            del self.births[id(result)]
         return result
+
+    def visit_ListComp(self, node: ast.ListComp) -> Any:
+        return self._collect(
+            node, [], lambda items: self.append(items, self.visit(node.elt), is_building=True)
+        )
 
     def visit_SetComp(self, node: ast.SetComp) -> Any:
-        first, result = self.visit(node.generators[0].iter), self.born(set(), self.site)
-        self._comprehension(node, lambda: self.put(result, self.visit(node.elt), None), first)
-        return result
+        return self._collect(node, set(), lambda members: self.put(members, self.visit(node.elt), None))
 
     def visit_DictComp(self, node: ast.DictComp) -> Any:
-        first, result = self.visit(node.generators[0].iter), self.born({}, self.site)
-        self._comprehension(node, lambda: self.put(result, self.visit(node.key), self.visit(node.value)), first)
-        return result
+        return self._collect(
+            node, {}, lambda table: self.put(table, self.visit(node.key), self.visit(node.value))
+        )
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Generator:
         first, home, site = self.visit(node.generators[0].iter), self.frame, self.site

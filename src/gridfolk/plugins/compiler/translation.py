@@ -32,7 +32,7 @@ Entry = tuple[Any, ...]
 class Translation:
     """A kernel takes the rows, `work`, `undo`, the stream as it was, the state, and then `arguments`.
 
-    It returns the line of the rows at which it stopped, the number of the guard or -1, and the undo log's end.
+    It returns the line of the rows at which it stopped, the guard's number or -1, and the undo log's end.
     """
 
     source: str
@@ -49,7 +49,9 @@ class Translation:
 
     @property
     def listing(self) -> str:
-        values = "".join(f"# {name} is {value}\n" for value, name in self.literals.items() if name in self.source)
+        values = "".join(
+            f"# {name} is {value}\n" for value, name in self.literals.items() if name in self.source
+        )
         return values + self.source
 
 
@@ -60,7 +62,7 @@ class Refusal(Exception):
 
 
 def translate(entries: Mapping[str, Entry], state: State, objects: ObjectMap) -> dict[str, Translation]:
-    """All methods of a plug-in together, as they share its state. A `Refusal` names one that must be left out."""
+    """All methods of a plug-in together, as they share its state. A `Refusal` names one to leave out."""
     done: dict[str, tuple[int, Calls]] = {}
     for _ in range(_MAX_ATTEMPTS):
         name = next((name for name in entries if done.get(name, (-1,))[0] != state.facts.revision), None)
@@ -86,7 +88,7 @@ def _attempt(entry: Entry, state: State, objects: ObjectMap) -> Calls:
         wanted = [site[0] for decision, site in state.facts.decisions if decision == AT_START]
         for derived in sorted(wanted, key=lambda derived: derived.function.__name__):  # type: ignore[attr-defined]
             writer.derived[derived] = writer.call(derived.function, derived.argument)  # type: ignore[index, attr-defined]
-        writer.call(*writer.from_outside(entry))
+        writer.call(*map(writer.fetch, writer.from_outside(entry)))
         state.written |= writer.save_state()
     body, writer.block = writer.block, []
     writer.load_state()

@@ -233,12 +233,19 @@ def index_of(value: int | Number) -> Index:
     return value.code if isinstance(value, Number) else value
 
 
+class _Sum(str):
+    parts: tuple[Index, ...]
+
+
 def plus(*terms: Index) -> Index:
-    constant = sum(term for term in terms if not isinstance(term, str))
-    codes = [term for term in terms if isinstance(term, str)]
-    if len(codes) == 1 and not constant:
-        return codes[0]
-    return f"({' + '.join([*codes, str(constant)] if constant else codes)})" if codes else constant
+    parts = [part for term in terms for part in getattr(term, "parts", (term,))]
+    constant = sum(part for part in parts if not isinstance(part, str))
+    parts = [part for part in parts if isinstance(part, str)] + [constant] * bool(constant)
+    if len(parts) < 2:
+        return parts[0] if parts else 0
+    total = _Sum(f"({' + '.join(map(str, parts))})")
+    total.parts = tuple(parts)
+    return total
 
 
 def times(term: Index, factor: int) -> Index:

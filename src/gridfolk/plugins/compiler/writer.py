@@ -38,6 +38,9 @@ class Label:
 
     flag: str
     jumps: int = 0
+    again: "Label | None" = None
+    turn: list[Any] | None = None
+    """Of a `for` loop: the label that is `continue` in it, and its body."""
 
 
 @dataclass(eq=False)
@@ -190,12 +193,11 @@ class Writer:
         if not arrives:
             raise Jumped
 
-    def repeat(self, count: int | Number, turn: Callable[[Number], Any], end: Label | None = None) -> None:
-        """Write a loop. A jump to `end` leaves it."""
+    def repeat(self, count: int | Number, turn: Callable[[Number], Any]) -> None:
         index = Number(self.name("i"), INT, 0, max(0, most(count) - 1))
         with self.branching():
             body = self.attempt(lambda: turn(index), Region(most(count), isinstance(count, int))).body
-            self.emit(Block(f"for {index.code} in range({_bare(str(index_of(count)))}):", body, end or Label("")))
+            self.emit(Block(f"for {index.code} in range({_bare(str(index_of(count)))}):", body, Label("")))
 
     def _close(self, depth: int) -> None:
         while len(self.regions) > depth:
@@ -225,6 +227,9 @@ def _lines(body: list[Any], unread: set[str], loops: list[tuple[Label, list[Labe
         if isinstance(line, list):
             yield from _lines(line, unread, loops)
         elif isinstance(line, Label):
+            if loops[-1][0].again is line:
+                yield from [(0, "continue")] * (body is not loops[-1][0].turn)
+                return
             if loops[-1][0] is not line:
                 yield 0, Assignment(line.flag, "True")
                 loops[-1][1].append(line)
@@ -232,6 +237,7 @@ def _lines(body: list[Any], unread: set[str], loops: list[tuple[Label, list[Labe
             return
         elif isinstance(line, Block):
             crossing: list[Label] = []
+            line = _with_continue(line)
             inner = list(_lines(line.body, unread, [*loops, (line.end, crossing)] if line.end else loops))
             following = body[position + 1] if position + 1 < len(body) else None
             if not inner and not (isinstance(following, Block) and following.header.startswith("el")):
@@ -241,11 +247,21 @@ def _lines(body: list[Any], unread: set[str], loops: list[tuple[Label, list[Labe
             yield 0, line.header
             yield from ((depth + 1, text) for depth, text in inner or [(0, "pass")])
             for label in dict.fromkeys(crossing):
-                yield from ((0, f"if {label.flag}:"), (1, "break"))
-                if loops[-1][0] is not label:
+                is_next_turn = loops[-1][0].again is label
+                yield from ((0, f"if {label.flag}:"), (1, "continue" if is_next_turn else "break"))
+                if loops[-1][0] is not label and not is_next_turn:
                     loops[-1][1].append(label)
         elif not (isinstance(line, Assignment) and line.name in unread):
             yield 0, line
+
+
+def _with_continue(loop: Block) -> Block:
+    """A block that ends a `for` loop's body needs no loop of its own to jump out of."""
+    last = loop.body[-1] if loop.body and loop.header.startswith("for") else None
+    if not (isinstance(last, Block) and last.header == "while True:"):
+        return loop
+    body = [*loop.body[:-1], *last.body]
+    return Block(loop.header, body, Label("", again=last.end, turn=body))
 
 
 def _bare(code: str) -> str:

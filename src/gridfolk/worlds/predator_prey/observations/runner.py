@@ -1,4 +1,4 @@
-"""An observation builder as a pass: at the speed of Python through `build`, or at full speed."""
+"""An observation builder as a pass: through `build`, compiled or not, or through `encode_batch`."""
 
 import reprlib
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from gymnasium import spaces
 from gridfolk._base.limits import check_memory
 from gridfolk.engine import Array, Arrays, Rows
 from gridfolk.plugins import (
+    Entry,
     PluginPass,
     checked_numbers,
     contract_error,
@@ -50,6 +51,10 @@ class ObservationPass(PluginPass):
             plugin, "_layout", "encode_batch", *_ENCODING
         )
         self.space = self._declared_space(builder) if self._built_in else self._tried_space()
+        self.result = (len(options.agents()), *self.space.shape), np.float32
+
+    def entry(self, instance: ObservationBuilder, env: Any, out: Any) -> Entry:
+        return _observe, instance, env, out
 
     @property
     def radius(self) -> float | None:
@@ -99,6 +104,15 @@ class ObservationPass(PluginPass):
         env.observation_builder = hook
         vectors = _encodings(self._build(), env, None)
         return spaces.Box(-np.inf, np.inf, vectors[0].shape, np.float32)
+
+
+def _observe(builder: ObservationBuilder, env: Any, out: Array) -> None:
+    observations = builder.build(env)
+    assert isinstance(observations, dict)
+    for line, agent in enumerate(env.agents):
+        vector = np.asarray(builder.encode(observations[agent.agent_name], env))
+        assert vector.shape == out.shape[1:]
+        out[line] = vector
 
 
 def _encodings(builder: ObservationBuilder, env: Any, length: int | None) -> list[Array]:
