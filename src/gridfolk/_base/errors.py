@@ -1,6 +1,7 @@
 """Every error that gridfolk raises on purpose, and the wording they share."""
 
 import difflib
+import re
 import shlex
 import sys
 import sysconfig
@@ -125,4 +126,4 @@ def _near(name: str, choices: list[str]) -> list[str]:
 
 
 def _words(name: str) -> set[str]:
-    return set(name.replace("-", "_").split("_"))
+    return set(re.split("[-_]+", name))
