@@ -20,8 +20,6 @@ class Packages(Contract):
             for imported in sorted(imports[module])
             if package_of(imported) not in (imported, package_of(module), "gridfolk._base")
         ]
-        # The economy's modules still import each other.
-        imports = {module: imported for module, imported in imports.items() if ".economy" not in module}
         try:
             TopologicalSorter(imports).prepare()
         except CycleError as error:

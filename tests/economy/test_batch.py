@@ -7,7 +7,6 @@ from small_economies import GATHER, Drizzle
 import gridfolk
 from gridfolk.checks import check_world
 from gridfolk.worlds import economy
-from gridfolk.worlds.economy.api import module as _part
 
 SMALL = {"n_agents": 3, "world_size": [5, 6], "episode_length": 12}
 BUSY = [
@@ -313,20 +312,25 @@ def test_the_benchmark_world_has_the_published_sizes():
     assert (planner.observation_space["flat"].shape, planner.observation_space["p3"].shape) == ((86,), (6,))
 
 
-@pytest.mark.parametrize("observation", ["standard", "compact"])
-def test_kept_kernel_calls_play_as_the_batch_methods_do(observation):
-    kept, plain = (started(economy.Uniform.name, observation=observation, **RICH) for _ in range(2))
-    plain.world.view(plain.arrays, 0)
-    assert kept.world._instances.sealed and not plain.world._instances.sealed
-    np.testing.assert_equal(rollout(kept, 130), rollout(plain, 130))
+def test_an_empty_subclass_and_a_view_leave_the_step_as_one_chain_over_bytes():
+    plain = started(economy.Uniform.name, **RICH)
+    economy.components.add(type("Gather", (economy.Gather,), {}))
+    subclassed = started(economy.Uniform.name, **RICH)
+    subclassed.world.view(subclassed.arrays, 0)
+    assert [step.__name__ for step in subclassed.world.advance] == [
+        step.__name__ for step in plain.world.advance
+    ]
+    assert len(subclassed.world.advance) == 2 and subclassed.arrays.layers.dtype == np.uint8
+    snapshot = subclassed.snapshot()
+    snapshot["arrays"]["layers"] = snapshot["arrays"]["layers"].astype(float)  # as release 1 wrote it
+    subclassed.restore(snapshot)
+    np.testing.assert_equal(rollout(subclassed, 130), rollout(plain, 130))
 
 
 def test_a_batch_method_patched_onto_a_built_in_class_is_called(monkeypatch):
     calls = []
     monkeypatch.setattr(economy.components.get("Gather"), "component_step_batch", lambda *_: calls.append(1))
-    _part._is_our_method.cache_clear()
     rollout(started(economy.Uniform.name, **RICH), 3)
-    _part._is_our_method.cache_clear()
     assert len(calls) == 3
 
 

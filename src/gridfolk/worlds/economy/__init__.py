@@ -35,8 +35,10 @@ from gridfolk.worlds.economy.builtin_components.tax_options import annealed_tax_
 from gridfolk.worlds.economy.builtin_scenarios.from_file import LayoutFromFile, SplitLayout
 from gridfolk.worlds.economy.builtin_scenarios.one_step import OneStepEconomy
 from gridfolk.worlds.economy.builtin_scenarios.uniform import MultiZone, Quadrant, Uniform
+from gridfolk.worlds.economy.peer_members import add_peer_members
 from gridfolk.worlds.economy.peer_paths import add_peer_paths
 from gridfolk.worlds.economy.plots import plot_equality_and_productivity, plot_incomes, plot_tax_schedule
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, observe_field
 from gridfolk.worlds.economy.world import Economy
 
 agents, components, scenarios = agent_registry, component_registry, scenario_registry
@@ -53,6 +55,7 @@ __all__ = [
     "ContinuousDoubleAuction",
     "Economy",
     "Endogenous",
+    "FieldSpec",
     "Gather",
     "House",
     "Labor",
@@ -85,6 +88,7 @@ __all__ = [
     "landmarks",
     "load_episode_log",
     "make_env_instance",
+    "observe_field",
     "plot_equality_and_productivity",
     "plot_incomes",
     "plot_tax_schedule",
@@ -98,4 +102,5 @@ __all__ = [
     "social_metrics",
 ]
 
+add_peer_members()
 add_peer_paths(sys.modules[__name__])

@@ -14,6 +14,7 @@ from gridfolk._base.errors import GridfolkError, InputError, MissingKeyError, Pl
 from gridfolk._base.settings import SettingRow, Settings
 from gridfolk.engine import rename_max_steps
 from gridfolk.worlds.economy.api.component import component_registry
+from gridfolk.worlds.economy.api.contract import AGENTS
 from gridfolk.worlds.economy.api.environment import BaseEnvironment, require_complete, scenario_registry
 from gridfolk.worlds.economy.api.options import (
     EnvironmentOptions,
@@ -118,6 +119,8 @@ class ScenarioConfig:
         with suppress(InputError):  # a user's constructor may take its components in a form of its own
             passed = {component_registry.get(name).name: kwargs for name, kwargs in component_list(listed)}
         values = _arguments_of(env, self.arguments) | dict(self.options)
+        if AGENTS not in env.world._classes:
+            values["n_agents"] = {name: at.stop - at.start for name, at in env.world._classes.items()}
         values["components"] = [component.name for component in env.components]
         for component in env.components:
             for name, value in _arguments_of(component, passed.get(component.name, {})).items():

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from gridfolk._base.errors import InputError
+from gridfolk._base.errors import GridfolkError, InputError, PluginError
 from gridfolk._base.settings import SettingRow
 from gridfolk._base.trees import Tree
 from gridfolk.engine import (
@@ -30,10 +30,9 @@ from gridfolk.engine import (
 )
 from gridfolk.worlds.economy.api.actions import decode_actions
 from gridfolk.worlds.economy.api.agents import BaseAgent
-from gridfolk.worlds.economy.api.component import BaseComponent
-from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER, batch_array, method_error, number_for_each
-from gridfolk.worlds.economy.api.environment import BaseEnvironment, parts_of
-from gridfolk.worlds.economy.api.module import call_reading
+from gridfolk.worlds.economy.api.contract import PLANNER
+from gridfolk.worlds.economy.api.environment import BaseEnvironment
+from gridfolk.worlds.economy.api.module import Route, route_of
 from gridfolk.worlds.economy.api.options import argument_table
 from gridfolk.worlds.economy.api.terrain import is_accessible
 from gridfolk.worlds.economy.api.world import TAX_DAY
@@ -44,13 +43,16 @@ from gridfolk.worlds.economy.builtin_components.tax_options import SAEZ
 from gridfolk.worlds.economy.builtin_scenarios.wood_and_stone import WoodAndStoneOptions
 from gridfolk.worlds.economy.presets import EconomyOptions, ScenarioConfig, learner_defaults
 from gridfolk.worlds.economy.render import scene_of
+from gridfolk.worlds.economy.runtime import driver
 from gridfolk.worlds.economy.runtime.atoms import Atoms
 from gridfolk.worlds.economy.runtime.batch_observer import BatchObserver
+from gridfolk.worlds.economy.runtime.calls import functions_of, is_ours, names_in
 from gridfolk.worlds.economy.runtime.carried import Carried
+from gridfolk.worlds.economy.runtime.driver import SCENARIO, Stage, modules_of
 from gridfolk.worlds.economy.runtime.instances import Instances
-from gridfolk.worlds.economy.runtime.masks import mask_one_world, mask_rows, masking
 from gridfolk.worlds.economy.runtime.metrics import measure_rows
-from gridfolk.worlds.economy.runtime.stages import SCENARIO, Stage, own_stage, passes_of, stage
+from gridfolk.worlds.economy.runtime.observer import Observations, undeclared
+from gridfolk.worlds.economy.runtime.passes import passes_of
 
 _POOLED_SAMPLES = 2000
 
@@ -58,44 +60,54 @@ _POOLED_SAMPLES = 2000
 class Economy(World):
     """An economy, in which a scenario and its components make the rules.
 
-    The groups are `agents` ("0", "1", ...) and, if it has any actions, `planner` ("p"). Observing is
-    part of `reset` and `advance`, because rewards are computed after observations.
+    The groups are `agents` ("0", "1", ...) or one for each class, and `planner` ("p") if it has any actions.
+    Observing is part of `reset` and `advance`, because rewards are computed after observations.
     """
 
     Options = EconomyOptions
+    parallel_env = "gridfolk.worlds.economy.env:EconomyParallelEnv"
 
     def __init__(self, config: ScenarioConfig) -> None:
         super().__init__(config.options)
         self._instances = instances = Instances(config.build)
-        model = instances.prototype
-        for method in ("reset", "step"):
-            if getattr(type(model), method) is not getattr(BaseEnvironment, method):
-                name = f"{type(model).__name__}.{method}"
+        env, compact = instances.prototype, config.options.observation == "compact"
+        for method in ("reset", "step", "parse_actions", "metrics"):
+            if getattr(type(env), method) is not getattr(BaseEnvironment, method):
+                name = f"{type(env).__name__}.{method}"
                 warnings.warn(
                     f"a batch never calls {name}; move its work into the scenario's methods", stacklevel=2
                 )
-        self._observer, self._atoms = BatchObserver(instances, config), Atoms(model)
-        self._carried, self._resolved = Carried(instances), config.resolved(model)
+        self._observer = BatchObserver(env, _first_observations(config) if undeclared(env) else {}, compact)
+        self._atoms, self._carried, self._resolved = Atoms(env), Carried(instances), config.resolved(env)
         _warn_of_unused(self._resolved)
-        members = {AGENTS: model.world.agents, PLANNER: [model.world.planner]}
-        if not model.world.planner._table.sizes:
+        members = dict(env.world._groups)
+        if not env.world.planner._table.sizes:
             del members[PLANNER]
         self.spec = WorldSpec(
             groups=tuple(self._group(name, agents) for name, agents in members.items()),
-            horizon=model.episode_length,
+            horizon=env.episode_length,
             horizon_is_final=True,
             atoms=tuple(self._atoms.of_world),
             agent_atoms=tuple(self._atoms.of_agent),
             family="economy",
             remembers_episodes=True,
-            spectators=() if PLANNER in members else (model.world.planner.agent_name,),
+            spectators=() if PLANNER in members else (env.world.planner.agent_name,),
         )
-        self._lookups = [agents[0]._table.lookup() for agents in members.values()]
-        self.reset = [Compiled(_begin_episode), *passes_of(self._reset_stages(), instances)]
+        # Logging a component's events costs a Python call for each world, so it is done only for a reader.
+        named = _names_in_users_code(env)
+        on_arrays = [c for c in env.components if route_of(c, "component_step") is not Route.PYTHON]
+        self._read_logs = {c.name for c in on_arrays if not named.isdisjoint(c._log_names)}
+        instances.per_world, instances.unlogged = (
+            bool(self._read_logs),
+            {c.name for c in on_arrays} - self._read_logs,
+        )
+        observing = driver.observing_stages(env, self._observer)
         self.advance = passes_of(self._step_stages(), instances)
-        self._observe_again = passes_of(self._observing_stages(), instances)
+        starting = [_own_stage(self._begin_logs), *driver.reset_stages(env), *observing]
+        self.reset = [Compiled(_begin_episode), *passes_of(starting, instances)]
+        self._observe_again = passes_of(observing, instances)
         if config.options.pool_saez_samples:
-            self._saez_tax(model)
+            self._saez_tax(env)
             self.advance.append(self._pool_saez_samples)
 
     @classmethod
@@ -128,61 +140,67 @@ class Economy(World):
             planner=name == PLANNER,
         )
 
-    def _reset_stages(self) -> list[Stage]:
-        instances = self._instances
-        stages = [
-            stage(instances, SCENARIO, method) for method in ("reset_starting_layout", "reset_agent_states")
-        ]
-        for index, component in enumerate(instances.prototype.components, 1):
-            name = f"{type(component).__name__}.reset"
-            if _resets_only_arrays(component):
-                stages += [
-                    Stage(index, name, _fill_fields),
-                    stage(instances, index, "additional_reset_steps"),
-                ]
-            else:
-                stages.append(Stage(index, name, lambda own, state, row: own.reset(), False, False, False))
-        return [*stages, stage(instances, SCENARIO, "additional_reset_steps"), *self._observing_stages()]
-
     def _step_stages(self) -> list[Stage]:
-        instances, atoms, parts = self._instances, self._atoms, parts_of(self._instances.prototype)
+        env, atoms = self._instances.prototype, self._atoms
+        labels = {"python": atoms.label_one_world, "batch": atoms.label_rows}
+        dense = bool(env.dense_log_frequency)
+
+        def logger(index: int) -> Any:
+            is_read = modules_of(env)[index].name in self._read_logs
+            return partial(self._log_events, index, is_read) if is_read or dense else None
+
         return [
-            own_stage("Economy.decode_actions", self._decoding),
-            *(stage(instances, index, "component_step", calls=_stepping) for index in range(1, len(parts))),
-            stage(instances, SCENARIO, "scenario_step", calls=_stepping),
-            *self._observing_stages(),
-            stage(instances, SCENARIO, "compute_reward", _pay_one_world, _pay_rows, _rewarding),
+            Stage(SCENARIO, "decode_actions", Route.KERNELS, self._decoding),
+            *[_own_stage(self._log_before_step)] * dense,
+            *driver.step_stages(env, self._observer, logger),
             *(
-                stage(instances, index, "generate_labels", atoms.label_one_world, atoms.label_rows)
-                for index, part in enumerate(parts)
-                if part.atoms
+                driver.stage(env, at, "generate_labels", **labels)
+                for at, m in enumerate(modules_of(env))
+                if m.atoms
             ),
-            own_stage("Economy.note_end", self._noting_end),
-            Stage(SCENARIO, "Economy.check_rewards", _require_finite_rewards),
+            Stage(SCENARIO, "note_end", Route.KERNELS, self._noting_end),
+            _own_stage(driver.require_finite_rewards),
+            *[_own_stage(self._log_after_step)] * dense,
         ]
 
     def _decoding(self, env: BaseEnvironment, state: Arrays) -> Calls:
-        for group, choice, lookup in zip(
-            self.spec.groups, (state.choice, state.planner_choice), self._lookups, strict=False
-        ):
-            yield decode_actions, state.head_action, choice, group.first, lookup
+        for group in self.spec.groups:
+            table, choice = (
+                env.world._groups[group.name][0]._table,
+                "planner_choice" if group.planner else "choice",
+            )
+            lines = np.arange(len(group.agents)) + (0 if group.planner else group.first)
+            heads = np.array([table.column(name) for name in table.sizes if table.multi], np.int64)
+            yield decode_actions, state.head_action, group.first, state[choice], lines, heads, table.lookup()
 
     def _noting_end(self, env: BaseEnvironment, state: Arrays) -> Calls:
         yield _note_end, state.step_count, state.just_ended, self.spec.horizon
 
-    def _observing_stages(self) -> list[Stage]:
-        masks = [
-            stage(
-                self._instances,
-                index,
-                "generate_masks",
-                lambda own, state, row: mask_one_world(own),
-                mask_rows,
-                masking,
-            )
-            for index in range(1, len(self._instances.prototype.components) + 1)
-        ]
-        return [*self._observer.stages(), *masks, self._observer.last_stage()]
+    def _logging(self, state: Arrays) -> Any:
+        """The driver of a batch of one world, while it keeps a dense log."""
+        instances = self._instances
+        is_logging = len(state.rng) == 1 and (instances.envs or [instances.prototype])[0]._driver.logging
+        return instances.view(state, 0)._driver if is_logging else None
+
+    def _begin_logs(self, env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
+        envs = self._instances.envs
+        for instance in [envs[row] for row in rows.tolist()] if envs else [env]:
+            for component in instance.components:
+                component._clear_log()
+        if env.dense_log_frequency and len(state.rng) == 1:
+            self._instances.view(state, 0)._driver.begin_log()
+
+    def _log_before_step(self, env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
+        if logging := self._logging(state):
+            logging.log_before_step(state.step_count.item() - 1)
+
+    def _log_events(self, index: int, is_read: bool, component: Any, state: Arrays, rows: Rows) -> None:
+        for row in rows.tolist() if is_read or self._logging(state) else ():
+            modules_of(self._instances.attached(state, row))[index]._log_step()
+
+    def _log_after_step(self, env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
+        if logging := self._logging(state):
+            logging.log_after_step(dict(zip(self.spec.agents, state.reward[0].tolist(), strict=True)))
 
     def _saez_tax(self, env: BaseEnvironment) -> PeriodicBracketTax:
         for component in env.components:
@@ -201,8 +219,15 @@ class Economy(World):
         self._instances.review_all()
 
     def allocate(self, count: int) -> dict[str, Array]:
-        own = {"just_ended": np.zeros(count, bool)}
-        return {**self._instances.allocate(count), **self._observer.layout.allocate(count), **own}
+        if count > 1 and self._instances.prototype.dense_log_frequency:
+            warnings.warn(
+                "the option dense_log_frequency has no effect in a batch of several worlds", stacklevel=1
+            )
+        return {
+            **self._instances.allocate(count),
+            **self._observer.allocate(count),
+            "just_ended": np.zeros(count, bool),
+        }
 
     def observations(self, arrays: Arrays) -> dict[str, Any]:
         return {group.name: self._observer.views(arrays, group.name) for group in self.spec.groups}
@@ -248,7 +273,7 @@ class Economy(World):
 
     def plugins(self) -> Sequence[Any]:
         model = self._instances.prototype
-        return list(dict.fromkeys(map(type, (*parts_of(model), *model.all_agents))))
+        return list(dict.fromkeys(map(type, (*modules_of(model), *model.all_agents))))
 
     def carried_state(self, arrays: Arrays, row: int) -> Tree:
         return self._carried.capture(arrays, row)
@@ -265,8 +290,9 @@ class Economy(World):
 
 def _warn_of_unused(options: Mapping[str, Any]) -> None:
     """Of those options that a batch, or its kind of observation, has no use for."""
-    logs = ("dense_log_frequency", "world_dense_log_frequency")
-    reasons = dict.fromkeys((*logs, "flatten_masks", "collate_agent_step_and_reset_data"), "in a batch")
+    reasons = dict.fromkeys(("flatten_masks", "collate_agent_step_and_reset_data"), "in a batch")
+    if not options["dense_log_frequency"]:
+        reasons["world_dense_log_frequency"] = "in a batch without dense_log_frequency"
     if options["observation"] == "compact":
         reasons["flatten_observations"] = "on compact observations"
     elif options.get("full_observability") and "mobile_agent_observation_range" in options:
@@ -276,60 +302,24 @@ def _warn_of_unused(options: Mapping[str, Any]) -> None:
             warnings.warn(f"the option {row.name} has no effect {reasons[row.name]}", stacklevel=1)
 
 
-def _resets_only_arrays(component: BaseComponent) -> bool:
-    """Whether `reset` does no more than write numbers into declared fields, before its hook."""
-    world = component.world
-    if getattr(component.reset, "__func__", None) is not BaseComponent.reset:
-        return False
-    fields = component.get_additional_state_fields(world.agents[0].name) or {}
-    return fields.keys() <= {*world._fields} and not component.get_additional_state_fields(world.planner.name)
+def _own_stage(run: Any) -> Stage:
+    return Stage(SCENARIO, run.__name__.lstrip("_"), Route.BATCH, run)
 
 
-def _fill_fields(component: BaseComponent, state: Arrays, rows: Rows) -> None:
-    for field, value in (component.get_additional_state_fields(component.world.agents[0].name) or {}).items():
-        state[field][rows] = value
+def _names_in_users_code(env: BaseEnvironment) -> set[str]:
+    functions = (function for module in modules_of(env) for _, function in functions_of(type(module)))
+    return {name for function in functions if not is_ours(function) for name in names_in(function.__code__)}
 
 
-def _stepping(part: Any, state: Arrays) -> Calls:
-    yield from part._stepping(state)
-
-
-def _rewarding(env: Any, state: Arrays) -> Calls:
-    yield from env._rewarding(state, state.reward)
-
-
-def _pay_one_world(env: BaseEnvironment, state: Arrays, row: int) -> None:
-    paid = number_for_each(env, "compute_reward", env.compute_reward(), list(env._driver.agents))
-    state.reward[row] += paid[: state.reward.shape[1]]
-
-
-def _pay_rows(env: Any, state: Arrays, rows: Rows) -> None:
-    method, shape = "compute_reward_batch", (len(rows), env.num_agents)
-    paid = batch_array(env, method, "the rewards", call_reading(env, method, state, rows), shape)
-    _add_rewards(rows, np.ascontiguousarray(paid, np.float64), state.reward)
-
-
-def _require_finite_rewards(env: BaseEnvironment, state: Arrays, rows: Rows) -> None:
-    if (agent := _first_not_finite(rows, state.reward)) >= 0:
-        what = f"gave agent {env.all_agents[agent].idx} a number that is not finite"
-        raise method_error(env, "compute_reward_batch", what)
-
-
-@kernel(vectorize=False)
-def _add_rewards(rows: Rows, paid: Array, reward: Array) -> None:
-    for line in range(len(rows)):
-        for agent in range(reward.shape[1]):
-            reward[rows[line], agent] += paid[line, agent]
-
-
-@kernel(vectorize=False)
-def _first_not_finite(rows: Rows, reward: Array) -> int:
-    """An agent's index, or -1."""
-    for world in rows:
-        for agent in range(reward.shape[1]):
-            if not np.isfinite(reward[world, agent]):
-                return agent
-    return -1
+def _first_observations(config: ScenarioConfig) -> dict[str, Observations]:
+    """What users' methods observe at the reset of a spare instance, by prefix."""
+    spare = config.build()
+    try:
+        return spare._driver.start()
+    except GridfolkError:
+        raise
+    except Exception as error:
+        raise PluginError.caused_by(f"resetting {type(spare).__name__}", error) from error
 
 
 @kernel(vectorize=False)

@@ -34,9 +34,12 @@ def subspaces_of(component: str, n_actions: Any) -> dict[str, int]:
 
 
 class ActionTable:
-    """`sizes` counts each subspace's actions without its NO-OP."""
+    """`sizes` counts each subspace's actions without its NO-OP.
 
-    def __init__(self, sizes: Mapping[str, int], multi: bool) -> None:
+    `shared` has the subspaces of all mobile classes. It lays out the arrays that components use.
+    """
+
+    def __init__(self, sizes: Mapping[str, int], multi: bool, shared: "ActionTable | None" = None) -> None:
         if sum(sizes.values()) > MAX_ACTIONS:
             raise InputError(
                 f"an agent would have {sum(sizes.values()):,} actions; the limit is {MAX_ACTIONS:,}"
@@ -51,6 +54,12 @@ class ActionTable:
         for name, m in sizes.items():
             self.mask_spans[name] = slice(start, start + m)
             start += m + multi
+        self.shared: ActionTable = shared or self
+        self.spans_by_component: dict[str, dict[str, slice]] = {}
+        """The same in the shared mask, by short name. A sole subspace has the empty name."""
+        for name, m in sizes.items():
+            (component, _, sub), start = name.partition("."), self.shared.mask_spans[name].start
+            self.spans_by_component.setdefault(component, {})[sub] = slice(start, start + m)
 
     @property
     def spaces(self) -> int | Array:
@@ -58,11 +67,17 @@ class ActionTable:
 
     def column(self, subspace: str) -> int:
         """The subspace's column in the `choice` array, or -1, a column that always holds NO-OP."""
-        return list(self.sizes).index(subspace) if subspace in self.sizes else -1
+        return list(self.shared.sizes).index(subspace) if subspace in self.sizes else -1
+
+    def mask_columns(self) -> list[int]:
+        """Where each entry of its flat mask lies in the shared one."""
+        starts = {name: self.shared.mask_spans[name].start for name in self.sizes}
+        columns = [starts[name] + k for name, m in self.sizes.items() for k in range(-self.multi, m)]
+        return columns if self.multi and columns else [0, *columns]
 
     def lookup(self) -> Array:
         """int32 (actions, 2): the column and choice of each single action. Empty in multi-action mode."""
-        pairs = [(column, k) for column, m in enumerate(self.sizes.values()) for k in range(1, m + 1)]
+        pairs = [(self.column(name), k) for name, k in self.choices]
         return np.array([] if self.multi else [(-1, 0), *pairs], np.int32).reshape(-1, 2)
 
     def is_own_size(self, action: Any) -> bool:
@@ -117,12 +132,16 @@ def _in_range(choice: Any, top: int, what: str) -> int:
 
 
 @kernel(vectorize=False)
-def decode_actions(rows: Rows, head_action: Array, choice: Array, first: int, lookup: Array) -> None:
-    """Turn the engine's actions of the agents from `first` on into a choice for each subspace."""
+def decode_actions(
+    rows: Rows, head_action: Array, first: int, choice: Array, lines: Array, heads: Array, lookup: Array
+) -> None:
+    """Turn a group's actions into these `lines` of `choice`. `heads` are the columns of multi-action mode."""
     for world in rows:
-        for agent in range(choice.shape[1]):
-            given, chosen = head_action[world, first + agent], choice[world, agent]
-            for column in range(len(chosen) - 1):
-                chosen[column] = 0 if len(lookup) else given[column]
+        for agent in range(len(lines)):
+            action, chosen = head_action[world, first + agent], choice[world, lines[agent]]
+            for column in range(len(chosen)):
+                chosen[column] = 0
+            for head in range(len(heads)):
+                chosen[heads[head]] = action[head]
             if len(lookup):
-                chosen[lookup[given[0], 0]] = lookup[given[0], 1]
+                chosen[lookup[action[0], 0]] = lookup[action[0], 1]

@@ -9,10 +9,12 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
 from gridfolk.engine import Array
 from gridfolk.worlds.economy.api.actions import PLACEHOLDER, ActionTable
+from gridfolk.worlds.economy.api.members import refuse_ignored_overrides
 from gridfolk.worlds.economy.api.registry import Registry
 from gridfolk.worlds.economy.api.terrain import OFF_MAP
 
 PLANNER_IDX = "p"
+MOBILE_CLASS, PLANNER_CLASS = "BasicMobileAgent", "BasicPlanner"
 
 
 class BaseAgent:
@@ -21,6 +23,10 @@ class BaseAgent:
     name = ""
     agent_type = "agents"
     """Its group in a batch."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        refuse_ignored_overrides(cls)
 
     def __init__(self, idx: Any = 0, multi_action_mode: bool = False) -> None:
         self.idx = idx
@@ -39,6 +45,11 @@ class BaseAgent:
         if table.multi and not table.sizes:
             self.action_dim = {PLACEHOLDER: 1}
         self.action = dict.fromkeys(self.action_dim, 0)
+
+    @classmethod
+    def _class_names(cls) -> list[str]:
+        """Its own name and those of its bases, from the most specific."""
+        return [name for base in cls.__mro__ if (name := vars(base).get("name"))]
 
     @property
     def agent_name(self) -> str:
@@ -138,14 +149,14 @@ agent_registry: Registry[BaseAgent] = Registry(BaseAgent, "agent class")
 class BasicMobileAgent(BaseAgent):
     """An agent that stands on the map."""
 
-    name = "BasicMobileAgent"
+    name = MOBILE_CLASS
 
 
 @agent_registry.add
 class BasicPlanner(BaseAgent):
     """The agent that sets policy. It has no place on the map."""
 
-    name = "BasicPlanner"
+    name = PLANNER_CLASS
     agent_type = "planner"
 
     def __init__(self, idx: Any = PLANNER_IDX, multi_action_mode: bool = True) -> None:

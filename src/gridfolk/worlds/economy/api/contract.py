@@ -62,9 +62,10 @@ def batch_array(part: Any, method: str, what: str, value: Any, shape: tuple[int,
 
 
 def by_receiver(part: Any, method: str, returned: Any) -> Mapping[str, Any]:
-    if not isinstance(returned, Mapping) or not returned.keys() <= {*RECEIVERS}:
+    known = tuple(dict.fromkeys((*RECEIVERS, *part.world._classes)))
+    if not isinstance(returned, Mapping) or not returned.keys() <= {*known}:
         found = list(returned) if isinstance(returned, Mapping) else reprlib.repr(returned)
-        raise method_error(part, method, f"must return a dict whose keys are among {RECEIVERS}, not {found}")
+        raise method_error(part, method, f"must return a dict whose keys are among {known}, not {found}")
     return returned
 
 

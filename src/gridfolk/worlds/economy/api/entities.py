@@ -44,27 +44,27 @@ endogenous_registry: Registry[Endogenous] = Registry(Endogenous, "endogenous qua
 
 @resource_registry.add
 class Wood(Resource):
-    name, color, collectible = "Wood", (0.25, 0.5, 0.2), True
+    name, color, collectible = "Wood", np.array([0.25, 0.5, 0.2]), True
 
 
 @resource_registry.add
 class Stone(Resource):
-    name, color, collectible = "Stone", (0.55, 0.5, 0.45), True
+    name, color, collectible = "Stone", np.array([0.55, 0.5, 0.45]), True
 
 
 @resource_registry.add
 class Coin(Resource):
-    name, color, collectible = COIN, (0.95, 0.75, 0.1), False
+    name, color, collectible = COIN, np.array([0.95, 0.75, 0.1]), False
 
 
 @landmark_registry.add
 class Water(Landmark):
-    name, color, ownable, solid = "Water", (0.55, 0.75, 0.92), False, True
+    name, color, ownable, solid = "Water", np.array([0.55, 0.75, 0.92]), False, True
 
 
 @landmark_registry.add
 class House(Landmark):
-    name, color, ownable, solid = HOUSE, (0.75, 0.3, 0.25), True, True
+    name, color, ownable, solid = HOUSE, np.array([0.75, 0.3, 0.25]), True, True
 
 
 @endogenous_registry.add

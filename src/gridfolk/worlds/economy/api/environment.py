@@ -2,8 +2,9 @@
 
 import inspect
 import random
+import warnings
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from gridfolk._base.errors import InputError, InputTypeError, MissingKeyError, U
 from gridfolk._base.settings import section, whole_in_range
 from gridfolk.assembly import register_world
 from gridfolk.engine import Array, Arrays, Rows, Scene, new_streams
-from gridfolk.worlds.economy.api.actions import ActionTable, subspaces_of
-from gridfolk.worlds.economy.api.agents import BaseAgent, agent_registry
+from gridfolk.worlds.economy.api.actions import subspaces_of
+from gridfolk.worlds.economy.api.agents import PLANNER_IDX, BaseAgent, agent_registry
 from gridfolk.worlds.economy.api.component import BaseComponent, component_registry
 from gridfolk.worlds.economy.api.entities import sort_entities
 from gridfolk.worlds.economy.api.logs import new_dense_log
@@ -26,10 +27,10 @@ from gridfolk.worlds.economy.api.options import (
     take_options,
 )
 from gridfolk.worlds.economy.api.registry import Registry
-from gridfolk.worlds.economy.api.world import World
+from gridfolk.worlds.economy.api.world import World, class_counts
 from gridfolk.worlds.economy.render import scene_of
-from gridfolk.worlds.economy.runtime.driver import Driver
 from gridfolk.worlds.economy.runtime.observer import Observations
+from gridfolk.worlds.economy.runtime.single import SingleDriver
 
 
 class BaseEnvironment(EconomyModule):
@@ -45,7 +46,7 @@ class BaseEnvironment(EconomyModule):
     def __init__(
         self,
         components: Sequence[Any] | None = None,
-        n_agents: int | None = None,
+        n_agents: int | Mapping[str, int] | None = None,
         world_size: Sequence[int] | None = None,
         episode_length: int = 1000,
         multi_action_mode_agents: bool = False,
@@ -60,25 +61,28 @@ class BaseEnvironment(EconomyModule):
         **unknown: Any,
     ) -> None:
         components = self.component_set if components is None else components
-        given = {name: value for name, value in locals().items() if name in EnvironmentOptions.model_fields}
+        passed = {name: value for name, value in locals().items() if name in EnvironmentOptions.model_fields}
         refuse_unknown(type(self), unknown)
-        for missing in (name for name in ("components", "n_agents", "world_size") if given[name] is None):
+        for missing in (name for name in ("components", "n_agents", "world_size") if passed[name] is None):
             raise MissingKeyError("is required", [missing])
-        take_options(self, EnvironmentOptions, given)
+        classes = class_counts(n_agents) if isinstance(n_agents, Mapping) else None
+        take_options(
+            self,
+            EnvironmentOptions,
+            passed | ({} if classes is None else {"n_agents": sum(classes.values())}),
+        )
         self.world_size: list[int] = list(self.world_size)
         self.num_agents = self.n_agents + 1
         self.inv_scale = 0.01 if self.allow_observation_scaling else 1
 
         listed = _component_classes(components)
-        parts: list[Any] = [self, *listed]
-        for agent_class in (name for part in parts for name in part.agent_subclasses):
-            agent_registry.get(agent_class)
-        required = [name for part in parts for name in part.required_entities]
+        modules: list[Any] = [self, *listed]
+        required = [name for module in modules for name in module.required_entities]
         self.resources, self.landmarks, self.endogenous = sort_entities(required)
         modes = (self.multi_action_mode_agents, self.multi_action_mode_planner)
         self.world = world = World(
             self.world_size,
-            self.n_agents,
+            classes or self.n_agents,
             self.resources,
             self.landmarks,
             *modes,
@@ -86,13 +90,15 @@ class BaseEnvironment(EconomyModule):
             self.coin_channel,
         )
         self.all_agents = [*world.agents, world.planner]
+        for module in modules:
+            _check_agent_classes(module, self.all_agents, classes or ())
         if seed is None:
             world._draw_seed()
         else:
             self.seed(seed)
         self.components = _build_components(listed, world, self.episode_length, self.inv_scale)
 
-        self._driver = Driver(self)
+        self._driver = SingleDriver(self)
         self.dense_log, self.previous_episode_dense_log = new_dense_log(), new_dense_log()
         self.previous_episode_replay_log = self.replay_log
         self.previous_episode_metrics: dict[str, float] | None = None
@@ -180,6 +186,16 @@ class BaseEnvironment(EconomyModule):
         for agent, choices in self._driver.checked_actions(action_dictionary):
             agent.action.update(choices)
 
+    def collate_agent_obs(self, obs: dict[str, Any]) -> dict[str, Any]:
+        """The mobile agents' observations under `a`, stacked along a new last axis."""
+        return _collated(obs, _stacked)
+
+    def collate_agent_rew(self, rew: dict[str, Any]) -> dict[str, Any]:
+        return _collated(rew, lambda by_idx: list(by_idx.values()))
+
+    def collate_agent_info(self, info: dict[str, Any]) -> dict[str, Any]:
+        return _collated(info, dict)
+
     def reset(self, seed_state: Any = None, force_dense_logging: bool = False) -> Observations:
         """Start an episode, and return the observations by agent."""
         return self._driver.reset(seed_state, force_dense_logging)
@@ -189,8 +205,34 @@ class BaseEnvironment(EconomyModule):
         return self._driver.step(actions, seed_state)
 
 
-def parts_of(env: BaseEnvironment) -> list[Any]:
-    return [env, *env.components]
+def _collated(by_idx: dict[str, Any], join: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
+    mobile = {name: value for name, value in by_idx.items() if name != PLANNER_IDX}
+    return {"a": join(mobile), PLANNER_IDX: by_idx[PLANNER_IDX]}
+
+
+def _stacked(by_idx: dict[str, Any]) -> Any:
+    first = next(iter(by_idx.values()))
+    is_dict = isinstance(first, dict)
+    if any(v.keys() != first.keys() if is_dict else np.shape(v) != np.shape(first) for v in by_idx.values()):
+        raise InputError("needs all agents to observe the same keys", ["collate_agent_step_and_reset_data"])
+    if not is_dict:
+        return np.stack(list(by_idx.values()), axis=-1)
+    return {key: _stacked({name: values[key] for name, values in by_idx.items()}) for key in first}
+
+
+def _check_agent_classes(module: Any, agents: Sequence[BaseAgent], listed: Any) -> None:
+    """A class that `n_agents` lists with a count of 0 is missing on purpose."""
+    present = {*listed, *(name for cls in set(map(type, agents)) for name in cls._class_names())}
+    named = [agent_registry.get(name).name for name in module.agent_subclasses]
+    is_usual = (
+        isinstance(module, BaseEnvironment) and module.agent_subclasses is BaseEnvironment.agent_subclasses
+    )
+    for name in (name for name in named if name not in present and not is_usual):
+        warnings.warn(
+            f"{module.name} names the class {name} in agent_subclasses, but no agent has it; "
+            f"give n_agents as {{{name}: count, ...}}",
+            stacklevel=3,
+        )
 
 
 def _component_classes(components: Any) -> dict[type[BaseComponent], dict[str, Any]]:
@@ -213,15 +255,16 @@ def _build_components(
         with section(cls.name):
             components.append(cls(world, episode_length, inventory_scale=inv_scale, **kwargs))
 
-    def action_table(agent: BaseAgent) -> ActionTable:
-        sizes: dict[str, int] = {}
+    sizes: dict[str, dict[str, int]] = {group: {} for group in world._groups}
+    for group, agents in world._groups.items():
         for component in components:
-            sizes |= subspaces_of(component.name, component.get_n_actions(agent.name))
-        return ActionTable(sizes, agent.multi_action_mode)
-
-    world._adopt_actions(action_table(world.agents[0]), action_table(world.planner))
+            if name := component._name_for(agents[0]):
+                sizes[group] |= subspaces_of(component.name, component.get_n_actions(name))
+    world._adopt_actions(sizes)
     for component in components:
         component._write_state_fields()
+    for field in world._fields:
+        world._link_field(field)
     return components
 
 

@@ -6,7 +6,7 @@ import os
 import random
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import lz4.frame
 import numpy as np
@@ -18,9 +18,6 @@ from gridfolk.engine import derive_seed
 from gridfolk.worlds.economy.api.contract import method_error
 from gridfolk.worlds.economy.api.entities import COIN
 from gridfolk.worlds.economy.api.world import World
-
-if TYPE_CHECKING:
-    from gridfolk.worlds.economy.api.environment import BaseEnvironment
 
 MAX_LOG_BYTES = 2**30
 _SEED_STATE_FORMAT = 1
@@ -39,18 +36,18 @@ def log_state(log: DenseLog, world: World, with_map: bool) -> None:
     log["states"].append({agent.agent_name: plain(agent.state) for agent in (*world.agents, world.planner)})
 
 
-def finish_dense_log(log: DenseLog, env: "BaseEnvironment") -> DenseLog:
+def finish_dense_log(log: DenseLog, env: Any) -> DenseLog:
     """Add the final state and the components' logs, and return a copy in plain JSON types."""
     log_state(log, env.world, with_map=True)
     for component in env.components:
-        own = component.get_dense_log()
-        if isinstance(own, Mapping):
-            log.update({f"{component.shorthand}-{key}": plain(value) for key, value in own.items()})
-        elif isinstance(own, list | tuple):
-            log[component.shorthand] = plain(own)
-        elif own is not None:
+        events = component.get_dense_log()
+        if isinstance(events, Mapping):
+            log.update({f"{component.shorthand}-{key}": plain(value) for key, value in events.items()})
+        elif isinstance(events, list | tuple):
+            log[component.shorthand] = plain(events)
+        elif events is not None:
             raise method_error(
-                component, "get_dense_log", f"must give a list, a dict or None, not {type(own)}"
+                component, "get_dense_log", f"must give a list, a dict or None, not {type(events)}"
             )
     return plain(log)
 
@@ -68,9 +65,7 @@ def plain(value: Any) -> Any:
     return repr(value)
 
 
-def save_episode_log(
-    env: "BaseEnvironment", filepath: str | os.PathLike[str], compression_level: int = 16
-) -> None:
+def save_episode_log(env: Any, filepath: str | os.PathLike[str], compression_level: int = 16) -> None:
     """Write the last logged episode as JSON in an LZ4 frame."""
     level = whole_in_range("compression_level", compression_level, 0, lz4.frame.COMPRESSIONLEVEL_MAX)
     text = json.dumps(env.previous_episode_dense_log).encode()

@@ -1,25 +1,22 @@
 """`world.maps`: the layers of one world, by name."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import as_real, as_whole, section
 from gridfolk.engine import Array
+from gridfolk.worlds.economy.api.agents import BaseAgent
 from gridfolk.worlds.economy.api.entities import Layers
 from gridfolk.worlds.economy.api.terrain import NO_OWNER, OFF_MAP, is_accessible, map_accessibility
-
-if TYPE_CHECKING:
-    from gridfolk.worlds.economy.api.agents import BaseAgent
-    from gridfolk.worlds.economy.api.world import World
 
 
 class Maps:
     """Layers of non-negative "health". Coin always has one, though `keys()` need not list it."""
 
-    def __init__(self, world: "World", layers: Layers) -> None:
+    def __init__(self, world: Any, layers: Layers) -> None:
         self._world, self._layers = world, layers
         self.size = list(world.world_size)
         self.sz_h, self.sz_w = self.size
@@ -132,13 +129,13 @@ class Maps:
         arrays, solid = self._world.arrays, self._layers.solid
         return bool(is_accessible(arrays.layers[0], arrays.owners[0], solid, int(agent_id), int(r), int(c)))
 
-    def set_agent_loc(self, agent: "BaseAgent", r: int, c: int) -> None:
+    def set_agent_loc(self, agent: BaseAgent, r: int, c: int) -> None:
         """Put an agent on any cell of the map, whatever is there."""
         agent.state["loc"] = list(self._cell(r, c))
 
-    def clear_agent_loc(self, agent: "BaseAgent | None" = None) -> None:
-        for each in self._world.agents if agent is None else [agent]:
-            each.state["loc"] = [OFF_MAP, OFF_MAP]
+    def clear_agent_loc(self, agent: BaseAgent | None = None) -> None:
+        for cleared in self._world.agents if agent is None else [agent]:
+            cleared.state["loc"] = [OFF_MAP, OFF_MAP]
 
     def _owners(self, name: str) -> Array:
         self.channel(name)

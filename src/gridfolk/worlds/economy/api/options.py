@@ -22,7 +22,7 @@ class EnvironmentOptions(Settings):
     """`BaseEnvironment`'s arguments. Their defaults stand in its signature."""
 
     components: Any = Field(description="a list of `(name, kwargs)` or `{name: kwargs}`, in order of play")
-    n_agents: Whole = Field(ge=1, lt=MAX_AGENTS, description="mobile agents")
+    n_agents: Whole = Field(ge=1, lt=MAX_AGENTS, description="mobile agents, or `{class: count}`")
     world_size: tuple[_Side, _Side] = Field(description="rows and columns")
     episode_length: Whole = Field(
         ge=1, le=MAX_HORIZON, description="steps in an episode; in a batch also `max_steps`"
@@ -35,7 +35,7 @@ class EnvironmentOptions(Settings):
         description="holdings are observed times 0.01, and time as a share"
     )
     dense_log_frequency: Annotated[Whole, Field(ge=1)] | None = Field(
-        description="log every so many episodes; object API only"
+        description="log every so many episodes; not in a batch of several"
     )
     world_dense_log_frequency: Whole = Field(ge=1, description="a log holds the map every so many steps")
     collate_agent_step_and_reset_data: bool = Field(
@@ -45,8 +45,8 @@ class EnvironmentOptions(Settings):
 
 def take_options(owner: object, options: type[Settings], kwargs: dict[str, Any]) -> Settings:
     """Move the arguments that `options` declares out of `kwargs`, checked, into attributes of `owner`."""
-    own = {key: kwargs.pop(key) for key in list(kwargs) if key.lower() in options.model_fields}
-    parsed = options.parse(own)
+    taken = {key: kwargs.pop(key) for key in list(kwargs) if key.lower() in options.model_fields}
+    parsed = options.parse(taken)
     for name, value in parsed:
         setattr(owner, name, value)
     return parsed
@@ -63,9 +63,9 @@ def argument_table(cls: type) -> list[SettingRow]:
     meanings = {row.name: row.meaning for row in EnvironmentOptions.table()}
     for base in reversed(cls.__mro__[:-1]):
         parameters = inspect.signature(base.__init__).parameters if "__init__" in vars(base) else {}  # type: ignore[misc]
-        for name, each in parameters.items():
-            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-                default = "required" if each.default is each.empty else each.default
+        for name, parameter in parameters.items():
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                default = "required" if parameter.default is parameter.empty else parameter.default
                 rows[name] = SettingRow(name, default, meanings.get(name, ""))
     for options in option_classes(cls):
         rows |= {row.name: row._replace(default=rows.get(row.name, row).default) for row in options.table()}

@@ -4,20 +4,26 @@ At any moment one side holds the truth. Only what has changed is copied, so a va
 touched keeps its Python type, and dicts are updated in place, so references to them stay good.
 """
 
+import math
+import numbers
 import reprlib
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
 
 from gridfolk.engine import Array
 from gridfolk.plugins import ContractError
 from gridfolk.worlds.economy.api.terrain import OFF_MAP
-
-if TYPE_CHECKING:
-    from gridfolk.worlds.economy.api.world import World
+from gridfolk.worlds.economy.runtime.calls import fingerprint
 
 
-class _Table:
-    """One dict of each holder, beside an array with a line for each holder and a column for each key."""
+class Table:
+    """One dict of each holder, beside an array with a line for each holder and a column for each key.
+
+    Whole amounts of the `counted` keys appear as ints. The `loose` ones may hold any object, for which the
+    array has NaN. `place` gives the lines and columns, if they are not the first.
+    """
 
     def __init__(
         self,
@@ -25,34 +31,52 @@ class _Table:
         holders: Sequence[Any],
         attribute: str,
         keys: Sequence[Any],
-        counted: Collection[Any],
+        counted: Collection[Any] = (),
+        loose: Collection[Any] = (),
+        place: tuple[Sequence[int], Sequence[int]] | None = None,
     ) -> None:
         self.array, self.holders, self.attribute = array, holders, attribute
-        self.keys, self.counted, self._zeros = list(keys), counted, [0] * len(keys)
+        self.keys, self.counted, self.loose, self._zeros = list(keys), counted, loose, [0] * len(keys)
+        self._place = np.ix_(*place) if place else (slice(len(holders)), slice(len(keys)))
+        self._is_placed = place is not None
         self.agreed: list[list[Any]] = []
         self._loaded = b""
         """The array's bytes when `load` last made `agreed`: the quickest way to see that nothing changed."""
 
-    def _cells(self, world: "World") -> Array:
-        return world.arrays[self.array].reshape(len(self.holders), -1)[:, : len(self.keys)]
+    def _grid(self, world: Any) -> Array:
+        array = world.arrays[self.array]
+        return array.reshape(array.shape[1] if self._is_placed else len(self.holders), -1)
 
-    def store(self, world: "World") -> None:
+    def store(self, world: Any) -> None:
         keys, attribute, zeros = self.keys, self.attribute, self._zeros
         try:
             values = [[*map(getattr(holder, attribute).get, keys, zeros)] for holder in self.holders]
-            if values != self.agreed:
-                self._cells(world)[...] = [[*map(float, line)] for line in values]
-                self.agreed, self._loaded = values, b""
-        except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as error:
-            raise ContractError(
-                f"every {attribute} must be a dict with numbers for {keys}: {error}"
-            ) from error
+            if values == self.agreed:
+                return
+            self._grid(world)[self._place] = [[*map(float, line)] for line in values]
+        except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
+            values = [[self._number(holder, key) for key in keys] for holder in self.holders]
+            self._grid(world)[self._place] = values
+        self.agreed, self._loaded = values, b""
 
-    def load(self, world: "World") -> None:
+    def _number(self, holder: Any, key: Any) -> float:
+        whose = f"agent {holder.idx}'s {self.attribute}" if hasattr(holder, "idx") else self.attribute
+        try:
+            value = getattr(holder, self.attribute).get(key, 0)
+        except (KeyError, AttributeError):
+            raise ContractError(f"{whose} must be a dict with numbers for {self.keys}") from None
+        if key in self.loose and not isinstance(value, numbers.Real):
+            return math.nan
+        try:
+            return float(np.asarray(value).item())
+        except (TypeError, ValueError, OverflowError):
+            raise ContractError(f"{whose}[{key!r}] must be a number, not {reprlib.repr(value)}") from None
+
+    def load(self, world: Any) -> None:
         stored = world.arrays[self.array].tobytes()
         if stored == self._loaded and self.agreed:
             return
-        values, self._loaded = self._cells(world).tolist(), stored
+        values, self._loaded = self._grid(world)[self._place].tolist(), stored
         if values == self.agreed:
             return
         agreed = self.agreed or [[None] * len(self.keys)] * len(values)
@@ -60,33 +84,49 @@ class _Table:
             if line != before:
                 table = getattr(holder, self.attribute)
                 for key, value, old in zip(self.keys, line, before, strict=True):
-                    if value != old:
+                    if value != old and (value == value or key not in self.loose):
                         table[key] = int(value) if key in self.counted and value.is_integer() else value
         self.agreed = values
 
 
 class StateSync:
-    def __init__(self, world: "World") -> None:
+    def __init__(self, world: Any) -> None:
         self._world = world
-        self._tables: list[_Table] = []
+        self._tables: dict[tuple[str, str], Table] = {}
         self._places: list[list[int]] = []
         self.in_objects = True
 
-    def link(
-        self,
-        array: str,
-        holders: Sequence[Any],
-        attribute: str,
-        keys: Sequence[Any],
-        counted: Collection[Any] = (),
-    ) -> None:
-        """StateSync each holder's dict `attribute`. Whole amounts of the `counted` keys appear as ints."""
-        if keys:
-            self._tables.append(_Table(array, holders, attribute, keys, counted))
+    def link(self, table: Table, group: str = "") -> None:
+        """It replaces the table of the same array and group."""
+        if table.keys and table.holders:
+            self._tables[table.array, group] = table
+
+    def lend(self, key: Any, read: Callable[[], Any], write: Callable[[Any, bool], None]) -> Any:
+        """A copy of something in the arrays. If it is changed, it is written back before kernels run."""
+        if not self.in_objects:
+            return read()
+        loans = self._world._cache.setdefault("loans", {})
+        if key not in loans:
+            value = read()
+            loans[key] = value, fingerprint(value), write
+        return loans[key][0]
+
+    def take_over(self, key: Any, value: Any, write: Callable[[Any, bool], None]) -> None:
+        """Treat a value that was assigned as if it had been lent, and changed."""
+        if self.in_objects:
+            self._world._cache.setdefault("loans", {})[key] = value, None, write
+
+    def write_back(self, recall: bool = False) -> None:
+        """With `recall`, what was lent goes stale, as it must before anything writes to the arrays."""
+        cache = self._world._cache
+        for value, before, write in list((cache.pop if recall else cache.get)("loans", {}).values()):
+            if fingerprint(value) != before:
+                write(value, recall)
 
     def to_arrays(self) -> None:
         if self.in_objects:
-            for table in self._tables:
+            self.write_back(recall=True)
+            for table in self._tables.values():
                 table.store(self._world)
             self.store_places()
             # Layers are live, so there is no telling whether anyone wrote to them.
@@ -95,7 +135,8 @@ class StateSync:
 
     def to_objects(self) -> None:
         if not self.in_objects:
-            for table in self._tables:
+            self._world._cache.pop("loans", None)
+            for table in self._tables.values():
                 table.load(self._world)
             places = self._world.arrays.loc[0].tolist()
             if places != self._places:
@@ -105,8 +146,8 @@ class StateSync:
             self.in_objects = True
 
     def forget(self) -> None:
-        """Take the arrays as the truth, whatever the faces hold."""
-        for table in self._tables:
+        """Take the arrays as the truth, whatever the objects hold."""
+        for table in self._tables.values():
             table.agreed = []
         self._places, self.in_objects = [], False
 

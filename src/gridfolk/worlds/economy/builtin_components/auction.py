@@ -1,22 +1,36 @@
 """A market in which agents post bids and asks for single units."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
+from gridfolk._base.errors import InputError, StateError, UnknownNameError, suggest
 from gridfolk._base.limits import MAX_HORIZON
 from gridfolk._base.settings import Settings, Whole
-from gridfolk.engine import Array, Arrays, Calls, Rows
+from gridfolk.engine import Array, Arrays, Compiled, Rows
+from gridfolk.worlds.economy.api.agents import PLANNER_CLASS, BaseAgent
 from gridfolk.worlds.economy.api.built_in import BuiltInComponent
 from gridfolk.worlds.economy.api.component import component_registry
 from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER
+from gridfolk.worlds.economy.api.module import (
+    Kernels,
+    first_world,
+    masks_from_kernels,
+    on_arrays,
+    overrides,
+    run_on_world,
+)
 from gridfolk.worlds.economy.api.options import Amount
 from gridfolk.worlds.economy.builtin_components import order_book as rules
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers
+from gridfolk.worlds.economy.runtime.calls import plan_of
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs
 
 MAX_PRICE = 10_000
 _SIDES = ("Buy", "Sell")
+_HOOKS = ("can_bid", "can_ask", "create_bid", "create_ask", "match_orders", "remove_expired_orders")
+_ANY_NUMBER = 2**31
 _Count = Annotated[Whole, Field(ge=1, le=MAX_HORIZON)]
 
 
@@ -37,7 +51,12 @@ class ContinuousDoubleAuction(BuiltInComponent):
     component_type = "Trade"
     required_entities = ["Coin", "Labor"]
     _arguments = AuctionOptions
-    _keeps_log = True
+    _log_names = ("executed_trades", "price_history")
+    _relies_on = {
+        "component_step": _HOOKS,
+        "generate_masks": _HOOKS[:2],
+        "get_metrics": ("component_step", *_HOOKS),
+    }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -46,7 +65,7 @@ class ContinuousDoubleAuction(BuiltInComponent):
         self._goods = np.array([self.resources.index(name) for name in self.commodities], np.int64)
         n, markets, self._prices = self.n_agents, len(self.commodities), self.max_bid_ask + 1
         room = n * min(self.max_num_orders, self.order_duration + 1)
-        self._declare(
+        self.declare_arrays(
             orders=((markets, 2, room, 3), np.int32),
             order_count=((markets, 2), np.int32),
             book=((markets, 2, n + 1, self._prices), np.int32),
@@ -58,43 +77,120 @@ class ContinuousDoubleAuction(BuiltInComponent):
             sales=((markets, 2, n, 2), np.int64),
         )
 
-    def _actions(self) -> list[tuple[str, int]]:
-        return [(f"{side}_{name}", self._prices) for name in self.commodities for side in _SIDES]
+    def get_n_actions(self, agent_cls_name: str) -> list[tuple[str, int]] | None:
+        subspaces = [(f"{side}_{name}", self._prices) for name in self.commodities for side in _SIDES]
+        return None if agent_cls_name == PLANNER_CLASS else subspaces
 
     def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
-        own = self._own(state)
-        for array in (
-            own.order_count,
-            own.book,
-            own.open_orders,
-            own.price_history,
-            own.trade_count,
-            own.sales,
-        ):
-            array[rows] = 0
+        for name in ("order_count", "book", "open_orders", "price_history", "trade_count", "sales"):
+            getattr(self._own(state), name)[rows] = 0
 
-    def _stepping(self, state: Arrays) -> Calls:
-        own, world = self._own(state), self.world
-        market = (own.orders, own.order_count, own.book, own.open_orders)
-        shared = (*market, state.inventory, state.escrow, world._coin, self._goods)
-        work = (state.endogenous, world._labor, float(self.order_labor))
-        yield (rules.place_orders, *shared, state.choice, self._columns[0], int(self.max_num_orders), *work)
-        yield (
-            rules.match_orders,
-            *shared,
-            own.price_history,
-            own.trades,
-            own.trade_count,
-            own.sales,
-            state.agent_labels,
+    def component_step_kernels(self, state: Any) -> Kernels:
+        if len(state.columns) == 2 * len(self.commodities):
+            yield self._placing(int(self.max_num_orders))
+        yield from self._matching(state, rules.HISTORY_DECAY)
+        yield from self._ageing(state)
+
+    def _placing(self, most_orders: int) -> Compiled:
+        labor = float(self.order_labor)
+        return Compiled(rules.place_orders, goods=self._goods, most_orders=most_orders, order_labor=labor)
+
+    def _matching(self, state: Any, decay: float) -> Kernels:
+        yield Compiled(rules.match_orders, goods=self._goods, decay=decay)
+
+    def _ageing(self, state: Any) -> Kernels:
+        yield Compiled(rules.age_orders, goods=self._goods, duration=int(self.order_duration))
+
+    def component_step(self) -> None:
+        """Order by order, for a subclass that overrides one of the methods below."""
+        if not overrides(self, ContinuousDoubleAuction, _HOOKS):
+            run_on_world(self, ContinuousDoubleAuction.component_step_kernels)
+            self._log_step()
+            return
+        self.world._sync.write_back(recall=True)
+        self._own(self.world.arrays).price_history[0] *= rules.HISTORY_DECAY
+        for resource in self.commodities:
+            for agent in self.world.agents:
+                for side, create in zip(_SIDES, (self.create_bid, self.create_ask), strict=True):
+                    if choice := agent.get_component_action(self.name, f"{side}_{resource}"):
+                        create(resource, agent, choice - 1)
+        logged = len(self._log_entries())
+        self.match_orders()
+        if len(self._log_entries()) == logged:
+            self._log_entries().append([])
+        self.remove_expired_orders()
+
+    def can_bid(self, resource: str, agent: BaseAgent) -> bool:
+        """Whether the agent has room for another order. It must also afford the price."""
+        return bool(self._open_orders(resource, agent) < self.max_num_orders)
+
+    def can_ask(self, resource: str, agent: BaseAgent) -> bool:
+        return bool(
+            self._open_orders(resource, agent) < self.max_num_orders and agent.inventory[resource] >= 1
         )
-        yield (rules.age_orders, *shared, int(self.order_duration))
 
-    def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
-        own = self._own(state)
-        if not (count := own.trade_count.item(0)):
+    def create_bid(self, resource: str, agent: BaseAgent, max_payment: int) -> None:
+        if self.can_bid(resource, agent):
+            self._create(resource, agent, rules.BID, max_payment)
+
+    def create_ask(self, resource: str, agent: BaseAgent, min_income: int) -> None:
+        if self.can_ask(resource, agent):
+            self._create(resource, agent, rules.ASK, min_income)
+
+    def match_orders(self) -> None:
+        """Settle the orders that meet, and log the trades."""
+        run_on_world(self, ContinuousDoubleAuction._matching, 1.0)
+        self._log_step()
+
+    def remove_expired_orders(self) -> None:
+        """Age every order by a step, and refund those that are too old."""
+        run_on_world(self, ContinuousDoubleAuction._ageing)
+
+    def available_bids(self, resource: str, agent: BaseAgent | None) -> Array:
+        """Other agents' open bids, counted by price."""
+        return self._available(resource, agent, rules.BID)
+
+    def available_asks(self, resource: str, agent: BaseAgent | None) -> Array:
+        return self._available(resource, agent, rules.ASK)
+
+    def _market(self, resource: str) -> int:
+        """Its index, once the arrays hold any edits to `bids` and `asks`."""
+        if resource not in self.commodities:
+            raise UnknownNameError(f"{resource!r} is not traded; {suggest(resource, self.commodities)}")
+        self.world._sync.write_back()
+        return self.commodities.index(resource)
+
+    def _open_orders(self, resource: str, agent: BaseAgent) -> int:
+        return self._own(self.world.arrays).open_orders[0, self._market(resource), agent.idx]
+
+    def _available(self, resource: str, agent: BaseAgent | None, side: int) -> Array:
+        book = self._own(self.world.arrays).book[0, self._market(resource), side].astype(np.float64)
+        return book[-1] if agent is None else book[-1] - book[agent.idx]
+
+    def _create(self, resource: str, agent: BaseAgent, side: int, price: int) -> None:
+        market, arrays = self._market(resource), self._own(self.world.arrays)
+        if price not in range(self._prices):
+            raise InputError(f"a price must be a whole number from 0 to {self._prices - 1}, not {price}")
+        if arrays.order_count[0, market, side] == arrays.orders.shape[3]:
+            raise StateError(f"the order book of {resource} is full; raise max_num_orders")
+        choice = plan_of(
+            self, ContinuousDoubleAuction._ordering, self.world.arrays, outputs=self._no_orders
+        ).outputs["choice"]
+        choice[...] = 0
+        choice[0, agent.idx, 2 * market + side] = price + 1
+        run_on_world(self, ContinuousDoubleAuction._ordering)
+
+    def _no_orders(self) -> dict[str, Array]:
+        columns = np.arange(2 * len(self.commodities))
+        return {"choice": np.zeros((1, self.n_agents, len(columns)), np.int32), "columns": columns}
+
+    def _ordering(self, state: Any) -> Kernels:
+        yield self._placing(_ANY_NUMBER)
+
+    def dense_log_entry(self, state: Arrays) -> list[dict[str, Any]]:
+        if not (count := state.trade_count.item(0)):
             return []
-        lines = own.trades[0, :count].tolist()
+        lines = state.trades[0, :count].tolist()
         trades = [dict(zip(rules.TRADE_COLUMNS, line, strict=True)) for line in lines]
         return [
             {
@@ -106,25 +202,56 @@ class ContinuousDoubleAuction(BuiltInComponent):
             for trade in trades
         ]
 
-    def _observed(self, compact: bool) -> FieldSpecs:
+    def observation_fields(self, compact: bool) -> FieldSpecs:
         def by_commodity(keys: tuple[str, ...]) -> dict[str, FieldSpec]:
             if compact:
                 return {f"quotes-{name}": FieldSpec((len(rules.QUOTES),)) for name in self.commodities}
             shapes = {key: FieldSpec(() if key == "market_rate" else (self._prices,)) for key in keys}
-            return {f"{key}-{name}": seen for name in self.commodities for key, seen in shapes.items()}
+            return {f"{key}-{name}": spec for name in self.commodities for key, spec in shapes.items()}
 
         return {AGENTS: by_commodity(rules.AGENT_KEYS), PLANNER: by_commodity(rules.PLANNER_KEYS)}
 
-    def _observing(self, state: Arrays, target: OutputBuffers) -> Calls:
-        own = self._own(state)
-        if target.compact:
-            yield (rules.observe_quotes, own.book, own.price_history, *target[:4])
-        else:
-            yield (rules.observe_books, own.book, own.price_history, float(self.inv_scale), *target[:4])
+    def generate_observations_kernels(self, state: Any) -> Kernels:
+        yield (
+            rules.observe_quotes
+            if state.compact
+            else Compiled(rules.observe_books, scale=float(self.inv_scale))
+        )
 
-    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
-        holdings = (self._own(state).open_orders, state.inventory, self.world._coin, self._goods)
-        yield (rules.allow_orders, *holdings, int(self.max_num_orders), self._prices, mask, starts)
+    def generate_masks_kernels(self, state: Any) -> Kernels:
+        yield Compiled(
+            rules.allow_orders, goods=self._goods, most_orders=int(self.max_num_orders), prices=self._prices
+        )
+
+    def _allowing_any_number(self, state: Any) -> Kernels:
+        yield Compiled(rules.allow_orders, goods=self._goods, most_orders=_ANY_NUMBER, prices=self._prices)
+
+    def generate_masks(self, completions: int = 0) -> dict[Any, Any]:
+        affordable = on_arrays(
+            self.world, partial(masks_from_kernels, self, ContinuousDoubleAuction._allowing_any_number)
+        )
+        return {
+            agent.idx: {
+                f"{side}_{name}": np.float32(bool(can(name, agent)))
+                * affordable[AGENTS][f"{side}_{name}"][0, agent.idx]
+                for name in self.commodities
+                for side, can in zip(_SIDES, (self.can_bid, self.can_ask), strict=True)
+            }
+            for agent, served in zip(self.world.agents, self._served_mask(), strict=True)
+            if served
+        }
+
+    def get_metrics(self) -> dict[str, float]:
+        """A subclass with its own matching may have logged trades that no kernel counted."""
+        sales, trades = self._own(self.world.arrays).sales[0], self._logged_with("seller")
+        if len(trades) > sales[:, rules.BID, :, rules.N_SALES].sum():
+            sales[:] = 0
+            for trade in trades:
+                for side, role in enumerate(("buyer", "seller")):
+                    sales[self._market(trade["commodity"]), side, trade[role]] += (1, round(trade["price"]))
+        return first_world(
+            self, on_arrays(self.world, partial(ContinuousDoubleAuction.get_metrics_batch, self))
+        )
 
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         sales = self._own(state).sales[rows]

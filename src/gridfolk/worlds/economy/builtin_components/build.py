@@ -11,20 +11,19 @@ from gridfolk._base.settings import Settings
 from gridfolk.engine import (
     Array,
     Arrays,
-    Calls,
+    Compiled,
     Rows,
     kernel,
     on_grid,
     random_order,
-    run_calls,
     warn_of_unused,
 )
-from gridfolk.worlds.economy.api.agents import BaseAgent
-from gridfolk.worlds.economy.api.built_in import MOBILE_AGENT, BuiltInComponent
+from gridfolk.worlds.economy.api.agents import PLANNER_CLASS, BaseAgent
+from gridfolk.worlds.economy.api.built_in import BuiltInComponent
 from gridfolk.worlds.economy.api.component import component_registry
 from gridfolk.worlds.economy.api.contract import AGENTS
 from gridfolk.worlds.economy.api.entities import HOUSE
-from gridfolk.worlds.economy.api.module import on_arrays
+from gridfolk.worlds.economy.api.module import Kernels, first_world, on_arrays, run_on_world
 from gridfolk.worlds.economy.api.options import Amount
 from gridfolk.worlds.economy.api.terrain import COL, ROW
 from gridfolk.worlds.economy.api.world import BUILT
@@ -34,7 +33,7 @@ from gridfolk.worlds.economy.builtin_components.skills import (
     draw_skill,
     pay_multiplier,
 )
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers, observe_field
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, observe_field
 
 SKILL_SHAPE = 4.0
 _EVERYONE = -1
@@ -61,23 +60,25 @@ class Build(BuiltInComponent):
     name = component_type = "Build"
     required_entities = ["Wood", "Stone", "Coin", "House", "Labor"]
     _arguments = BuildOptions
+    _log_names = ("builds",)
     _fields = {"build_payment": 0.0, "build_skill": 1}
-    _also_reads = ("resource_cost",)
-    _relies_on = dict.fromkeys(("component_step", "generate_masks"), ("agent_can_build",))
-    _keeps_log = True
+    _relies_on = {
+        **dict.fromkeys(("component_step", "generate_masks"), ("agent_can_build",)),
+        "get_metrics": ("component_step",),
+    }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.resource_cost = {"Wood": 1, "Stone": 1}
         # Who built in this step, and how often in this episode.
-        self._declare(built=((self.n_agents,), bool), n_builds=((self.n_agents,), np.int64))
+        self.declare_arrays(built=((self.n_agents,), bool), n_builds=((self.n_agents,), np.int64))
 
-    def _actions(self) -> int:
-        return 1
+    def get_n_actions(self, agent_cls_name: str) -> int | None:
+        return None if agent_cls_name == PLANNER_CLASS else 1
 
     def get_additional_state_fields(self, agent_cls_name: str) -> dict[str, Any]:
         return (
-            {**self._fields, "build_payment": float(self.payment)} if agent_cls_name == MOBILE_AGENT else {}
+            {} if agent_cls_name == PLANNER_CLASS else {**self._fields, "build_payment": float(self.payment)}
         )
 
     def _cost(self) -> Array:
@@ -87,11 +88,12 @@ class Build(BuiltInComponent):
             )
         return np.array([self.resource_cost.get(name, 0) for name in self.resources], np.float64)
 
-    def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
-        self._own(state).n_builds[rows] = 0
-        pay = (float(self.payment), float(self.payment_max_skill_multiplier))
-        distribution = SKILL_DISTRIBUTIONS.index(self.skill_dist)
-        _draw_skills(rows, state.rng, state.build_skill, state.build_payment, distribution, *pay)
+    def additional_reset_steps_kernels(self, state: Any) -> Kernels:
+        distribution, highest = (
+            SKILL_DISTRIBUTIONS.index(self.skill_dist),
+            float(self.payment_max_skill_multiplier),
+        )
+        yield Compiled(_draw_skills, distribution=distribution, payment=float(self.payment), highest=highest)
 
     def agent_can_build(self, agent: BaseAgent) -> bool:
         """Whether it holds `resource_cost`, and stands on a cell with no resource and no landmark."""
@@ -103,28 +105,27 @@ class Build(BuiltInComponent):
 
         return bool(on_arrays(self.world, decide))
 
+    def component_step_kernels(self, state: Any, builder: int = _EVERYONE) -> Kernels:
+        layers = self.world._layers
+        yield Compiled(
+            _build_houses,
+            builder=builder,
+            channel=layers.channel[HOUSE],
+            plane=layers.private[HOUSE],
+            cost=self._cost(),
+            build_labor=float(self.build_labor),
+        )
+
     def component_step(self) -> None:
+        """Agent by agent, for a subclass with its own `agent_can_build`."""
         self._own(self.world.arrays).built[0] = False
         for agent in self.world.get_random_order_agents():
             if agent.get_component_action(self.name) == 1 and self.agent_can_build(agent):
-                on_arrays(self.world, partial(self._build_now, agent.idx))
-        on_arrays(self.world, lambda state, rows: self._note_step(state))
+                run_on_world(self, Build.component_step_kernels, agent.idx)
+        on_arrays(self.world, lambda state, rows: self._log_step())
 
-    component_step_batch = BuiltInComponent.component_step_batch
-
-    def _build_now(self, builder: int, state: Arrays, rows: Rows) -> None:
-        run_calls(self._stepping(state, builder), rows)
-
-    def _stepping(self, state: Arrays, builder: int = _EVERYONE) -> Calls:
-        world, own, layers = self.world, self._own(state), self.world._layers
-        turns = (builder, state.rng, state.turn_order, state.choice, self._column)
-        site = (state.layers, state.owners, state.loc, layers.channel[HOUSE], layers.private[HOUSE])
-        pay = (state.inventory, self._cost(), world._coin, state.build_payment)
-        work = (state.endogenous, world._labor, float(self.build_labor))
-        yield (_build_houses, *turns, *site, *pay, *work, own.built, own.n_builds, state.agent_labels)
-
-    def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
-        built = self._own(state).built[0].tolist()
+    def dense_log_entry(self, state: Arrays) -> list[dict[str, Any]]:
+        built = state.built[0].tolist()
         if not any(built):
             return []
         return [
@@ -137,38 +138,54 @@ class Build(BuiltInComponent):
             if built[agent]
         ]
 
-    def _observed(self, compact: bool) -> FieldSpecs:
+    def observation_fields(self, compact: bool) -> FieldSpecs:
         return {AGENTS: {"build_payment": FieldSpec(), "build_skill": FieldSpec()}}
 
-    def _observing(self, state: Arrays, target: OutputBuffers) -> Calls:
-        yield (observe_field, state.build_payment, float(self.payment), target.agents, target.agent_at[0])
-        yield (observe_field, state.build_skill, 1.0, target.agents, target.agent_at[1])
+    def generate_observations_kernels(self, state: Any) -> Kernels:
+        yield Compiled(
+            observe_field, values="build_payment", unit=float(self.payment), column=state.agent_at[0]
+        )
+        yield Compiled(observe_field, values="build_skill", unit=1.0, column=state.agent_at[1])
+
+    def generate_masks_kernels(self, state: Any) -> Kernels:
+        yield Compiled(_allow_building, cost=self._cost())
 
     def generate_masks(self, completions: int = 0) -> dict[Any, Any]:
-        return {agent.idx: np.array([self.agent_can_build(agent)], np.float32) for agent in self.world.agents}
+        builders = (agent for agent in self.world.agents if agent.has_component(self.name))
+        return {agent.idx: np.array([self.agent_can_build(agent)], np.float32) for agent in builders}
 
-    generate_masks_batch = BuiltInComponent.generate_masks_batch
-
-    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
-        yield (_allow_building, state.layers, state.loc, state.inventory, self._cost(), mask, starts[0])
+    def get_metrics(self) -> dict[str, float]:
+        """A subclass with its own `component_step` may have logged houses that no kernel counted."""
+        builders = [event["builder"] for event in self._logged_with("builder")]
+        counts = self._own(self.world.arrays).n_builds[0]
+        counts[:] = np.maximum(counts, [builders.count(idx) for idx in range(self.n_agents)])
+        return first_world(self, on_arrays(self.world, partial(Build.get_metrics_batch, self)))
 
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         builds = self._own(state).n_builds[rows]
         houses = state.layers[rows, :, :, self.world._layers.channel[HOUSE]] > 0
-        each = {f"{agent}/n_builds": builds[:, agent] for agent in range(self.n_agents)}
-        return {**each, "total_builds": houses.sum(axis=(1, 2))}
+        by_agent = {f"{agent}/n_builds": builds[:, agent] for agent in range(self.n_agents)}
+        return {**by_agent, "total_builds": houses.sum(axis=(1, 2))}
 
 
 @kernel(vectorize=False)
 def _draw_skills(
-    rows: Rows, rng: Array, skill: Array, pay: Array, distribution: int, payment: float, highest: float
+    rows: Rows,
+    rng: Array,
+    build_skill: Array,
+    build_payment: Array,
+    n_builds: Array,
+    distribution: int,
+    payment: float,
+    highest: float,
 ) -> None:
     for world in rows:
-        for agent in range(skill.shape[1]):
-            skill[world, agent], pay[world, agent] = 1.0, payment
+        skill, pay = build_skill[world], build_payment[world]
+        for agent in range(len(skill)):
+            skill[agent], pay[agent], n_builds[world, agent] = 1.0, payment, 0
             if distribution != NO_SKILL:
-                skill[world, agent] = draw_skill(rng, world, distribution, SKILL_SHAPE, -1.0, 0.5)
-                pay[world, agent] *= pay_multiplier(skill[world, agent], highest)
+                skill[agent] = draw_skill(rng, world, distribution, SKILL_SHAPE, -1.0, 0.5)
+                pay[agent] *= pay_multiplier(skill[agent], highest)
 
 
 @kernel(inline=True, vectorize=False)
@@ -200,7 +217,7 @@ def _build_houses(
     inventory: Array,
     cost: Array,
     coin: int,
-    payment: Array,
+    build_payment: Array,
     endogenous: Array,
     labor: int,
     build_labor: float,
@@ -225,7 +242,7 @@ def _build_houses(
                     held[resource] -= cost[resource]
                 layers[world, place[ROW], place[COL], channel] = 1
                 owners[world, plane, place[ROW], place[COL]] = agent
-                held[coin] += payment[world, agent]
+                held[coin] += build_payment[world, agent]
                 endogenous[world, agent, labor] += build_labor
                 n_builds[world, agent] += 1
                 agent_labels[world, agent, BUILT] = True

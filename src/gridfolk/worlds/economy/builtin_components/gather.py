@@ -6,15 +6,17 @@ import numpy as np
 from pydantic import Field
 
 from gridfolk._base.settings import Settings
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, on_grid, random_order, random_uniform
+from gridfolk.engine import Array, Arrays, Compiled, Rows, kernel, on_grid, random_order, random_uniform
+from gridfolk.worlds.economy.api.agents import PLANNER_CLASS
 from gridfolk.worlds.economy.api.built_in import BuiltInComponent
 from gridfolk.worlds.economy.api.component import component_registry
 from gridfolk.worlds.economy.api.contract import AGENTS
+from gridfolk.worlds.economy.api.module import Kernels
 from gridfolk.worlds.economy.api.options import Amount
 from gridfolk.worlds.economy.api.terrain import COL, ROW, can_occupy, open_cells
 from gridfolk.worlds.economy.api.world import FIRST_GATHERED
 from gridfolk.worlds.economy.builtin_components.skills import NO_SKILL, SKILL_DISTRIBUTIONS, draw_skill
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers, observe_field
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, observe_field
 
 MOVES = ("left", "right", "up", "down")
 ROW_MOVE = np.array([0, 0, -1, 1])
@@ -36,35 +38,33 @@ class Gather(BuiltInComponent):
     name = "Gather"
     required_entities = ["Coin", "House", "Labor"]
     _arguments = GatherOptions
+    _log_names = ("gathers",)
     _fields = {"bonus_gather_prob": 0.0}
-    _keeps_log = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # What each agent picked up in this step.
-        self._declare(gathered=((self.n_agents, len(self.world._layers.on_map)), np.int8))
+        self.declare_arrays(gathered=((self.n_agents, len(self.world._layers.on_map)), np.int8))
 
-    def _actions(self) -> int:
-        return len(MOVES)
+    def get_n_actions(self, agent_cls_name: str) -> int | None:
+        return None if agent_cls_name == PLANNER_CLASS else len(MOVES)
 
-    def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
-        _draw_bonus(rows, state.rng, state.bonus_gather_prob, SKILL_DISTRIBUTIONS.index(self.skill_dist))
-
-    def _stepping(self, state: Arrays) -> Calls:
-        world, gathered, labor = self.world, self._own(state).gathered, self.world._labor
-        turns = (state.rng, state.turn_order, state.layers, state.owners, state.loc, world._layers.solid)
-        moves = (state.choice, self._column, state.endogenous, labor, float(self.move_labor))
-        finds = (
-            state.inventory,
-            state.bonus_gather_prob,
-            gathered,
-            state.agent_labels,
-            world._layers.pickups,
+    def additional_reset_steps_kernels(self, state: Any) -> Kernels:
+        yield Compiled(
+            _draw_bonus, bonus="bonus_gather_prob", distribution=SKILL_DISTRIBUTIONS.index(self.skill_dist)
         )
-        yield (_gather, *turns, *moves, *finds, float(self.collect_labor))
 
-    def _log_entry(self, state: Arrays) -> list[dict[str, Any]]:
-        gathered, names = self._own(state).gathered[0].tolist(), self.world._layers.on_map
+    def component_step_kernels(self, state: Any) -> Kernels:
+        yield Compiled(
+            _gather,
+            bonus="bonus_gather_prob",
+            pickups=self.world._layers.pickups,
+            move_labor=float(self.move_labor),
+            collect_labor=float(self.collect_labor),
+        )
+
+    def dense_log_entry(self, state: Arrays) -> list[dict[str, Any]]:
+        gathered, names = state.gathered[0].tolist(), self.world._layers.on_map
         if not any(map(any, gathered)):
             return []
         return [
@@ -74,14 +74,14 @@ class Gather(BuiltInComponent):
             if count
         ]
 
-    def _observed(self, compact: bool) -> FieldSpecs:
+    def observation_fields(self, compact: bool) -> FieldSpecs:
         return {AGENTS: {"bonus_gather_prob": FieldSpec()}}
 
-    def _observing(self, state: Arrays, target: OutputBuffers) -> Calls:
-        yield (observe_field, state.bonus_gather_prob, 1.0, target.agents, target.agent_at[0])
+    def generate_observations_kernels(self, state: Any) -> Kernels:
+        yield Compiled(observe_field, values="bonus_gather_prob", unit=1.0, column=state.agent_at[0])
 
-    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
-        yield (_allow_moves, state.layers, state.owners, state.loc, self.world._layers.solid, mask, starts[0])
+    def generate_masks_kernels(self, state: Any) -> Kernels:
+        yield _allow_moves
 
 
 @kernel(vectorize=False)
@@ -119,6 +119,7 @@ def _gather(
     agent_labels: Array,
     pickups: Array,
     collect_labor: float,
+    served: Array,
 ) -> None:
     for world in rows:
         random_order(rng, world, turn_order[world])
@@ -129,7 +130,7 @@ def _gather(
                 if can_occupy(layers[world], owners[world], loc[world], solid, agent, row, col):
                     place[ROW], place[COL] = row, col
                     endogenous[world, agent, labor] += move_labor
-            on_map = on_grid(place[ROW], place[COL], layers.shape[1], layers.shape[2])
+            on_map = served[agent] & on_grid(place[ROW], place[COL], layers.shape[1], layers.shape[2])
             for kind in range(len(pickups)):
                 channel, resource, count = pickups[kind, 0], pickups[kind, 1], 0
                 if on_map and layers[world, place[ROW], place[COL], channel] >= 1:

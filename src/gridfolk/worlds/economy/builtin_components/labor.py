@@ -6,13 +6,15 @@ import numpy as np
 from pydantic import Field
 
 from gridfolk._base.settings import Real, Settings
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
+from gridfolk.engine import Array, Arrays, Compiled, Rows, kernel
+from gridfolk.worlds.economy.api.agents import PLANNER_CLASS
 from gridfolk.worlds.economy.api.built_in import BuiltInComponent
 from gridfolk.worlds.economy.api.component import component_registry
 from gridfolk.worlds.economy.api.contract import AGENTS
+from gridfolk.worlds.economy.api.module import Kernels
 from gridfolk.worlds.economy.api.options import Amount
 from gridfolk.worlds.economy.builtin_components.skills import ranked_multipliers
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers, observe_field
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, observe_field
 
 MOST_HOURS = 100
 
@@ -32,26 +34,28 @@ class SimpleLabor(BuiltInComponent):
     _arguments = LaborOptions
     _fields = {"skill": 0, "production": 0}
 
-    def _actions(self) -> Any:
-        return MOST_HOURS
+    def get_n_actions(self, agent_cls_name: str) -> int | None:
+        return None if agent_cls_name == PLANNER_CLASS else MOST_HOURS
 
     def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
-        ranked = ranked_multipliers(self.n_agents, self.payment_max_skill_multiplier, self.pareto_param)
-        state.skill[rows] = np.array(ranked)
+        served, shape = (
+            np.flatnonzero(self._served_mask()),
+            (self.payment_max_skill_multiplier, self.pareto_param),
+        )
+        state.skill[np.ix_(rows, served)] = ranked_multipliers(len(served), *shape)
 
-    def _stepping(self, state: Arrays) -> Calls:
-        pay = (state.skill, state.production, state.inventory, self.world._coin)
-        yield (_work, state.choice, self._column, *pay, state.endogenous, self.world._labor)
+    def component_step_kernels(self, state: Any) -> Kernels:
+        yield _work
 
-    def _observed(self, compact: bool) -> FieldSpecs:
+    def observation_fields(self, compact: bool) -> FieldSpecs:
         return {AGENTS: {"skill": FieldSpec()}}
 
-    def _observing(self, state: Arrays, target: OutputBuffers) -> Calls:
+    def generate_observations_kernels(self, state: Any) -> Kernels:
         highest = float(self.payment_max_skill_multiplier)
-        yield (observe_field, state.skill, highest, target.agents, target.agent_at[0])
+        yield Compiled(observe_field, values="skill", unit=highest, column=state.agent_at[0])
 
-    def _allowing(self, state: Arrays, mask: Array, starts: Array) -> Calls:
-        yield (_allow_work, state.step_count, bool(self.mask_first_step), mask, self.n_agents, starts[0])
+    def generate_masks_kernels(self, state: Any) -> Kernels:
+        yield Compiled(_allow_work, waits=bool(self.mask_first_step))
 
 
 @kernel(vectorize=False)
@@ -80,6 +84,6 @@ def _allow_work(rows: Rows, step_count: Array, waits: bool, mask: Array, n: int,
     for world in rows:
         allowed = not (waits and step_count[world] == 0)
         for agent in range(n):
-            own = mask[world, agent, start:]
+            allowed_hours = mask[world, agent, start:]
             for hours in range(MOST_HOURS):
-                own[hours] = allowed
+                allowed_hours[hours] = allowed

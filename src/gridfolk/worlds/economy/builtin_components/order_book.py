@@ -18,7 +18,7 @@ AGENT_KEYS = ("market_rate", "price_history", "available_bids", "available_asks"
 PLANNER_KEYS = ("market_rate", "price_history", "full_bids", "full_asks")
 QUOTES = ("market_rate", "any_bid", "best_bid", "any_ask", "best_ask", "my_bids", "my_asks")
 """The compact observation of one commodity."""
-_HISTORY_DECAY = 0.995
+HISTORY_DECAY = 0.995
 _PLACE_BITS = 32
 _PLACE, _NO_ORDER = 2**_PLACE_BITS - 1, 2**62 - 1
 
@@ -145,11 +145,12 @@ def match_orders(
     trade_count: Array,
     sales: Array,
     agent_labels: Array,
+    decay: float,
 ) -> None:
     for world in rows:
         trade_count[world], remembered = 0, price_history[world].flat
         for index in simd(len(remembered)):
-            remembered[index] *= _HISTORY_DECAY
+            remembered[index] *= decay
         for market in range(len(goods)):
             listed, counts, history = (
                 orders[world, market],
@@ -231,14 +232,14 @@ def allow_orders(
 ) -> None:
     for world in rows:
         for agent in range(open_orders.shape[2]):
-            held, own = inventory[world, agent], mask[world, agent]
+            held, allowed = inventory[world, agent], mask[world, agent]
             for market in range(len(goods)):
                 has_room = open_orders[world, market, agent] < most_orders
                 bids = np.int32(has_room * _open_prices(held, BID, prices, coin, goods[market]))
                 asks = np.int32(has_room * _open_prices(held, ASK, prices, coin, goods[market]))
                 bids_at, asks_at = starts[2 * market + BID], starts[2 * market + ASK]
                 for price in simd(prices):
-                    own[bids_at + price], own[asks_at + price] = (
+                    allowed[bids_at + price], allowed[asks_at + price] = (
                         np.int32(price) < bids,
                         np.int32(price) < asks,
                     )
@@ -272,38 +273,38 @@ def observe_books(
                 book[world, market, BID],
                 book[world, market, ASK],
             )
-            rate, seen, at = _market_rate(history), planner[world], planner_at[len(PLANNER_KEYS) * market :]
-            seen[at[0]] = rate
+            rate, vector, at = _market_rate(history), planner[world], planner_at[len(PLANNER_KEYS) * market :]
+            vector[at[0]] = rate
             past, all_bids, all_asks = at[1], at[2], at[3]
             for price in simd(prices):
-                seen[past + price] = history[price] * scale
-                seen[all_bids + price], seen[all_asks + price] = bids[n, price], asks[n, price]
+                vector[past + price] = history[price] * scale
+                vector[all_bids + price], vector[all_asks + price] = bids[n, price], asks[n, price]
             at = agent_at[len(AGENT_KEYS) * market :]
             past, other_bids, other_asks = at[1], at[2], at[3]
             my_bids, my_asks = at[4], at[5]
             for agent in range(n):
-                seen = agents[world, agent]
-                seen[at[0]] = rate
+                vector = agents[world, agent]
+                vector[at[0]] = rate
                 for price in simd(prices):
-                    seen[past + price] = history[price] * scale
-                    seen[my_bids + price], seen[my_asks + price] = bids[agent, price], asks[agent, price]
-                    seen[other_bids + price] = np.int32(bids[n, price] - bids[agent, price])
-                    seen[other_asks + price] = np.int32(asks[n, price] - asks[agent, price])
+                    vector[past + price] = history[price] * scale
+                    vector[my_bids + price], vector[my_asks + price] = bids[agent, price], asks[agent, price]
+                    vector[other_bids + price] = np.int32(bids[n, price] - bids[agent, price])
+                    vector[other_asks + price] = np.int32(asks[n, price] - asks[agent, price])
 
 
 @kernel(inline=True, vectorize=False)
-def _put_quotes(seen: Array, book: Array, agent: int, rate: float) -> None:
+def _put_quotes(vector: Array, book: Array, agent: int, rate: float) -> None:
     """`QUOTES`, with prices as shares of the highest. The planner, as agent n, has no orders of its own."""
     n, top = book.shape[1] - 1, book.shape[2] - 1
-    seen[0] = rate / top
+    vector[0] = rate / top
     for side in range(2):
         best, mine = -1, 0
         for price in range(top + 1):
-            own = book[side, agent, price] if agent < n else 0
-            mine += own
-            if book[side, n, price] > own and (side == BID or best < 0):
+            placed = book[side, agent, price] if agent < n else 0
+            mine += placed
+            if book[side, n, price] > placed and (side == BID or best < 0):
                 best = price
-        seen[1 + 2 * side], seen[2 + 2 * side], seen[5 + side] = (
+        vector[1 + 2 * side], vector[2 + 2 * side], vector[5 + side] = (
             best >= 0,
             max(best, 0) / top,
             mine / (mine + 1),
@@ -325,9 +326,9 @@ def observe_quotes(
         for market in range(book.shape[1]):
             rate = _market_rate(price_history[world, market])
             for agent in range(n + 1):
-                seen = (
+                vector = (
                     agents[world, agent, agent_at[market] :]
                     if agent < n
                     else planner[world, planner_at[market] :]
                 )
-                _put_quotes(seen, book[world, market], agent, rate)
+                _put_quotes(vector, book[world, market], agent, rate)

@@ -1,8 +1,13 @@
 """Sharing all Coin equally, at every step."""
 
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
+from typing import Any
+
+from gridfolk.engine import Array, Rows, kernel
 from gridfolk.worlds.economy.api.built_in import BuiltInComponent
 from gridfolk.worlds.economy.api.component import component_registry
+from gridfolk.worlds.economy.api.module import (
+    Kernels,
+)
 
 
 @component_registry.add
@@ -12,15 +17,18 @@ class WealthRedistribution(BuiltInComponent):
     name = "WealthRedistribution"
     required_entities = ["Coin"]
 
-    def _stepping(self, state: Arrays) -> Calls:
-        yield (_share_equally, state.inventory, state.escrow, self.world._coin, self.n_agents)
+    def component_step_kernels(self, state: Any) -> Kernels:
+        yield _share_equally
 
 
 @kernel(vectorize=False)
-def _share_equally(rows: Rows, inventory: Array, escrow: Array, coin: int, n: int) -> None:
+def _share_equally(rows: Rows, inventory: Array, escrow: Array, coin: int, served: Array) -> None:
     for world in rows:
-        total = 0.0
-        for agent in range(n):
-            total += inventory[world, agent, coin] + escrow[world, agent, coin]
-        for agent in range(n):
-            inventory[world, agent, coin] = total / n - escrow[world, agent, coin]
+        total, count = 0.0, 0
+        for agent in range(len(served)):
+            if served[agent]:
+                total += inventory[world, agent, coin] + escrow[world, agent, coin]
+                count += 1
+        for agent in range(len(served)):
+            if served[agent]:
+                inventory[world, agent, coin] = total / count - escrow[world, agent, coin]

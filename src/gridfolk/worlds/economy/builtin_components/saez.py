@@ -10,7 +10,7 @@ ADDED, UNPOOLED = 0, 1
 """Columns of `saez_counts`: pairs ever added, and added since the global buffer was set."""
 LATEST, PREVIOUS = 0, 1
 """Columns of `elasticity`."""
-_BINS = 100
+BINS = 100
 _EPSILON = 1e-9
 
 
@@ -27,15 +27,15 @@ def set_saez_rates(
     rows: Rows,
     rng: Array,
     tax_clock: Array,
-    rates: Array,
+    tax_rates: Array,
     cutoffs: Array,
     rate_min: float,
-    cap: Array,
-    buffer: Array,
-    counts: Array,
+    tax_cap: Array,
+    saez_buffer: Array,
+    saez_counts: Array,
     pooled: Array,
     elasticity: Array,
-    average: Array,
+    saez_average: Array,
     fixed_elasticity: float,
     uniform_weights: bool,
 ) -> None:
@@ -43,31 +43,42 @@ def set_saez_rates(
     for world in rows:
         if tax_clock[world] != 1:
             continue
-        own, local = rates[world], min(counts[world, UNPOOLED], BUFFER_SIZE)
+        rates, cap, local = tax_rates[world], tax_cap[world], min(saez_counts[world, UNPOOLED], BUFFER_SIZE)
         if len(pooled) + local < BUFFER_SIZE:
-            for bracket in range(len(own)):
-                own[bracket] = min(
-                    cap[world], rate_min + (cap[world] - rate_min) * random_uniform(rng, world)
-                )
+            for bracket in range(len(rates)):
+                rates[bracket] = min(cap, rate_min + (cap - rate_min) * random_uniform(rng, world))
             continue
         samples = np.empty((len(pooled) + local, 2))
         for at in range(len(samples)):
-            newest = (counts[world, ADDED] - len(samples) + at) % BUFFER_SIZE
-            pair = pooled[at] if at < len(pooled) else buffer[world, newest]
+            newest = (saez_counts[world, ADDED] - len(samples) + at) % BUFFER_SIZE
+            pair = pooled[at] if at < len(pooled) else saez_buffer[world, newest]
             samples[at, INCOME], samples[at, RATE] = pair[INCOME], pair[RATE]
-        _update_elasticity(samples, elasticity[world])
+        previous = elasticity[world, PREVIOUS] = elasticity[world, LATEST]
+        elasticity[world, LATEST] = estimate_elasticity(samples, 0.98, 0.02, previous, 0.0)[0]
+        work = np.zeros((7, BINS + 2))
+        welfare, pareto, binned, edges, sizes = work[0], work[1], work[2], work[3], work[4]
+        for index in range(BINS):
+            edges[index], sizes[index] = index * (cutoffs[-1] / BINS), cutoffs[-1] / BINS
+        bin_incomes(samples, cutoffs[-1], uniform_weights, work[5], work[6], welfare, pareto)
         used = elasticity[world, LATEST] if fixed_elasticity < 0 else fixed_elasticity
-        binned = np.zeros((3, _BINS + 2))
-        _binned_rates(samples, cutoffs[-1], used, uniform_weights, binned[0], binned[1], binned[2])
-        for bracket in range(len(own)):
-            own[bracket] = min(cap[world], max(rate_min, _bracket_rate(binned[2], cutoffs, bracket)))
-            average[world, bracket] = 0.99 * average[world, bracket] + 0.01 * own[bracket]
+        binned_rates(welfare, pareto, used, True, binned[: BINS + 1])
+        for bracket in range(len(rates)):
+            rates[bracket] = bracket_rate(binned[: BINS + 1], edges, sizes, cutoffs, bracket)
+        adopt_rates(rates, rate_min, cap, saez_average[world])
 
 
 @kernel(vectorize=False)
-def _update_elasticity(samples: Array, elasticity: Array) -> None:
+def adopt_rates(rates: Array, lowest: float, highest: float, average: Array) -> None:
+    for bracket in range(len(rates)):
+        rates[bracket] = min(highest, max(lowest, rates[bracket]))
+        average[bracket] = 0.99 * average[bracket] + 0.01 * rates[bracket]
+
+
+@kernel(vectorize=False)
+def estimate_elasticity(
+    samples: Array, keep: float, take: float, elasticity: float, intercept: float
+) -> tuple[float, float]:
     """Regress ln(income) on ln(1 - rate). Sums are taken about the first sample, for precision."""
-    elasticity[PREVIOUS] = elasticity[LATEST]
     count, first_rate, first_x = 0, 0.0, 0.0
     rates = squared_rates = xs = ys = squared_xs = products = 0.0
     for at in range(len(samples)):
@@ -82,34 +93,35 @@ def _update_elasticity(samples: Array, elasticity: Array) -> None:
             xs, ys, squared_xs, products = xs + x, ys + y, squared_xs + x * x, products + x * y
     if count >= 10 and squared_rates / count - (rates / count) ** 2 >= 1e-12:
         slope = (products - xs * ys / count) / (squared_xs - xs * xs / count)
-        elasticity[LATEST] = 0.98 * elasticity[LATEST] + 0.02 * max(slope, 0.0)
+        return keep * elasticity + take * max(slope, 0.0), (ys - slope * xs) / count - slope * first_x
+    return elasticity, intercept
 
 
 @kernel(inline=True)
 def _bin_of(income: float, width: float) -> int:
-    index = min(int(income / width), _BINS - 1)
+    index = min(int(income / width), BINS - 1)
     if income < index * width:
         return index - 1
-    return index + 1 if index < _BINS - 1 and income >= (index + 1) * width else index
+    return index + 1 if index < BINS - 1 and income >= (index + 1) * width else index
 
 
 @kernel(vectorize=False)
-def _binned_rates(
+def bin_incomes(
     samples: Array,
     top: float,
-    elasticity: float,
     uniform: bool,
     above: Array,
     weight_above: Array,
-    rates: Array,
+    welfare: Array,
+    pareto: Array,
 ) -> None:
-    """The rate in each of 100 bins below `top`, and in one beyond it. The three arrays start as zeros."""
-    width, negatives, top_income = top / _BINS, 0, 0.0
+    """Welfare weights and Pareto parameters, in 100 bins below `top` and one above. Arrays start at 0."""
+    width, negatives, top_income = top / BINS, 0, 0.0
     for at in range(len(samples)):
         income = samples[at, INCOME]
         if income > top:
-            above[_BINS] += 1
-            weight_above[_BINS] += 1.0 if uniform else 1 / max(1.0, income)
+            above[BINS] += 1
+            weight_above[BINS] += 1.0 if uniform else 1 / max(1.0, income)
             top_income += income
         elif income >= 0:
             index = _bin_of(income, width)
@@ -117,38 +129,44 @@ def _binned_rates(
             weight_above[index] += 1.0 if uniform else 1 / max(1.0, (index + 0.5) * width)
         else:
             negatives += 1
-    top_mean = top_income / above[_BINS] if above[_BINS] else 0.0
-    for index in range(_BINS - 1, -1, -1):
+    top_mean = top_income / above[BINS] if above[BINS] else 0.0
+    for index in range(BINS - 1, -1, -1):
         above[index] += above[index + 1]
         weight_above[index] += weight_above[index + 1]
     all_weight, count = weight_above[0] + negatives + _EPSILON, len(samples)
 
-    known, known_rate = -1, 0.0
-    for index in range(_BINS + 1):
+    for index in range(BINS + 1):
         share, tail = (above[index] - above[index + 1]) / count, above[index] / count
-        welfare = weight_above[index] / all_weight / (tail + _EPSILON)
-        if index == _BINS:
-            pareto = top_mean / (top_mean - top + _EPSILON) if share else 0.0
-        elif share:
-            welfare = (
-                welfare + weight_above[index + 1] / all_weight / (above[index + 1] / count + _EPSILON)
-            ) / 2
-            pareto = (index + 0.5) * share / (tail - share / 2 + _EPSILON)
+        welfare[index] = weight_above[index] / all_weight / (tail + _EPSILON)
+        if index == BINS:
+            pareto[index] = top_mean / (top_mean - top + _EPSILON) if share else 0.0
         else:
-            continue
-        rate = (1 - welfare) / (1 - welfare + pareto * elasticity + _EPSILON)
-        for between in range(known + 1, index + 1):
-            rates[between] = known_rate + (rate - known_rate) * (between - known) / (index - known)
-        known, known_rate = index, rate
+            higher = weight_above[index + 1] / all_weight / (above[index + 1] / count + _EPSILON)
+            welfare[index] = (welfare[index] + higher) / 2
+            pareto[index] = (index + 0.5) * share / (tail - share / 2 + _EPSILON) if share else np.nan
 
 
 @kernel(vectorize=False)
-def _bracket_rate(binned: Array, cutoffs: Array, bracket: int) -> float:
+def binned_rates(welfare: Array, pareto: Array, elasticity: float, interpolate: bool, rates: Array) -> None:
+    """An empty bin has NaN for its Pareto parameter, and a rate between those of its neighbours."""
+    known, known_rate = -1, 0.0
+    for index in range(len(rates)):
+        rate = rates[index] = (1 - welfare[index]) / (
+            1 - welfare[index] + pareto[index] * elasticity + _EPSILON
+        )
+        if interpolate and not np.isnan(rate):
+            for between in range(known + 1, index + 1):
+                rates[between] = known_rate + (rate - known_rate) * (between - known) / (index - known)
+            known, known_rate = index, rate
+
+
+@kernel(vectorize=False)
+def bracket_rate(binned: Array, edges: Array, sizes: Array, cutoffs: Array, bracket: int) -> float:
     if bracket == len(cutoffs) - 1:
-        return float(binned[_BINS])
-    width, lower, upper = cutoffs[-1] / _BINS, cutoffs[bracket], cutoffs[bracket + 1]
+        return float(binned[len(binned) - 1])
+    lower, upper = cutoffs[bracket], cutoffs[bracket + 1]
     due_lower = due_upper = 0.0
-    for index in range(_BINS):
-        due_lower += binned[index] * min(width, max(0.0, lower - index * width))
-        due_upper += binned[index] * min(width, max(0.0, upper - index * width))
+    for index in range(len(binned)):
+        due_lower += binned[index] * min(sizes[index], max(0.0, lower - edges[index]))
+        due_upper += binned[index] * min(sizes[index], max(0.0, upper - edges[index]))
     return float((max(0.0, due_upper) - max(0.0, due_lower)) / (upper - lower))

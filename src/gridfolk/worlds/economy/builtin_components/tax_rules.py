@@ -29,16 +29,16 @@ def bracket_of(cutoffs: Array, income: float) -> int:
 
 
 @kernel(inline=True)
-def marginal_rate(cutoffs: Array, rates: Array, income: float) -> float:
-    return 0.0 if income < 0 else rates[bracket_of(cutoffs, income)]
+def marginal_rate(cutoffs: Array, tax_rates: Array, income: float) -> float:
+    return 0.0 if income < 0 else tax_rates[bracket_of(cutoffs, income)]
 
 
 @kernel(inline=True, vectorize=False)
-def taxes_due(cutoffs: Array, rates: Array, income: float) -> float:
+def taxes_due(cutoffs: Array, tax_rates: Array, income: float) -> float:
     due = 0.0
     for bracket in range(len(cutoffs)):
         taxed = min(income, cutoffs[bracket + 1]) if bracket + 1 < len(cutoffs) else income
-        due += rates[bracket] * max(0.0, taxed - cutoffs[bracket])
+        due += tax_rates[bracket] * max(0.0, taxed - cutoffs[bracket])
     return due
 
 
@@ -46,7 +46,7 @@ def taxes_due(cutoffs: Array, rates: Array, income: float) -> float:
 def open_books(
     rows: Rows,
     tax_clock: Array,
-    baseline: Array,
+    tax_baseline: Array,
     inventory: Array,
     escrow: Array,
     coin: int,
@@ -58,8 +58,8 @@ def open_books(
 ) -> None:
     for world in rows:
         tax_clock[world], collections[world] = 1, 0
-        for agent in range(baseline.shape[1]):
-            baseline[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
+        for agent in range(tax_baseline.shape[1]):
+            tax_baseline[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
             sorted_incomes[world, agent] = 0
             for column in range(len(BILL_COLUMNS)):
                 tax_bill[world, agent, column] = tax_totals[world, agent, column] = 0
@@ -68,30 +68,32 @@ def open_books(
 
 
 @kernel(vectorize=False)
-def set_cap(rows: Rows, cap: Array, completions: Array, warmup: float, slope: float, rate_max: float) -> None:
+def set_cap(
+    rows: Rows, tax_cap: Array, completions: Array, warmup: float, slope: float, rate_max: float
+) -> None:
     for world in rows:
-        cap[world] = annealed(completions[world], warmup, slope) * rate_max
+        tax_cap[world] = annealed(completions[world], warmup, slope) * rate_max
 
 
 @kernel(vectorize=False)
-def set_given_rates(rows: Rows, tax_clock: Array, rates: Array, cap: Array, given: Array) -> None:
-    """`given` has a line for each world, or one for all."""
+def set_given_rates(rows: Rows, tax_clock: Array, tax_rates: Array, tax_cap: Array, schedules: Array) -> None:
+    """`schedules` has a line for each world, or one for all."""
     for world in rows:
         if tax_clock[world] == 1:
-            for bracket in range(rates.shape[1]):
-                rates[world, bracket] = min(given[world % len(given), bracket], cap[world])
+            for bracket in range(tax_rates.shape[1]):
+                tax_rates[world, bracket] = min(schedules[world % len(schedules), bracket], tax_cap[world])
 
 
 @kernel(vectorize=False)
 def set_chosen_rates(
-    rows: Rows, tax_clock: Array, rates: Array, choice: Array, columns: Array, grid: Array
+    rows: Rows, tax_clock: Array, tax_rates: Array, planner_choice: Array, columns: Array, grid: Array
 ) -> None:
     for world in rows:
         if tax_clock[world] == 1:
             for bracket in range(len(columns)):
-                chosen = choice[world, 0, columns[bracket]]
+                chosen = planner_choice[world, 0, columns[bracket]]
                 if 0 < chosen <= len(grid):
-                    rates[world, bracket] = grid[chosen - 1]
+                    tax_rates[world, bracket] = grid[chosen - 1]
 
 
 @kernel(vectorize=False)
@@ -103,7 +105,7 @@ def allow_rates(
     slope: float,
     grid: Array,
     mask: Array,
-    planner: int,
+    n: int,
     starts: Array,
 ) -> None:
     for world in rows:
@@ -112,7 +114,7 @@ def allow_rates(
             highest = -1.0
         for start in starts:
             for index in simd(len(grid)):
-                mask[world, planner, start + index] = grid[index] <= highest
+                mask[world, n, start + index] = grid[index] <= highest
 
 
 @kernel(vectorize=False)
@@ -120,24 +122,27 @@ def assess(
     rows: Rows,
     tax_clock: Array,
     period: int,
-    baseline: Array,
+    tax_baseline: Array,
     inventory: Array,
     escrow: Array,
     coin: int,
     cutoffs: Array,
-    rates: Array,
+    tax_rates: Array,
     tax_bill: Array,
+    served: Array,
 ) -> None:
     """Write the bills of the worlds whose period is over."""
     for world in rows:
         if tax_clock[world] >= period:
-            for agent in range(baseline.shape[1]):
+            for agent in range(tax_baseline.shape[1]):
+                if not served[agent]:
+                    continue
                 bill = tax_bill[world, agent]
                 bill[INCOME] = (
-                    inventory[world, agent, coin] + escrow[world, agent, coin] - baseline[world, agent]
+                    inventory[world, agent, coin] + escrow[world, agent, coin] - tax_baseline[world, agent]
                 )
-                bill[PAID] = taxes_due(cutoffs, rates[world], bill[INCOME])
-                bill[MARGINAL_RATE] = marginal_rate(cutoffs, rates[world], bill[INCOME])
+                bill[PAID] = taxes_due(cutoffs, tax_rates[world], bill[INCOME])
+                bill[MARGINAL_RATE] = marginal_rate(cutoffs, tax_rates[world], bill[INCOME])
 
 
 @kernel(vectorize=False)
@@ -145,30 +150,31 @@ def collect(
     rows: Rows,
     tax_clock: Array,
     day: int,
-    baseline: Array,
+    tax_baseline: Array,
     inventory: Array,
     escrow: Array,
     coin: int,
     tax_bill: Array,
     keep_revenue: bool,
+    served: Array,
 ) -> None:
-    n = baseline.shape[1]
+    n = tax_baseline.shape[1]
     for world in rows:
         if tax_clock[world] < day:
             continue
-        revenue = 0.0
+        revenue, payers = 0.0, 0
         for agent in range(n):
             bill = tax_bill[world, agent]
             bill[PAID] = min(max(0.0, inventory[world, agent, coin]), bill[PAID])
             bill[EFFECTIVE_RATE] = bill[PAID] / max(1e-6, bill[INCOME])
             inventory[world, agent, coin] -= bill[PAID]
-            revenue += bill[PAID]
-        lump_sum = 0.0 if keep_revenue else revenue / n
+            revenue, payers = revenue + bill[PAID], payers + served[agent]
+        lump_sum = 0.0 if keep_revenue else revenue / max(1, payers)
         inventory[world, n, coin] += revenue if keep_revenue else 0.0
         for agent in range(n):
-            tax_bill[world, agent, LUMP_SUM] = lump_sum
-            inventory[world, agent, coin] += lump_sum
-            baseline[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
+            tax_bill[world, agent, LUMP_SUM] = lump_sum * served[agent]
+            inventory[world, agent, coin] += tax_bill[world, agent, LUMP_SUM]
+            tax_baseline[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
 
 
 @kernel(vectorize=False)
@@ -186,6 +192,7 @@ def record(
     saez_buffer: Array,
     saez_counts: Array,
     labels: Array,
+    served: Array,
 ) -> None:
     for world in rows:
         if tax_clock[world] < day:
@@ -201,12 +208,12 @@ def record(
                 tax_totals[world, agent, column] += (
                     max(0.0, bill[column]) if column == INCOME else bill[column]
                 )
-            bracket_totals[world, bracket_of(cutoffs, bill[INCOME]), OCCUPANTS] += 1
+            bracket_totals[world, bracket_of(cutoffs, bill[INCOME]), OCCUPANTS] += served[agent]
             while place and ranked[place - 1] > bill[INCOME]:
                 ranked[place] = ranked[place - 1]
                 place -= 1
             ranked[place] = bill[INCOME]
-            if saez_buffer.shape[1]:
+            if saez_buffer.shape[1] and served[agent]:
                 remember(saez_buffer[world], saez_counts[world], bill[INCOME], bill[MARGINAL_RATE])
 
 
@@ -218,14 +225,14 @@ def tick(rows: Rows, tax_clock: Array, period: int) -> None:
 
 @kernel(inline=True)
 def _put_period(
-    seen: Array, at: Array, clock: int, period: int, rates: Array, incomes: Array, unit: float
+    vector: Array, at: Array, clock: int, period: int, tax_rates: Array, incomes: Array, unit: float
 ) -> None:
-    seen[at[0]], seen[at[1]], seen[at[2]] = clock >= period, clock == 1, clock / period
+    vector[at[0]], vector[at[1]], vector[at[2]] = clock >= period, clock == 1, clock / period
     rates_at, incomes_at = at[3], at[4]
-    for bracket in simd(len(rates)):
-        seen[rates_at + bracket] = rates[bracket]
+    for bracket in simd(len(tax_rates)):
+        vector[rates_at + bracket] = tax_rates[bracket]
     for agent in simd(len(incomes)):
-        seen[incomes_at + agent] = incomes[agent] * unit
+        vector[incomes_at + agent] = incomes[agent] * unit
 
 
 @kernel(vectorize=False)
@@ -233,12 +240,12 @@ def observe_tax(
     rows: Rows,
     tax_clock: Array,
     period: int,
-    baseline: Array,
+    tax_baseline: Array,
     inventory: Array,
     escrow: Array,
     coin: int,
     cutoffs: Array,
-    rates: Array,
+    tax_rates: Array,
     tax_bill: Array,
     sorted_incomes: Array,
     agents: Array,
@@ -250,12 +257,12 @@ def observe_tax(
     unit = 1 / period
     for world in rows:
         clock, views = tax_clock[world], planner[world]
-        _put_period(views, planner_at, clock, period, rates[world], sorted_incomes[world], unit)
-        for agent in range(baseline.shape[1]):
+        _put_period(views, planner_at, clock, period, tax_rates[world], sorted_incomes[world], unit)
+        for agent in range(tax_baseline.shape[1]):
             _put_period(
-                agents[world, agent], agent_at, clock, period, rates[world], sorted_incomes[world], unit
+                agents[world, agent], agent_at, clock, period, tax_rates[world], sorted_incomes[world], unit
             )
-            income = inventory[world, agent, coin] + escrow[world, agent, coin] - baseline[world, agent]
-            rate, bill = marginal_rate(cutoffs, rates[world], income), tax_bill[world, agent]
+            income = inventory[world, agent, coin] + escrow[world, agent, coin] - tax_baseline[world, agent]
+            rate, bill = marginal_rate(cutoffs, tax_rates[world], income), tax_bill[world, agent]
             agents[world, agent, agent_at[len(PERIOD_KEYS)]] = views[view_at[agent, 2]] = rate
             views[view_at[agent, 0]], views[view_at[agent, 1]] = bill[INCOME] * unit, bill[MARGINAL_RATE]

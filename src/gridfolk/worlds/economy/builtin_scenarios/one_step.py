@@ -6,12 +6,13 @@ from pydantic import Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, warn_of_unused
+from gridfolk.engine import Array, Arrays, Compiled, Rows, kernel, warn_of_unused
 from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER
 from gridfolk.worlds.economy.api.environment import scenario_registry
+from gridfolk.worlds.economy.api.module import Kernels
 from gridfolk.worlds.economy.api.options import Amount, Share
 from gridfolk.worlds.economy.builtin_scenarios.utility import Preferences, UtilityScenario
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs
 from gridfolk.worlds.economy.welfare import gini
 
 _PRODUCTIVITY_UNIT = 1000
@@ -48,7 +49,7 @@ class OneStepEconomy(UtilityScenario):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if "production" not in self.world.agents[0].state:
+        if not any("production" in agent.state for agent in self.world.agents):
             raise InputError(
                 "one must supply the state field 'production', as SimpleLabor does", ["components"]
             )
@@ -62,18 +63,17 @@ class OneStepEconomy(UtilityScenario):
     def reset_starting_layout_batch(self, state: Arrays, rows: Rows) -> None:
         pass
 
-    def reset_agent_states_batch(self, state: Arrays, rows: Rows) -> None:
-        self._empty_hands(state, rows, 0.0)
+    def reset_agent_states_kernels(self, state: Any) -> Kernels:
+        yield self._emptying_hands(0.0)
 
-    def _observed(self, compact: bool) -> FieldSpecs:
+    def observation_fields(self, compact: bool) -> FieldSpecs:
         return {
             AGENTS: {},
             PLANNER: {"equality": FieldSpec(), "normalized_per_capita_productivity": FieldSpec()},
         }
 
-    def _observing(self, state: Arrays, target: OutputBuffers) -> Calls:
-        holdings = (state.inventory, state.escrow, self.world._coin, state.coin_held)
-        yield (_observe_society, *holdings, target.planner, target.planner_at)
+    def generate_observations_kernels(self, state: Any) -> Kernels:
+        yield Compiled(_observe_society, at="planner_at")
 
     def scenario_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         metrics = self._social_metrics(state, rows)

@@ -1,16 +1,24 @@
 """The base of the built-in scenarios: everyone is paid the change in their utility."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, run_calls
+from gridfolk.engine import Array, Arrays, Compiled, Rows, kernel
 from gridfolk.worlds.economy.api.agents import PLANNER_IDX
 from gridfolk.worlds.economy.api.built_in import BuiltIn
 from gridfolk.worlds.economy.api.contract import number_for_each
 from gridfolk.worlds.economy.api.environment import BaseEnvironment
-from gridfolk.worlds.economy.api.module import on_arrays, rewards_by_idx
+from gridfolk.worlds.economy.api.module import (
+    Kernels,
+    on_arrays,
+    rewards_by_idx,
+    rewards_from_kernels,
+    run_kernels,
+)
+from gridfolk.worlds.economy.api.sync import Table
 from gridfolk.worlds.economy.api.terrain import OFF_MAP
 from gridfolk.worlds.economy.welfare import (
     equality_times_productivity,
@@ -62,12 +70,14 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
         world._per_episode |= {"utility", "present_utility", "coin_held", "labor_weight"}
         self.curr_optimization_metric: dict[Any, float] = dict.fromkeys([*range(n), PLANNER_IDX], 0.0)
         """The utilities as they were at the last reward or reset."""
-        world._sync.link("utility", [self], "curr_optimization_metric", list(self.curr_optimization_metric))
+        world._sync.link(
+            Table("utility", [self], "curr_optimization_metric", list(self.curr_optimization_metric))
+        )
 
     @abstractmethod
     def _preferences(self) -> Preferences: ...
 
-    def _weighing_labor(self, state: Arrays) -> Calls:
+    def _weighing_labor(self, state: Any) -> Kernels:
         """Bring `labor_weight`, which scales the cost of labor, up to date."""
         yield from ()
 
@@ -77,44 +87,36 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
     def _arrange(self, state: Arrays, rows: Rows) -> None:
         """What a reset does after the components' resets, and before utilities are recorded."""
 
-    def _empty_hands(self, state: Arrays, rows: Rows, coin: float) -> None:
-        _empty_hands(rows, state.inventory, state.escrow, state.endogenous, state.loc, self.world._coin, coin)
+    def _emptying_hands(self, coin: float) -> Compiled:
+        return Compiled(_empty_hands, starting_coin=coin)
 
-    def scenario_step_batch(self, state: Arrays, rows: Rows) -> None:
-        run_calls(self._stepping(state), rows)
+    def scenario_step_kernels(self, state: Any) -> Kernels:
+        yield from ()
 
-    def _evaluating(self, state: Arrays) -> Calls:
-        world, welfare = self.world, WELFARE_TYPES.index(self.planner_reward_type)
-        holdings = (
-            state.inventory,
-            state.escrow,
-            world._coin,
-            state.endogenous,
-            world._labor,
-            state.coin_held,
-        )
-        planner = (welfare, 1 - float(self.mixing_weight_gini_vs_coin), state[self._weighted_by])
-        yield (
+    def _evaluating(self, state: Any) -> Kernels:
+        yield Compiled(
             _evaluate,
-            *holdings,
-            *self._preferences(),
-            state.labor_weight,
-            *planner,
-            state.present_utility,
+            **self._preferences()._asdict(),
+            welfare=WELFARE_TYPES.index(self.planner_reward_type),
+            equality_weight=1 - float(self.mixing_weight_gini_vs_coin),
+            incomes=self._weighted_by,
+            utility="present_utility",
         )
 
     def _evaluate(self, state: Arrays, rows: Rows) -> Array:
-        run_calls(self._evaluating(state), rows)
+        run_kernels(self, UtilityScenario._evaluating, state, rows)
         return state.present_utility
 
-    def _paying(self, state: Arrays, paid: Array) -> Calls:
-        yield _pay_changes, state.utility, state.present_utility, state.rewarding_steps, paid
+    def _weigh_labor(self, state: Arrays, rows: Rows) -> None:
+        run_kernels(self, type(self)._weighing_labor, state, rows)
 
-    def _rewarding(self, state: Arrays, paid: Array) -> Calls:
-        """Add the rewards to `paid`, which has a line for each world. It may lack the planner's column."""
+    def _paying(self, state: Any) -> Kernels:
+        yield Compiled(_pay_changes, present="present_utility", paid="reward")
+
+    def compute_reward_kernels(self, state: Any) -> Kernels:
         yield from self._weighing_labor(state)
         yield from self._evaluating(state)
-        yield from self._paying(state, paid)
+        yield from self._paying(state)
 
     def get_current_optimization_metrics(self) -> dict[Any, float]:
         """The present utility of each agent and of the planner, by idx."""
@@ -132,25 +134,20 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
 
     def additional_reset_steps_batch(self, state: Arrays, rows: Rows) -> None:
         self._arrange(state, rows)
-        run_calls(self._weighing_labor(state), rows)
+        self._weigh_labor(state, rows)
         state.utility[rows] = self._evaluate(state, rows)[rows]
 
     def compute_reward(self) -> dict[Any, float]:
         self.world.arrays.present_utility[0] = self._ask_for_utilities()
-        paid = np.zeros((1, self.num_agents))
-        on_arrays(self.world, lambda state, rows: run_calls(self._paying(state, paid), rows))
-        return rewards_by_idx(self, paid)
-
-    def compute_reward_batch(self, state: Arrays, rows: Rows) -> Array:
-        paid = np.zeros(state.utility.shape)
-        run_calls(self._rewarding(state, paid), rows)
-        return paid if len(rows) == len(paid) else paid[rows]
+        return rewards_by_idx(
+            self, on_arrays(self.world, partial(rewards_from_kernels, self, UtilityScenario._paying))
+        )
 
     def _social_metrics(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         coin = np.ascontiguousarray(self.world._total_coin(state, rows))
         incomes = coin if self._weighted_by == "coin_held" else state[self._weighted_by][rows]
         measured = np.empty((len(SOCIAL_METRICS), len(rows)))
-        _measure(coin, incomes, state.utility[rows], measured)
+        measure_society(coin, incomes, state.utility[rows], measured)
         return dict(zip(SOCIAL_METRICS, measured, strict=True))
 
 
@@ -196,19 +193,23 @@ def _evaluate(
 ) -> None:
     n = coin_held.shape[1]
     for world in rows:
-        held, own, cost = coin_held[world], utility[world], labor_cost * labor_weight[world]
+        held, utilities, cost = coin_held[world], utility[world], labor_cost * labor_weight[world]
         for agent in range(n):
             held[agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
             if isoelastic:
-                own[agent] = isoelastic_utility(held[agent], endogenous[world, agent, labor], parameter, cost)
+                utilities[agent] = isoelastic_utility(
+                    held[agent], endogenous[world, agent, labor], parameter, cost
+                )
             else:
-                own[agent] = quasilinear_utility(
+                utilities[agent] = quasilinear_utility(
                     held[agent], endogenous[world, agent, labor], parameter, cost
                 )
         if welfare == _EQUALITY_TIMES_PRODUCTIVITY:
-            own[n] = equality_times_productivity(held, equality_weight)
+            utilities[n] = equality_times_productivity(held, equality_weight)
         else:
-            own[n] = inverse_income_mean(incomes[world], held if welfare == _WEIGHTED_COIN else own)
+            utilities[n] = inverse_income_mean(
+                incomes[world], held if welfare == _WEIGHTED_COIN else utilities
+            )
 
 
 @kernel(vectorize=False)
@@ -226,7 +227,7 @@ def _pay_changes(rows: Rows, utility: Array, present: Array, rewarding_steps: Ar
 
 
 @kernel(vectorize=False)
-def _measure(coin: Array, incomes: Array, utility: Array, measured: Array) -> None:
+def measure_society(coin: Array, incomes: Array, utility: Array, measured: Array) -> None:
     for line in range(len(coin)):
         measured[0, line] = coin[line].sum()
         measured[1, line] = 1 - gini(coin[line])

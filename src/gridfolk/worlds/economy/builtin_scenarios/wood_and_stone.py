@@ -9,16 +9,22 @@ from pydantic import Field
 from gridfolk._base.errors import InputError
 from gridfolk._base.limits import MAX_MAP_SIDE
 from gridfolk._base.settings import Settings, Whole
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, run_calls, warn_of_unused
+from gridfolk.engine import Array, Arrays, Compiled, Rows, kernel, warn_of_unused
 from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER, PLANNER_VIEWS
 from gridfolk.worlds.economy.api.entities import source_block
-from gridfolk.worlds.economy.api.module import ONE_ROW, first_world, on_arrays
+from gridfolk.worlds.economy.api.module import (
+    ONE_ROW,
+    Kernels,
+    first_world,
+    on_arrays,
+    run_kernels,
+)
 from gridfolk.worlds.economy.api.options import Amount, Share
 from gridfolk.worlds.economy.api.terrain import COL, NO_OWNER, OFF_MAP, ROW, random_open_cell
 from gridfolk.worlds.economy.builtin_scenarios import views
 from gridfolk.worlds.economy.builtin_scenarios.regrowth import regrow
 from gridfolk.worlds.economy.builtin_scenarios.utility import USES_UTILITIES, Preferences, UtilityScenario
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers
+from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs
 
 GOODS = ("Wood", "Stone")
 
@@ -73,9 +79,6 @@ class WoodAndStone(UtilityScenario):
     def _regrowth(self) -> list[tuple[float, int, float]]:
         """The weight, halfwidth and maximum health of each of `GOODS`."""
 
-    def _has_whole_health(self) -> bool:
-        return all(most in range(np.iinfo(np.uint8).max) for _, _, most in self._regrowth())
-
     def _lay_out(self, state: Arrays, rows: Rows, sources: Array, water: Array | None = None) -> None:
         """Clear the map, and place bool (goods, H, W) sources, which may have a first axis of worlds."""
         state.layers[rows], state.owners[rows], state.map_edited[rows] = 0, NO_OWNER, True
@@ -93,19 +96,14 @@ class WoodAndStone(UtilityScenario):
             raise InputError(f"the map has no free cell for all {self.n_agents} agents", ["n_agents"])
 
     def reset_agent_states_batch(self, state: Arrays, rows: Rows) -> None:
-        self._empty_hands(state, rows, float(self.starting_agent_coin))
+        run_kernels(self, WoodAndStone._starting_hands, state, rows)
         self._require_room(_scatter_agents(rows, *self._terrain(state)))
 
-    def _stepping(self, state: Arrays) -> Calls:
-        known = (state.map_edited, state.sources, state.source_count, state.highest_health)
-        yield (
-            regrow,
-            state.rng,
-            state.layers,
-            *known,
-            self._channels,
-            np.array(self._regrowth(), np.float64),
-        )
+    def _starting_hands(self, state: Any) -> Kernels:
+        yield self._emptying_hands(float(self.starting_agent_coin))
+
+    def scenario_step_kernels(self, state: Any) -> Kernels:
+        yield Compiled(regrow, channels=self._channels, rules=np.array(self._regrowth(), np.float64))
 
     def _preferences(self) -> Preferences:
         return Preferences(True, float(self.isoelastic_eta), float(self.energy_cost))
@@ -113,17 +111,20 @@ class WoodAndStone(UtilityScenario):
     @property
     def energy_weight(self) -> float:
         """The share of `energy_cost` that Labor costs at this point of the warm-up."""
-        run_calls(self._weighing_labor(self.world.arrays), ONE_ROW)
+        self.world._sync.write_back()
+        self._weigh_labor(self.world.arrays, ONE_ROW)
         return self.world.arrays.labor_weight.item()
 
-    def _weighing_labor(self, state: Arrays) -> Calls:
-        progress = state.completions if self.energy_warmup_method == "decay" else state.rewarding_steps
-        yield (_warm_up, progress, float(self.energy_warmup_constant), state.labor_weight)
+    def _weighing_labor(self, state: Any) -> Kernels:
+        progress = "completions" if self.energy_warmup_method == "decay" else "rewarding_steps"
+        yield Compiled(
+            _warm_up, progress=progress, constant=float(self.energy_warmup_constant), weight="labor_weight"
+        )
 
     def _weigh_own_labor(self) -> None:
         self.world.arrays.labor_weight[0] = self.energy_weight
 
-    def _observed(self, compact: bool) -> FieldSpecs:
+    def observation_fields(self, compact: bool) -> FieldSpecs:
         layers, side = self.world._layers, 2 * self.mobile_agent_observation_range + 1
         planes = len(layers.private) + 1
 
@@ -150,45 +151,36 @@ class WoodAndStone(UtilityScenario):
             PLANNER_VIEWS: held | (place if spatial else {}),
         }
 
-    def _observing(self, state: Arrays, target: OutputBuffers) -> Calls:
+    def generate_observations_kernels(self, state: Any) -> Kernels:
         layers, (count, height, width, depth) = state.layers, state.layers.shape
-        yield (
-            views.observe_holdings,
-            state.inventory,
-            state.loc,
-            float(self.inv_scale),
-            height,
-            width,
-            *target[:5],
-        )
-        for receiver in (AGENTS, PLANNER):
-            if (maps := target.images.get((receiver, "map"))) is None:
-                continue
+        yield Compiled(views.observe_holdings, scale=float(self.inv_scale), height=height, width=width)
+        for receiver in (receiver for receiver in (AGENTS, PLANNER) if f"{receiver}.map" in state):
+            maps = state[f"{receiver}.map"]
             observers, windowed = maps.shape[1], maps.shape[-1] == depth
             if windowed:
-                flat = (layers.reshape(count, -1), state.loc, maps.reshape(count, observers, -1))
-                yield (
+                yield Compiled(
                     views.observe_layers,
-                    *flat,
-                    views.on_map_flags(maps.shape[2], depth),
-                    (height, width, depth),
+                    layers=layers.reshape(count, -1),
+                    windows=maps.reshape(count, observers, -1),
+                    flags=views.on_map_flags(maps.shape[2], depth),
+                    size=(height, width, depth),
                 )
             else:
-                cells = height * width
-                yield (
-                    views.observe_whole_map,
-                    layers.reshape(count, cells, -1),
-                    maps.reshape(count, observers, cells, -1),
-                )
-            indices = target.images[receiver, "idx_map"]
-            yield (views.observe_indices, state.owners, state.loc, indices, windowed, receiver == AGENTS)
+                cells = maps.reshape(count, observers, height * width, -1)
+                yield Compiled(views.observe_whole_map, layers=layers.reshape(count, -1, depth), maps=cells)
+            yield Compiled(
+                views.observe_indices,
+                maps=f"{receiver}.idx_map",
+                windowed=windowed,
+                mobile=receiver == AGENTS,
+            )
 
     def scenario_metrics(self) -> dict[str, float]:
         self._weigh_own_labor()
         return first_world(self, on_arrays(self.world, self._measure))
 
     def scenario_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
-        run_calls(self._weighing_labor(state), rows)
+        self._weigh_labor(state, rows)
         return self._measure(state, rows)
 
     def _measure(self, state: Arrays, rows: Rows) -> dict[str, Array]:

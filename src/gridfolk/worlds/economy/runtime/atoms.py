@@ -11,8 +11,9 @@ from gridfolk._base.errors import InputError, suggest
 from gridfolk.engine import Arrays, Rows
 from gridfolk.worlds.economy.api.agents import PLANNER_IDX
 from gridfolk.worlds.economy.api.contract import batch_array, by_agent, method_error
-from gridfolk.worlds.economy.api.environment import BaseEnvironment, parts_of
+from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.module import call_reading
+from gridfolk.worlds.economy.runtime.driver import modules_of
 
 OWN_PREFIX = "player_i_"
 _NAME = re.compile(r"[a-z][A-Za-z0-9_]*")
@@ -30,7 +31,7 @@ class Atoms:
             "built",
             *(f"gathered_{re.sub(r'[^a-z0-9]', '_', r.lower())}" for r in env.resources),
         ]
-        for part in parts_of(env):
+        for part in modules_of(env):
             if isinstance(part.atoms, str):
                 raise InputError(f"{type(part).__name__}.atoms must be a list of names, not {part.atoms!r}")
             for atom in part.atoms:

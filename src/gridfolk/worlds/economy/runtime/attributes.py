@@ -9,21 +9,21 @@ from gridfolk._base.trees import Shared, Tree, from_tree, to_tree
 from gridfolk.engine import Arrays
 from gridfolk.plugins import capture_attributes, restore_attributes
 from gridfolk.worlds.economy.api.agents import BaseAgent
-from gridfolk.worlds.economy.api.built_in import BuiltIn
-from gridfolk.worlds.economy.api.environment import BaseEnvironment, parts_of
+from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.maps import Maps
 from gridfolk.worlds.economy.api.module import EconomyModule
 from gridfolk.worlds.economy.api.world import World
+from gridfolk.worlds.economy.runtime.driver import modules_of
 
 _LOGS = ("dense_log", "previous_episode_dense_log", "previous_episode_replay_log")
 _NOT_STATE: dict[type, tuple[str, ...]] = {
-    EconomyModule: ("world", *BuiltIn._scratch),
+    EconomyModule: ("world", "_driver"),
     BaseEnvironment: ("all_agents", "components", *_LOGS),
     BaseAgent: ("state", "action", "_table"),
     World: (
         *("world_size", "n_agents", "resources", "endogenous", "landmarks", "maps", "agents", "planner"),
-        *("arrays", "_named", "_layers", "_coin", "_labor", "_fields", "_events", "_sync", "_unseeded"),
-        *("_core", "_lasting", "_per_episode"),
+        *("arrays", "_named", "_layers", "_coin", "_labor", "_fields", "_unlogged", "_sync", "_unseeded"),
+        *("_core", "_lasting", "_per_episode", "_cache", "_classes", "_groups", "_mask_array"),
     ),
     Maps: ("_world", "_layers", "size", "sz_h", "sz_w"),
 }
@@ -39,13 +39,13 @@ class AgentState:
 
 def capture_parts(env: BaseEnvironment) -> Tree:
     shared = _shared(env, _HOLDINGS)
-    return [_capture(part, shared) for part in parts_of(env)]
+    return [_capture(part, shared) for part in modules_of(env)]
 
 
 def restore_parts(env: BaseEnvironment, saved: Tree) -> None:
     """Call it after `restore_agents`, which makes the dicts that parts may refer to."""
     shared = _shared(env, _HOLDINGS)
-    for part, values in zip(parts_of(env), saved, strict=True):
+    for part, values in zip(modules_of(env), saved, strict=True):
         _restore(part, values, shared)
 
 
@@ -108,15 +108,15 @@ def _owners(env: BaseEnvironment) -> dict[str, Any]:
 
 
 def _skipped_or_mirrored(owner: object) -> set[str]:
-    return {"loc", *_HOLDINGS} if isinstance(owner, AgentState) else _skipped(owner)
+    return {"loc", *_HOLDINGS} if isinstance(owner, AgentState) else {"_logged_events", *_skipped(owner)}
 
 
 def move_into_batch(env: BaseEnvironment, arrays: Arrays, row: int) -> None:
-    """Make it the face of one world. A live layer that a constructor kept in an attribute stays live."""
+    """Make it the view of one world. A live layer that a constructor kept in an attribute stays live."""
     before = _shared(env)
     env.world._attach(arrays, row)
     after = _shared(env).objects
-    for part in (*parts_of(env), env.world):
+    for part in (*modules_of(env), env.world):
         for attribute, value in vars(part).items():
             if isinstance(value, np.ndarray) and (name := before.name_of(value)):
                 setattr(part, attribute, after[name])

@@ -14,10 +14,11 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays
-from gridfolk.worlds.economy.api.environment import BaseEnvironment, parts_of
-from gridfolk.worlds.economy.api.module import is_ours
+from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.world import ENGINE_ARRAYS
 from gridfolk.worlds.economy.runtime.attributes import capture_by_owner, restore_by_owner
+from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.driver import modules_of
 from gridfolk.worlds.economy.runtime.instances import Instances
 
 _NEVER_CARRIED = (*ENGINE_ARRAYS, "choice", "planner_choice", "map_edited", "turn_order")
@@ -45,7 +46,7 @@ class Carried:
             random.setstate(streams[1])
         world = env.world
         # The built-in scenarios' resets overwrite all other arrays.
-        built_in = all(is_ours(type(part)) for part in parts_of(env))
+        built_in = all(is_ours(type(part)) for part in modules_of(env))
         names = world._lasting if built_in else world._named.keys() - {*_NEVER_CARRIED, *world._per_episode}
         return {name: world._named[name][0] for name in sorted(names)}, attributes
 
@@ -89,8 +90,8 @@ class Carried:
             arrays[name][:] = value
         arrays.just_ended[:], arrays.map_edited[:] = False, True
         self._restore([instances.prototype], state["model"], resized)
-        faces = [instances.view(arrays, row) for row in range(len(instances.envs))]
-        self._restore(faces, state["instance"] or state["model"], resized)
+        views = [instances.view(arrays, row) for row in range(len(instances.envs))]
+        self._restore(views, state["instance"] or state["model"], resized)
         instances.review_all()
 
     def _restore(self, envs: list[BaseEnvironment], changes: Tree, resized: bool) -> None:

@@ -1,164 +1,182 @@
-"""What a single environment does in `reset` and `step`: the order of calls, actions, and logs."""
+"""The order of a reset and of a step, for a single environment and for a batch, as lists of stages."""
 
-import math
-import warnings
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridfolk._base.errors import InputError, InputTypeError, StateError
-from gridfolk.worlds.economy.api import logs
-from gridfolk.worlds.economy.api.agents import PLANNER_IDX, BaseAgent
-from gridfolk.worlds.economy.api.contract import number_for_each
-from gridfolk.worlds.economy.api.module import EconomyModule, call, is_batched, is_built_in, rewards_by_idx
-from gridfolk.worlds.economy.runtime.observer import Observations, Observer
+from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
+from gridfolk.worlds.economy.api.component import BaseComponent
+from gridfolk.worlds.economy.api.contract import PLANNER, batch_array, method_error, number_for_each
+from gridfolk.worlds.economy.api.module import Route, call_reading, is_built_in, route_of
+from gridfolk.worlds.economy.runtime.calls import KernelPlan, bound_calls
+from gridfolk.worlds.economy.runtime.masks import (
+    has_usual_subspaces,
+    mask_one_world,
+    mask_rows,
+    masking,
+    selecting_masks,
+)
+from gridfolk.worlds.economy.runtime.observer import Observer, by_prefix
 
-if TYPE_CHECKING:
-    from gridfolk.worlds.economy.api.environment import BaseEnvironment
-
-COLLATED = "a"
-_FRAMES_TO_THE_CALLER_OF_STEP = 6
-_SCENARIO_STEP = ("scenario_step", "generate_observations", "compute_reward")
-_COMPONENT_STEP = ("component_step", "generate_observations", "generate_masks")
-
-
-def steps_with_user_code(env: "BaseEnvironment") -> bool:
-    calls: list[tuple[EconomyModule, str]] = [(env, method) for method in _SCENARIO_STEP]
-    calls += [(component, method) for component in env.components for method in _COMPONENT_STEP]
-    return not all(is_built_in(part, method) for part, method in calls)
+SCENARIO = 0
+"""The scenario's index in `modules_of`. The components follow."""
+Run = Callable[..., Any]
 
 
-class Driver:
-    """It is apart from `BaseEnvironment` so that subclasses are free to use any private name."""
+class Stage(NamedTuple):
+    """One method of one module.
 
-    def __init__(self, env: "BaseEnvironment") -> None:
-        self._env, self._world = env, env.world
-        self.agents = {agent.agent_name: agent for agent in env.all_agents}
-        self.observer, self.recorder = Observer(env), logs.Recorder(env.world)
-        self._started = self._logging = self._warned_of_sizes = self._user_code = False
+    `run` takes the module and the arrays. On the Python route it also takes a row, and on the batch route
+    the rows. On the kernels' route it yields their calls.
+    """
 
-    def reset(self, seed_state: Any, force_dense_logging: bool) -> Observations:
-        env, world = self._env, self._world
-        if seed_state is not None:
-            self.recorder.restore(seed_state)
-        self.recorder.note_reset()
-        world._unseeded = False
-        every = env.dense_log_frequency
-        self._logging = bool(force_dense_logging or (every and env._completions % every == 0))
-        self._user_code = steps_with_user_code(env)
-        env.dense_log, world._events, world.timestep = logs.new_dense_log(), {}, 0
-        try:
-            call(env, "reset_starting_layout")
-            call(env, "reset_agent_states")
-            world._sync.to_objects()
-            for component in env.components:
-                component.reset()
-            call(env, "additional_reset_steps")
-            self._clear_actions()
-            seen = self.observer.observe()
-        finally:
-            world._sync.to_objects()
-        self._started = True
-        return _collated(seen, _stacked) if env.collate_agent_step_and_reset_data else seen
+    module: int
+    method: str
+    route: Route
+    run: Run
+    built_in: bool = True
 
-    def step(self, actions: Mapping[Any, Any] | None, seed_state: Any) -> tuple[Any, ...]:
-        env, world = self._env, self._world
-        self._load(actions, seed_state)
-        if self._logging:
-            logs.log_state(env.dense_log, world, with_map=world.timestep % env.world_dense_log_frequency == 0)
-            env.dense_log["actions"].append(self._loaded_actions())
-        world.timestep += 1
-        try:
-            for component in env.components:
-                call(component, "component_step")
-            call(env, "scenario_step")
-            seen = self.observer.observe()
-            rewards = self._rewards()
-        finally:
-            self._clear_actions()
-        if self._logging:
-            env.dense_log["rewards"].append(dict(rewards))
-        done = world.timestep >= env.episode_length
-        if done:
-            self._finish_episode()
-        infos: dict[str, Any] = {name: {} for name in rewards}
-        if env.collate_agent_step_and_reset_data:
-            seen, infos = _collated(seen, _stacked), _collated(infos, dict)
-            rewards = _collated(rewards, lambda own: list(own.values()))
-        return seen, rewards, {"__all__": done}, infos
 
-    def checked_actions(self, actions: Any) -> list[tuple[BaseAgent, dict[str, int]]]:
-        if type(actions) is not dict and not isinstance(actions, Mapping):
-            raise InputTypeError(f"must be a dict by agent, not {type(actions).__name__}", ["actions"])
-        checked = []
-        for idx, action in actions.items():
-            agent = self._env.get_agent(idx)
-            try:
-                checked.append((agent, agent._table.parse(action)))
-            except InputError as error:
-                if not agent._table.is_own_size(action):
-                    raise error.under(f"agent {idx}") from None
-                self._warn_of_sizes()
-        return checked
+def modules_of(env: Any) -> list[Any]:
+    return [env, *env.components]
 
-    def _warn_of_sizes(self) -> None:
-        if not self._warned_of_sizes:
-            self._warned_of_sizes = True
-            warnings.warn(
-                "agent.action_spaces is the number of actions, not an action, so it is taken as NO-OP. "
-                "To sample one, use np.random.randint(agent.action_spaces) or agent.get_random_action()",
-                stacklevel=_FRAMES_TO_THE_CALLER_OF_STEP,
+
+def stage(env: Any, index: int, method: str, **runs: Run) -> Stage:
+    """A method that returns something needs `runs`, by route, which put that into the arrays."""
+    module = modules_of(env)[index]
+    route = route_of(module, method)
+    usual: dict[str, Run] = {
+        "python": lambda module, state, row: getattr(module, method)(),
+        "batch": lambda module, state, rows: getattr(module, f"{method}_batch")(state, rows),
+        "kernels": lambda module, state: bound_calls(
+            module, getattr(type(module), f"{method}_kernels"), state, {}
+        ),
+    }
+    if route is Route.KERNELS and method == "generate_masks" and not has_usual_subspaces(module):
+        route = Route.BATCH
+    return Stage(index, method, route, (usual | runs)[route.name.lower()], is_built_in(module, method))
+
+
+def plan_of_stages(stages: Sequence[Stage], env: Any, state: Arrays) -> KernelPlan:
+    """Neighbouring stages of kernels, as one chain."""
+    modules = modules_of(env)
+
+    def calls() -> Calls:
+        for stage in stages:
+            yield from stage.run(modules[stage.module], state)
+
+    return KernelPlan([modules[index] for index in sorted({stage.module for stage in stages})], calls)
+
+
+def reset_stages(env: Any) -> list[Stage]:
+    """Those that start an episode. `observing_stages` follow."""
+    stages = [stage(env, SCENARIO, "reset_starting_layout"), stage(env, SCENARIO, "reset_agent_states")]
+    for index, component in enumerate(env.components, 1):
+        if _resets_only_arrays(component):
+            stages += [
+                Stage(index, "reset", Route.BATCH, _fill_fields),
+                stage(env, index, "additional_reset_steps"),
+            ]
+        else:
+            stages.append(
+                Stage(index, "reset", Route.PYTHON, lambda module, state, row: module.reset(), False)
             )
-
-    def _load(self, actions: Mapping[Any, Any] | None, seed_state: Any) -> None:
-        if not self._started:
-            raise StateError("no episode has started; call reset() first")
-        checked = [] if actions is None else self.checked_actions(actions)
-        if seed_state is not None:
-            self.recorder.restore(seed_state)
-        loaded_earlier = any(any(agent.action.values()) for agent in self.agents.values())
-        for agent, choices in checked:
-            agent.action.update(choices)
-        self.recorder.note_step(self._loaded_actions() if loaded_earlier else actions, self._user_code)
-
-    def _loaded_actions(self) -> dict[str, dict[str, int]]:
-        return {name: {sub: k for sub, k in a.action.items() if k} for name, a in self.agents.items()}
-
-    def _rewards(self) -> dict[str, Any]:
-        env, names = self._env, list(self.agents)
-        returned = call(env, "compute_reward")
-        if is_batched(env, "compute_reward"):
-            returned = rewards_by_idx(env, returned)
-            if all(map(math.isfinite, returned.values())):
-                return dict(zip(names, map(float, returned.values()), strict=True))
-        return dict(zip(names, number_for_each(env, "compute_reward", returned, names), strict=True))
-
-    def _clear_actions(self) -> None:
-        self._world._sync.to_objects()
-        for agent in self.agents.values():
-            agent.reset_actions()
-
-    def _finish_episode(self) -> None:
-        env = self._env
-        if self._logging:
-            env.previous_episode_dense_log = logs.finish_dense_log(env.dense_log, env)
-            self._logging = False
-        env.previous_episode_replay_log = {**self.recorder.log, "step": list(self.recorder.log["step"])}
-        env.previous_episode_metrics = env.metrics
-        env._completions += 1
+    return [*stages, stage(env, SCENARIO, "additional_reset_steps")]
 
 
-def _collated(by_idx: dict[str, Any], join: Callable[[dict[str, Any]], Any]) -> dict[str, Any]:
-    mobile = {name: value for name, value in by_idx.items() if name != PLANNER_IDX}
-    return {COLLATED: join(mobile), PLANNER_IDX: by_idx[PLANNER_IDX]}
+def observing_stages(env: Any, observer: Observer) -> list[Stage]:
+    ways = {
+        "python": observer.observe_one_world,
+        "batch": observer.observe_rows,
+        "kernels": observer.observing,
+    }
+    masks: dict[str, Run] = {"python": mask_one_world, "batch": mask_rows, "kernels": masking}
+    return [
+        *(
+            stage(
+                env,
+                index,
+                "generate_observations",
+                **{route: partial(run, prefix) for route, run in ways.items()},
+            )
+            for index, prefix in enumerate(by_prefix(env))
+        ),
+        *(stage(env, index, "generate_masks", **masks) for index in range(1, len(env.components) + 1)),
+        Stage(SCENARIO, "select_masks", Route.KERNELS, selecting_masks),
+        Stage(SCENARIO, "observe", Route.KERNELS, observer.finishing),
+    ]
 
 
-def _stacked(by_idx: dict[str, Any]) -> Any:
-    """The agents' values, or the leaves of their dicts, along a new last axis."""
-    first = next(iter(by_idx.values()))
-    if not isinstance(first, dict):
-        return np.stack(list(by_idx.values()), axis=-1)
-    if any(values.keys() != first.keys() for values in by_idx.values()):
-        raise InputError("needs all agents to observe the same keys", ["collate_agent_step_and_reset_data"])
-    return {key: _stacked({name: values[key] for name, values in by_idx.items()}) for key in first}
+def step_stages(env: Any, observer: Observer, logger: Callable[[int], Run | None]) -> list[Stage]:
+    """`logger` gives, for a component's index, what logs a step that it took on arrays, if anything does."""
+    stages = []
+    for index, component in enumerate(env.components, 1):
+        stages.append(stage(env, index, "component_step"))
+        if stages[-1].route is not Route.PYTHON and component._is_logged() and (log := logger(index)):
+            stages.append(Stage(index, "dense_log_entry", Route.BATCH, log))
+    return [
+        *stages,
+        stage(env, SCENARIO, "scenario_step"),
+        *observing_stages(env, observer),
+        stage(env, SCENARIO, "compute_reward", python=_reward_one_world, batch=_reward_rows),
+    ]
+
+
+def steps_with_user_code(env: Any) -> bool:
+    methods = [(env, method) for method in ("scenario_step", "generate_observations", "compute_reward")]
+    for component in env.components:
+        methods += [
+            (component, method) for method in ("component_step", "generate_observations", "generate_masks")
+        ]
+    return not all(is_built_in(module, method) for module, method in methods)
+
+
+def _state_fields(component: BaseComponent) -> dict[str, Any]:
+    """By group."""
+    names = {group: component._name_for(agents[0]) for group, agents in component.world._groups.items()}
+    return {group: component.get_additional_state_fields(name) or {} for group, name in names.items() if name}
+
+
+def _resets_only_arrays(component: BaseComponent) -> bool:
+    """Whether `reset` does no more than write numbers into declared fields, before its hook."""
+    if getattr(component.reset, "__func__", None) is not BaseComponent.reset:
+        return False
+    fields = _state_fields(component)
+    return not fields.pop(PLANNER) and all(
+        names.keys() <= {*component.world._fields} for names in fields.values()
+    )
+
+
+def _fill_fields(component: BaseComponent, state: Arrays, rows: Rows) -> None:
+    for group, fields in _state_fields(component).items():
+        for field, value in fields.items():
+            state[field][rows, component.world._classes[group]] = value
+
+
+def _reward_one_world(env: Any, state: Arrays, row: int) -> None:
+    rewards = number_for_each(env, "compute_reward", env.compute_reward(), list(env._driver.agents))
+    state.reward[row] += rewards[: state.reward.shape[1]]
+
+
+def _reward_rows(env: Any, state: Arrays, rows: Rows) -> None:
+    method, shape = "compute_reward_batch", (len(rows), env.num_agents)
+    rewards = batch_array(env, method, "the rewards", call_reading(env, method, state, rows), shape)
+    state.reward[rows] += rewards[:, : state.reward.shape[1]]
+
+
+def require_finite_rewards(env: Any, state: Arrays, rows: Rows) -> None:
+    if (agent := _first_not_finite(rows, state.reward)) >= 0:
+        what = f"gave agent {env.all_agents[agent].idx} a number that is not finite"
+        raise method_error(env, "compute_reward_batch", what)
+
+
+@kernel(vectorize=False)
+def _first_not_finite(rows: Rows, reward: Array) -> int:
+    """An agent's index, or -1."""
+    for world in rows:
+        for agent in range(reward.shape[1]):
+            if not np.isfinite(reward[world, agent]):
+                return agent
+    return -1

@@ -1,11 +1,10 @@
 """The scenario objects behind a batch.
 
-One of them, the model, runs the batch methods for all worlds. If any method is plain Python, each world
+One of them, the prototype, runs the batch methods for all worlds. If any method is plain Python, each world
 also gets an instance of its own.
 """
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,9 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.limits import check_memory
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.worlds.economy.api.built_in import BuiltIn
-from gridfolk.worlds.economy.api.environment import BaseEnvironment, parts_of
-from gridfolk.worlds.economy.api.module import is_ours
-from gridfolk.worlds.economy.api.options import option_classes
+from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.world import ENGINE_ARRAYS
+from gridfolk.worlds.economy.builtin_scenarios.wood_and_stone import WoodAndStone
 from gridfolk.worlds.economy.runtime.attributes import (
     capture_agents,
     capture_parts,
@@ -28,8 +25,11 @@ from gridfolk.worlds.economy.runtime.attributes import (
     restore_parts,
     restore_world,
 )
+from gridfolk.worlds.economy.runtime.calls import setting_names, watch
+from gridfolk.worlds.economy.runtime.driver import modules_of
 
 _INSTANCE_BYTES = 100_000
+_BYTE = 255
 
 
 class Instances:
@@ -38,18 +38,19 @@ class Instances:
         self.prototype = self.build_one()
         self.envs: list[BaseEnvironment] = []
         self.per_world = False
-        self.sealed = all(is_ours(type(part)) for part in parts_of(self.prototype))
-        """Whether the model has been out of reach of users' code, which could change its settings."""
-        self.revision = 0
-        """Rises whenever we may have changed them ourselves."""
-        self._usual = _settings_of(self.prototype)
+        self.whole_health = True
+        """Whether every stage puts only small whole numbers on the map."""
+        self.unlogged: Collection[str] = ()
+        self._setting_names = [setting_names(module) for module in modules_of(self.prototype)]
+        self._watchers: list[list[Callable[[], Any]]] = []
+        self._usual: list[Any] = []
         self._unusual = np.zeros(0, bool)
         """The worlds in which Python code has changed an attribute that a built-in batch method reads."""
         self._attached: Arrays | None = None
 
     def build_one(self) -> BaseEnvironment:
         env = self._build()
-        env.world._events, env.world._unseeded = None, False
+        env.world._unseeded = False
         env.world._sync.to_arrays()
         acting = env.all_agents if env.world.planner._table.sizes else env.world.agents
         # Rewards that suit any world go through `env.agents`.
@@ -58,34 +59,39 @@ class Instances:
 
     def allocate(self, count: int) -> dict[str, Array]:
         """Each world's arrays start as its scenario's constructor left them."""
-        own = {
-            name: array for name, array in self.prototype.world._named.items() if name not in ENGINE_ARRAYS
-        }
-        if all(is_ours(type(part)) and part._has_whole_health() for part in parts_of(self.prototype)):
-            # Stepping is bound by reading the map, and this one takes an eighth of the memory.
-            own["layers"] = own["layers"].astype(np.uint8)
+        first = self.prototype.world._named
+        named = {name: array for name, array in first.items() if name not in ENGINE_ARRAYS}
         if self.per_world:
-            each = _INSTANCE_BYTES + 2 * sum(array.nbytes for array in own.values())
-            check_memory(count * each, f"{count:,} scenario objects", "Use a smaller num_envs")
-        arrays = {name: array.repeat(count, axis=0) for name, array in own.items()}
+            size = _INSTANCE_BYTES + 2 * sum(array.nbytes for array in named.values())
+            check_memory(count * size, f"{count:,} scenario objects", "Use a smaller num_envs")
         self.envs = [self.build_one() for _ in range(count)] if self.per_world else []
+        everyone = (*self.envs, self.prototype)
+        if self.whole_health and all(_has_whole_health(env) for env in everyone):
+            # Stepping is bound by reading the map, and this one takes an eighth of the memory.
+            named["layers"] = named["layers"].astype(np.uint8)
+        arrays = {name: array.repeat(count, axis=0) for name, array in named.items()}
         for row, env in enumerate(self.envs):
             for name, array in arrays.items():
                 if name not in env.world._named or env.world._named[name].shape[1:] != array.shape[1:]:
                     raise InputError(f"{type(env).__name__} gives its worlds different sizes of {name}")
                 array[row] = env.world._named[name][0]
+        for env in everyone:
+            env.world._unlogged = self.unlogged
+        self._watchers = [[*map(watch, modules_of(env), self._setting_names)] for env in everyone]
         self.review_all()
         return arrays
 
-    def view(self, arrays: Arrays, row: int) -> BaseEnvironment:
-        """A scenario object that shows this world, as it is now."""
-        self.sealed = False
+    def attached(self, arrays: Arrays, row: int) -> BaseEnvironment:
+        """A scenario object whose `world.arrays` are this world's."""
         if not self.per_world:
             self.prototype.world._attach(arrays, row)
-            env = self.prototype
-        else:
-            self._attach(arrays)
-            env = self.envs[row]
+            return self.prototype
+        self._attach(arrays)
+        return self.envs[row]
+
+    def view(self, arrays: Arrays, row: int) -> BaseEnvironment:
+        """The same, with its objects up to date."""
+        env = self.attached(arrays, row)
         env.world._sync.in_objects = False
         env.world._sync.to_objects()
         return env
@@ -99,12 +105,11 @@ class Instances:
     def release(self, row: int) -> None:
         """Python code has finished with a world."""
         self.envs[row].world._sync.to_arrays()
-        self._unusual[row] = _settings_of(self.envs[row]) != self._usual
+        self._unusual[row] = [read() for read in self._watchers[row]] != self._usual
 
     def review_all(self) -> None:
-        self.revision += 1
-        self._usual = _settings_of(self.prototype)
-        self._unusual = np.array([_settings_of(env) != self._usual for env in self.envs], bool)
+        *settings, self._usual = ([read() for read in watchers] for watchers in self._watchers)
+        self._unusual = np.array([found != self._usual for found in settings], bool)
 
     def by_settings(self, rows: Rows) -> list[tuple[BaseEnvironment, Rows]]:
         """Whose batch methods to call, and for which of the rows."""
@@ -115,13 +120,13 @@ class Instances:
         return apart if unusual.all() else [(self.prototype, rows[~unusual]), *apart]
 
     def state_dict(self, arrays: Arrays) -> Tree:
-        faces = [self.view(arrays, row) for row in range(len(self.envs))]
+        views = [self.view(arrays, row) for row in range(len(self.envs))]
         return {
             "model": capture_parts(self.prototype),
-            "parts": [capture_parts(env) for env in faces],
-            "agents": [capture_agents(env) for env in faces],
+            "parts": [capture_parts(env) for env in views],
+            "agents": [capture_agents(env) for env in views],
             "model_agents": capture_agents(self.prototype),
-            "worlds": [capture_world(env) for env in (self.prototype, *faces)],
+            "worlds": [capture_world(env) for env in (self.prototype, *views)],
         }
 
     def load_state_dict(self, arrays: Arrays, state: Tree) -> None:
@@ -131,7 +136,7 @@ class Instances:
             restore_agents(self.prototype, state["model_agents"])
             self.prototype.world._sync.forget()
         restore_parts(self.prototype, state["model"])
-        for env, parts, agents in zip(self.envs, state["parts"], state["agents"], strict=True):
+        for env, parts, agents in zip(self.envs, state["parts"], state["agents"], strict=False):
             restore_agents(env, agents)
             restore_parts(env, parts)
             env.world._sync.forget()
@@ -140,17 +145,9 @@ class Instances:
         self.review_all()
 
 
-@functools.cache
-def _names_read(cls: type) -> Sequence[str]:
-    if not issubclass(cls, BuiltIn):
-        return ()
-    return (
-        *(name for options in option_classes(cls) for name in options.model_fields),
-        *cls._also_reads,
-        "inv_scale",
+def _has_whole_health(env: BaseEnvironment) -> bool:
+    """Whether its constructor has left only bytes on the map, and built-in regrowth will."""
+    limits = [most for _, _, most in env._regrowth()] if isinstance(env, WoodAndStone) else []
+    return all(most in range(_BYTE) for most in limits) and bool(
+        np.isin(env.world.arrays.layers, range(_BYTE)).all()
     )
-
-
-def _settings_of(env: BaseEnvironment) -> list[Any]:
-    values = [getattr(part, name) for part in parts_of(env) for name in _names_read(part.__class__)]
-    return [value.tobytes() if isinstance(value, np.ndarray) else value for value in values]

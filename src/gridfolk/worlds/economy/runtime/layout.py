@@ -1,16 +1,15 @@
 """Where each observation lies in a few contiguous arrays, so that kernels can write it in its final place."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridfolk._base.limits import check_memory
-from gridfolk.engine import Array, Arrays, Calls, Rows, kernel
+from gridfolk.engine import Array, Arrays, Rows, kernel
 from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER, PLANNER_VIEWS, RECEIVERS
 
-TIME = "time"
 Buffers = Mapping[str, Array] | Arrays
 
 
@@ -25,55 +24,41 @@ class FieldSpec(NamedTuple):
 
 
 FieldSpecs = dict[str, dict[str, FieldSpec]]
-"""By receiver and key."""
+"""By receiver and key. A class of agents may stand for `agents`."""
+Field = tuple[str, str, FieldSpec]
+"""A receiver, a key and its spec."""
 
 
-class OutputBuffers(NamedTuple):
-    """Where one scenario's or component's keys go. Columns follow the order in which it declared them."""
-
-    agents: Array
-    """(worlds, n, size)."""
-    agent_at: Array
-    planner: Array
-    """(worlds, size): the planner's own keys, then its view of each agent."""
-    planner_at: Array
-    view_at: Array
-    """(n, keys)."""
-    images: dict[tuple[str, str], Array]
-    """By receiver and key, as they are stored."""
-    compact: bool
+def fields_of(declared: FieldSpecs, prefix: str = "") -> list[Field]:
+    return [
+        (receiver if receiver in RECEIVERS else AGENTS, prefix + key, spec)
+        for receiver, specs in declared.items()
+        for key, spec in specs.items()
+    ]
 
 
 class ObservationLayout:
-    """`declared` is by key prefix. With `compact`, keys of any shape join the vectors."""
+    """All mobile agents have room for every key and shape. With `compact`, images join the vectors."""
 
     def __init__(
-        self, n: int, declared: Mapping[str, FieldSpecs], dtype: Any = np.float32, compact: bool = False
+        self, n: int, fields: Iterable[Field], dtype: Any = np.float32, compact: bool = False
     ) -> None:
-        self.n, self.declared, self.dtype, self.compact = n, declared, dtype, compact
-        self.keys: dict[str, dict[str, FieldSpec]] = {}
-        self.starts: dict[str, dict[str, int]] = {}
-        """The first column of each key that lies in a vector."""
-        self.sizes: dict[str, int] = {}
-        for receiver in RECEIVERS:
-            parts = ((prefix, keys.get(receiver, {})) for prefix, keys in declared.items())
-            self.keys[receiver] = dict(
-                sorted((prefix + k, seen) for prefix, keys in parts for k, seen in keys.items())
-            )
-            self.starts[receiver], size = {}, 0
-            for key, seen in self.keys[receiver].items():
-                if compact or len(seen.shape) < 2 or receiver == PLANNER_VIEWS:
-                    self.starts[receiver][key] = size
-                    size += math.prod(seen.shape)
-            self.sizes[receiver] = size
-        self._images = {r: [key for key in self.keys[r] if key not in self.starts[r]] for r in RECEIVERS}
-        floats = sum(
-            self._members(r) * math.prod(seen.shape) for r in RECEIVERS for seen in self.keys[r].values()
-        )
+        self.n, self.dtype, self.compact = n, dtype, compact
+        self.sizes = dict.fromkeys(RECEIVERS, 0)
+        self._starts: dict[tuple[Any, ...], int] = {}
+        self._images: dict[tuple[Any, ...], tuple[str, FieldSpec]] = {}
+        distinct = {(receiver, key, spec.shape): spec for receiver, key, spec in reversed(list(fields))}
+        names = set()
+        for (receiver, key, shape), spec in sorted(distinct.items()):
+            if compact or len(shape) < 2 or receiver == PLANNER_VIEWS:
+                self._starts[receiver, key, shape] = self.sizes[receiver]
+                self.sizes[receiver] += math.prod(shape)
+            else:
+                name = f"{receiver}.{key}"
+                self._images[receiver, key, shape] = (f"{name}{shape}" if name in names else name), spec
+                names.add(name)
+        floats = sum((1 if receiver == PLANNER else n) * math.prod(shape) for receiver, _, shape in distinct)
         check_memory(floats * 4, "one world's observations", "Use a smaller map, view or number of agents")
-
-    def images(self, receiver: str) -> list[str]:
-        return self._images[receiver]
 
     def allocate(self, count: int) -> dict[str, Array]:
         planner_size = self.sizes[PLANNER] + self.n * self.sizes[PLANNER_VIEWS]
@@ -81,81 +66,59 @@ class ObservationLayout:
             "agent_vector": np.zeros((count, self.n, self.sizes[AGENTS]), self.dtype),
             "planner_vector": np.zeros((count, planner_size), self.dtype),
         }
-        for receiver in RECEIVERS:
-            for key in self.images(receiver):
-                shape, dtype, channel_last = self.keys[receiver][key]
-                stored = (*shape[1:], shape[0]) if channel_last else shape
-                buffers[f"{receiver}.{key}"] = np.zeros((count, self._members(receiver), *stored), dtype)
+        for (receiver, _, shape), (name, spec) in self._images.items():
+            stored = (*shape[1:], shape[0]) if spec.channel_last else shape
+            buffers[name] = np.zeros((count, 1 if receiver == PLANNER else self.n, *stored), spec.dtype)
         return buffers
 
     def vectors(self, buffers: Buffers, receiver: str) -> Array:
         """A view (worlds, members, size)."""
         if receiver == AGENTS:
             return buffers["agent_vector"]
-        whole, own = buffers["planner_vector"], self.sizes[PLANNER]
+        whole, size = buffers["planner_vector"], self.sizes[PLANNER]
         if receiver == PLANNER:
-            return whole[:, None, :own]
-        return whole[:, own:].reshape(len(whole), self.n, self.sizes[PLANNER_VIEWS])
+            return whole[:, None, :size]
+        return whole[:, size:].reshape(len(whole), self.n, self.sizes[PLANNER_VIEWS])
 
-    def entry(self, buffers: Buffers, receiver: str, key: str) -> Array:
-        """A view (worlds, members, *shape) of one key."""
-        seen, start = self.keys[receiver][key], self.starts[receiver].get(key)
-        if start is None:
-            stored = buffers[f"{receiver}.{key}"]
-            return stored.transpose(0, 1, 4, 2, 3) if seen.channel_last else stored
-        columns = self.vectors(buffers, receiver)[:, :, start : start + math.prod(seen.shape)]
-        return columns.reshape(*columns.shape[:2], *seen.shape)
+    def entry(self, buffers: Buffers, receiver: str, key: str, shape: tuple[int, ...]) -> Array | None:
+        """A view (worlds, members, *shape) of one key, if it has a place."""
+        if (receiver, key, shape) in self._images:
+            name, spec = self._images[receiver, key, shape]
+            return np.moveaxis(buffers[name], -1, 2) if spec.channel_last else buffers[name]
+        if (start := self._starts.get((receiver, key, shape))) is None:
+            return None
+        columns = self.vectors(buffers, receiver)[:, :, start : start + math.prod(shape)]
+        return columns.reshape(*columns.shape[:2], *shape)
 
-    def target(self, buffers: Buffers, prefix: str) -> OutputBuffers:
-        columns: dict[str, Array] = {}
-        images: dict[tuple[str, str], Array] = {}
-        for receiver in RECEIVERS:
-            starts, keys = self.starts[receiver], self.declared[prefix].get(receiver, {})
-            columns[receiver] = np.array(
-                [starts[prefix + k] for k in keys if prefix + k in starts], np.uint32
-            )
-            images |= {
-                (receiver, k): buffers[f"{receiver}.{prefix}{k}"] for k in keys if prefix + k not in starts
-            }
+    def columns(self, receiver: str, specs: Mapping[str, FieldSpec]) -> Array:
+        """The columns of the receiver's vector that hold these keys, in sorted order of key."""
+        spans = [
+            range(start, start + math.prod(spec.shape))
+            for key, spec in sorted(specs.items())
+            if (start := self._starts.get((receiver, key, spec.shape))) is not None
+        ]
+        return np.array([column for span in spans for column in span], np.uint32)
+
+    def outputs(self, buffers: Buffers, declared: FieldSpecs, prefix: str = "") -> dict[str, Any]:
+        """What kernels that write these keys may ask for by name."""
+        starts: dict[str, list[int]] = {receiver: [] for receiver in RECEIVERS}
+        images = {}
+        for receiver, key, spec in fields_of(declared):
+            if (slot := (receiver, prefix + key, spec.shape)) in self._starts:
+                starts[receiver].append(self._starts[slot])
+            else:
+                images[f"{receiver}.{key}"] = buffers[self._images[slot][0]]
+        agent_at, planner_at, view_at = (np.array(starts[receiver], np.uint32) for receiver in RECEIVERS)
         views = self.sizes[PLANNER] + self.sizes[PLANNER_VIEWS] * np.arange(self.n, dtype=np.uint32)
-        return OutputBuffers(
-            buffers["agent_vector"],
-            columns[AGENTS],
-            buffers["planner_vector"],
-            columns[PLANNER],
-            views[:, None] + columns[PLANNER_VIEWS],
-            images,
-            self.compact,
-        )
-
-    def _members(self, receiver: str) -> int:
-        return 1 if receiver == PLANNER else self.n
-
-
-def declare_time(*receivers: str) -> FieldSpecs:
-    return {receiver: {TIME: FieldSpec((1,))} for receiver in receivers}
-
-
-def observing_time(state: Arrays, target: OutputBuffers, unit: int) -> Calls:
-    yield (_observe_time, state.step_count, unit, *target[:4])
-
-
-@kernel(vectorize=False)
-def _observe_time(
-    rows: Rows,
-    step_count: Array,
-    unit: int,
-    agents: Array,
-    agent_at: Array,
-    planner: Array,
-    planner_at: Array,
-) -> None:
-    for world in rows:
-        for column in agent_at:
-            for agent in range(agents.shape[1]):
-                agents[world, agent, column] = step_count[world] / unit
-        for column in planner_at:
-            planner[world, column] = step_count[world] / unit
+        return {
+            "agents": buffers["agent_vector"],
+            "agent_at": agent_at,
+            "planner": buffers["planner_vector"],
+            "planner_at": planner_at,
+            "view_at": views[:, None] + view_at,
+            "compact": self.compact,
+            **images,
+        }
 
 
 @kernel(vectorize=False)
@@ -164,3 +127,12 @@ def observe_field(rows: Rows, values: Array, unit: float, agents: Array, column:
     for world in rows:
         for agent in range(values.shape[1]):
             agents[world, agent, column] = values[world, agent] / unit if unit else 0.0
+
+
+@kernel(vectorize=False)
+def select_columns(rows: Rows, source: Array, first: int, columns: Array, target: Array) -> None:
+    """Give the agents from `first` on their own `columns` of an array that has room for all classes."""
+    for world in rows:
+        for agent in range(target.shape[1]):
+            for index in range(target.shape[2]):
+                target[world, agent, index] = source[world, first + agent, columns[agent, index]]

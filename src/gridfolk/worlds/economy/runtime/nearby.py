@@ -1,15 +1,15 @@
 """What the compact observation adds: the resources near an agent, what it holds, and where it can go."""
 
+from typing import Any
+
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Calls, Rows, kernel, on_grid
-from gridfolk.worlds.economy.api.contract import AGENTS
-from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.module import is_built_in
 from gridfolk.worlds.economy.api.terrain import COL, ROW
 from gridfolk.worlds.economy.builtin_components.gather import MOVES, open_moves
 from gridfolk.worlds.economy.runtime.driver import steps_with_user_code
-from gridfolk.worlds.economy.runtime.layout import FieldSpec, FieldSpecs, OutputBuffers
+from gridfolk.worlds.economy.runtime.layout import FieldSpec
 
 _DEFAULT_RADIUS = 5
 _PER_RESOURCE = 8
@@ -22,7 +22,7 @@ class Nearby:
     Then each holding as x / (x + 1), the row and column, whether the cell is bare, and the open moves.
     """
 
-    def __init__(self, env: BaseEnvironment) -> None:
+    def __init__(self, env: Any) -> None:
         self._layers = env.world._layers
         self._radius = int(getattr(env, "mobile_agent_observation_range", _DEFAULT_RADIUS))
         resets = ("reset_starting_layout", "reset_agent_states", "additional_reset_steps")
@@ -30,19 +30,11 @@ class Nearby:
         # No built-in rule puts Coin on the map.
         self._channels = self._layers.pickups[1 if ours else 0 :, 0].copy()
         size = _PER_RESOURCE * len(self._channels) + len(env.resources) + _PLACE
-        self.declared: FieldSpecs = {AGENTS: {"view": FieldSpec((size,))}}
+        self.spec = FieldSpec((size,))
 
-    def observing(self, state: Arrays, target: OutputBuffers) -> Calls:
+    def observing(self, state: Arrays, agents: Array, start: int) -> Calls:
         terrain = (state.layers, state.owners, state.loc, self._layers.solid)
-        yield (
-            _observe,
-            *terrain,
-            state.inventory,
-            self._channels,
-            self._radius,
-            target.agents,
-            target.agent_at[0],
-        )
+        yield _observe, *terrain, state.inventory, self._channels, self._radius, agents, start
 
 
 @kernel(inline=True, vectorize=False)
