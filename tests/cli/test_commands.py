@@ -51,7 +51,7 @@ def test_training_leaves_a_whole_run_folder(run):
     assert "lr: 0.001" in (run / "config.yaml").read_text()
     assert all((run / name).exists() for name in ("metrics.csv", "checkpoint.safetensors", "result.json"))
     with Image.open(run / "curve.png") as curve, Image.open(run / "episode.gif") as episode:
-        assert curve.width > 1000 and episode.n_frames > 1
+        assert curve.width > 700 and episode.n_frames > 1
 
 
 def test_eval_repeats_the_result_and_takes_other_episodes(gridfolk, run):

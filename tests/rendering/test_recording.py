@@ -98,7 +98,7 @@ def test_every_world_shows_who_is_who(world_id, tmp_path):
     agents.pop(None, None)
     assert len(set(agents.values())) == len(agents)
     assert len(agents) > 1 if looks else episode["series"]
-    assert world_id == "CommonsHarvest-v0" or all(look["name"] for look in looks if look["agent"] is None)
+    assert all(look["name"] for look in looks if look["agent"] is None)
 
 
 def test_an_economy_shows_its_taxes_and_its_measures():

@@ -79,11 +79,11 @@ class Scene:
     ground: Array | None = None
     """uint8 (height, width, 3): the colour of each cell. By default near white."""
     caption: str = ""
-    legend: Mapping[str, Color] = field(default_factory=dict)
+    legend: Mapping[str, Color] = field(default_factory=dict, hash=False)
     """What colours of the ground mean, as in `{"water": (150, 200, 235)}`."""
     facts: Sequence[Mapping[str, float | str]] = ()
     """For each agent in order, what the replay page tells of it, such as its level. By default, its infos."""
     views: Sequence[FieldOfView | None] = ()
     """For each agent in order, what it sees."""
-    series: Mapping[str, float] = field(default_factory=dict)
+    series: Mapping[str, float] = field(default_factory=dict, hash=False)
     """Numbers about the whole world, to chart over time. `price/Wood` and `price/Stone` share a chart."""

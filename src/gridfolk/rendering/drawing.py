@@ -90,9 +90,9 @@ def with_indices(scene: Scene, spec: WorldSpec) -> Scene:
     validate_scene(scene)
     everyone, sprites = range(len(spec.agents)), list(scene.sprites)
     indices = [sprite.index for sprite in sprites if sprite.index is not None]
-    for index in indices:
-        if index not in everyone:
-            raise InputError(f"a sprite's index is an agent's, from 0 to {everyone[-1]}, not {index!r}")
+    for stated in indices:
+        if stated not in everyone:
+            raise InputError(f"a sprite's index is an agent's, from 0 to {everyone[-1]}, not {stated!r}")
     places = [place for place, sprite in enumerate(sprites) if sprite.agent]
     players = [index for group in spec.groups if not group.planner for index in everyone[group.members]]
     order = everyone if len(places) == len(everyone) else players

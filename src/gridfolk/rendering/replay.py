@@ -86,7 +86,7 @@ class SceneEncoder:
         """`sprites` runs look, row, column, look, row, column... from the bottom up."""
         if not has_map(scene):
             return {}
-        sprites = []
+        sprites: list[int] = []
         for placed in arrange(scene):
             one = placed[0]
             key = (one.shape, *one.color, one.label, one.facing, one.agent, one.name, one.index, placed[1:])

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +28,7 @@ def draw_missing_pictures(experiment: Experiment, folder: RunFolder) -> None:
     recording = functools.cache(lambda: record_episodes(run.reached(), run.policies()))
     drawings: dict[Path, Callable[[Path], None]] = {
         folder.curve: lambda path: save_curve(
-            path, read_metrics(folder.metrics), config.world, config.num_envs or 1
+            path, read_metrics(folder.metrics), config.world, config.num_envs or 1, _stage_starts(folder)
         ),
         folder.replay: lambda path: recording().save(path),
         folder.episode: lambda path: recording().save(path),
@@ -44,6 +45,12 @@ def draw_missing_pictures(experiment: Experiment, folder: RunFolder) -> None:
                 )
 
 
+def _stage_starts(folder: RunFolder) -> dict[str, float]:
+    stages = (folder.read_result() or {}).get("stages", {})
+    starts = itertools.accumulate((stage["steps_played"] for stage in stages.values()), initial=0)
+    return dict(zip(stages, starts, strict=False))
+
+
 class _Curve(NamedTuple):
     label: str
     trained: dict[float, float]
@@ -55,11 +62,9 @@ class _Curve(NamedTuple):
         return bool(values) and not math.isclose(min(values), max(values))
 
 
-def save_curve(
-    path: Path, rows: Sequence[Row], title: str, pooled: int, stages: Mapping[str, float] | None = None
-) -> None:
+def save_curve(path: Path, rows: Sequence[Row], title: str, pooled: int, stages: Mapping[str, float]) -> None:
     image = io.BytesIO()
-    curve_figure(rows, title, pooled, stages or {}).savefig(image, format="png", dpi=110)
+    curve_figure(rows, title, pooled, stages).savefig(image, format="png", dpi=110)
     atomic_write(path, image.getvalue())
 
 

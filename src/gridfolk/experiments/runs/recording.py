@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ def record_episodes(
     ranking = f"{'goals met, then ' if goals else ''}the return of {ranked.name}"
     data = {
         "title": config.world,
-        "about": f"Chosen from {count} episodes of seed {seed} by {ranking}.",
+        "about": f"Seed {seed}. Episodes played: {count}, ranked by {ranking}.",
         "agents": [
             {"name": _title(group, agent), "group": group.name, "actions": group.names_by_head}
             for group in spec.groups
@@ -226,7 +226,7 @@ class _Episode:
         self, progress: _Progress, scene: Scene, actions: Actions | None, explanations: Explanations
     ) -> list[dict[str, dict[str, Any]]]:
         batch, step, row, agents = progress.batch, progress.step, self._row, []
-        facts = scene.facts or [
+        facts: Sequence[Mapping[str, Any]] = scene.facts or [
             {key: value for key, value in info.items() if np.isscalar(value)}
             for info in batch.world.infos(batch.arrays, row)
         ]
@@ -277,7 +277,7 @@ def _reasons(explanation: Mapping[str, Array], row: int, legal: Array) -> dict[s
     for kind in sorted(explanation.keys() & {"probabilities", "q"}):
         numbers = np.ravel(explanation[kind][row]).astype(float).round(3 if kind == "probabilities" else 4)
         if (known := legal & np.isfinite(numbers)).any():
-            reasons[kind] = np.where(known, numbers.astype(object), None).tolist()
+            reasons[kind] = np.ma.masked_array(numbers, ~known).tolist()
     return reasons
 
 
