@@ -103,7 +103,7 @@ def test_a_world_that_remembers_but_does_not_say_what_gets_a_note(tmp_path, run)
 
 @pytest.mark.parametrize("learner", ["random", "iql", "ippo"])
 @pytest.mark.parametrize(
-    ("slip", "message"),
+    ("typo", "message"),
     [
         ("arrays.reward[last, 1] = np.nan", "a reward of nan"),
         ("arrays.reward[last, 1] = 2e38", r"a reward of 2e\+38"),
