@@ -44,8 +44,12 @@ def main(paths: list[str]) -> None:
     for family, path in zip(FAMILIES, paths, strict=True):
         frames = [np.asarray(frame) for frame in frames_of(path)]
         save_gif(frames, PICTURES / f"{family}.gif", fps=4)
-        stills += [frames[len(frames) // 3], np.full((HEIGHT, GAP, 3), 255, np.uint8)]
-    Image.fromarray(np.hstack(stills[:-1])).save(PICTURES / "worlds.png", optimize=True)
+        stills.append(Image.fromarray(frames[len(frames) // 3]))
+    left, right = (max(still.width for still in stills[side::2]) for side in range(2))
+    sheet = Image.new("RGB", (left + GAP + right, 2 * HEIGHT + GAP), "white")
+    for place, still in enumerate(stills):
+        sheet.paste(still, (place % 2 * (left + GAP), place // 2 * (HEIGHT + GAP)))
+    sheet.save(PICTURES / "worlds.png", optimize=True)
 
 
 if __name__ == "__main__":

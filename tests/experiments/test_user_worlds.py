@@ -151,9 +151,12 @@ def test_a_broken_world_gets_one_message_with_its_line(tmp_path, run, old, new, 
 
 
 def test_pictures_that_fail_cost_nothing_and_are_drawn_later(tmp_path, run, monkeypatch):
+    drawing = "gridfolk.experiments.training.train.draw_missing_pictures"
+    monkeypatch.setattr(drawing, pictures.draw_missing_pictures)
     monkeypatch.setattr(pictures, "save_curve", lambda *arguments: 1 / 0)
     with pytest.warns(UserWarning, match="curve.png could not be drawn"):
         result = train(ladder(tmp_path), run)
+    assert (run / "replay.html").exists() and (run / "episode.gif").exists()
     monkeypatch.setattr(pictures, "save_curve", lambda path, *arguments: path.touch())
     assert train(EXPERIMENT, run, pictures=False) == result and not (run / "curve.png").exists()
     assert train(EXPERIMENT, run) == result and (run / "curve.png").exists()
