@@ -1,25 +1,42 @@
 """Drawing masked actions from scores, with one random stream for each world."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gridfolk.engine import Array, Group, kernel, new_streams, random_below, random_uniform
+from gridfolk.engine import Array, Group, Rows, kernel, linalg, new_streams, random_below, random_uniform, simd
+from gridfolk.learners.models.contract import MASKED
+
+_MASKED = np.float32(MASKED)
+_TILE = 64
 
 
 class Sampler:
     """Scores are float32 (B, n, at least actions), and masks bool (B, n, actions), heads end to end."""
 
-    def __init__(self, group: Group, num_envs: int, seed: int) -> None:
-        self._group = group
-        self._bounds = np.cumsum([0, *group.heads]).astype(np.uint32)
+    def __init__(self, group: Group, num_envs: int, seed: int, portable: bool = False) -> None:
+        """A `portable` one gives the same bits on every machine. The other is what PyTorch's runs repeat with."""
+        self._group, self._bounds = group, head_bounds(group)
+        self._softmax = tuple(new_softmax(self._bounds, _TILE)) if portable else None
+        self._rows = np.arange(num_envs * len(group.agents), dtype=np.uint32)
         self.rng = new_streams(seed, num_envs, f"actions of {group.name}")
 
     def sample(self, logits: Array, mask: Array) -> tuple[Array, Array]:
         """Choices int32 (B, n, heads) from the softmax of each head, and their log-probability (B, n)."""
         chosen = self._blank(mask)
         log_prob = np.empty(mask.shape[:2], np.float32)
-        weights = np.empty(mask.shape[2], np.float32)
-        _sample(self.rng, *_contiguous(logits, mask), self._bounds, weights, chosen, log_prob)
+        if self._softmax is None:
+            weights = np.empty(mask.shape[2], np.float32)
+            _sample(self.rng, *_contiguous(logits, mask), self._bounds, weights, chosen, log_prob)
+        else:
+            _sample_portably(self._rows, self.rng, *_by_row(logits, mask), self._softmax, chosen, log_prob)
         return chosen, log_prob
+
+    def has_choice(self, mask: Array) -> Array:
+        """bool (B, n): whether some head has several legal actions."""
+        result = np.empty(mask.shape[:2], bool)
+        _has_choice(np.ascontiguousarray(mask, bool), self._bounds, result)
+        return result
 
     def best(self, scores: Array, mask: Array, epsilon: float = 0.0) -> Array:
         """Each head's best legal choice, ties broken at random. With chance `epsilon` an agent explores."""
@@ -35,6 +52,70 @@ class Sampler:
         return np.empty((*mask.shape[:2], len(self._group.heads)), np.int32)
 
 
+class Softmax(NamedTuple):
+    """The policies of a tile of samples. These lie along the last axis, so that vectors take many at once."""
+
+    bounds: Array
+    """(heads + 1,): where each head's actions start."""
+    p: Array
+    log_p: Array
+    """(actions, tile)"""
+    entropy: Array
+    """(heads, tile)"""
+    totals: Array
+    """(2, tile): scratch space."""
+
+
+def head_bounds(group: Group) -> Array:
+    return np.cumsum([0, *group.heads]).astype(np.uint32)
+
+
+def new_softmax(bounds: Array, tile: int) -> Softmax:
+    sizes = (int(bounds[-1]), int(bounds[-1]), len(bounds) - 1, 2)
+    return Softmax(bounds, *(linalg.aligned_zeros(size, tile) for size in sizes))
+
+
+@kernel(vectorize=False)
+def softmax(rows: Rows, logits: Array, mask: Array, agent: int, out: Softmax) -> None:
+    """Of each head's legal actions. `logits[i]` goes with `mask[rows[i], agent]`."""
+    bounds, p, log_p, entropies, (top, total) = out.bounds, out.p, out.log_p, out.entropy, (out.totals[0], out.totals[1])
+    count = len(rows)
+    for at in range(count):
+        legal = mask[rows[at], agent]
+        for action in range(len(p)):
+            score = logits[at, action]
+            log_p[action, at] = score if legal[action] else _MASKED
+    for head in range(len(bounds) - 1):
+        actions, entropy = range(bounds[head], bounds[head + 1]), entropies[head]
+        for at in simd(count):
+            top[at], total[at], entropy[at] = -np.inf, 0, 0
+        for action in actions:
+            for at in simd(count):
+                score, best = log_p[action, at], top[at]
+                top[at] = score if score > best else best
+        for action in actions:
+            for at in simd(count):
+                log_p[action, at] -= top[at]
+                p[action, at] = linalg.exp(log_p[action, at])
+                total[at] += p[action, at]
+        for at in simd(count):
+            top[at], total[at] = linalg.log(total[at]), np.float32(1) / total[at]
+        for action in actions:
+            for at in simd(count):
+                log_p[action, at] -= top[at]
+                p[action, at] *= total[at]
+                entropy[at] -= p[action, at] * log_p[action, at]
+
+
+def log_probabilities(logits: Array, mask: Array, chosen: Array, group: Group) -> Array:
+    """float32 (B, n), of choices (B, n, heads). They are those of a `portable` sampler."""
+    (logits, mask), bounds = _by_row(logits, mask), head_bounds(group)
+    policy, rows = new_softmax(bounds, len(logits)), np.arange(len(logits), dtype=np.uint32)
+    softmax(rows, logits, mask, 0, policy)
+    taken: Array = policy.log_p[chosen.reshape(len(rows), -1) + bounds[:-1], rows[:, None]]
+    return taken.sum(axis=1).reshape(chosen.shape[:2])
+
+
 def probabilities(logits: Array, mask: Array, heads: tuple[int, ...]) -> Array:
     """The softmax of each head, over its legal actions."""
     scores = np.split(np.where(mask, logits, -1e30), np.cumsum(heads)[:-1], axis=-1)
@@ -44,6 +125,46 @@ def probabilities(logits: Array, mask: Array, heads: tuple[int, ...]) -> Array:
 
 def _contiguous(scores: Array, mask: Array) -> tuple[Array, Array]:
     return np.ascontiguousarray(scores, np.float32), np.ascontiguousarray(mask, bool)
+
+
+def _by_row(logits: Array, mask: Array) -> tuple[Array, Array]:
+    logits, mask = _contiguous(logits, mask)
+    return logits.reshape(-1, logits.shape[-1]), mask.reshape(-1, 1, mask.shape[-1])
+
+
+@kernel
+def _has_choice(mask: Array, bounds: Array, result: Array) -> None:
+    for world in range(mask.shape[0]):
+        for agent in range(mask.shape[1]):
+            several = False
+            for head in range(len(bounds) - 1):
+                legal, count = mask[world, agent, bounds[head] : bounds[head + 1]], np.int32(0)
+                for action in simd(len(legal)):
+                    count = np.int32(count + legal[action])
+                several |= count > 1
+            result[world, agent] = several
+
+
+@kernel(vectorize=False)
+def _sample_portably(
+    rows: Rows, rng: Array, logits: Array, mask: Array, arrays: tuple[Array, ...], chosen: Array, log_prob: Array
+) -> None:
+    policy, world, agent = Softmax(*arrays), 0, 0
+    for first in range(0, len(logits), _TILE):
+        tile = rows[first : min(first + _TILE, len(logits))]
+        softmax(tile, logits[first:], mask, 0, policy)
+        for at in range(len(tile)):
+            total = np.float32(0)
+            for head in range(len(policy.bounds) - 1):
+                start = choice = policy.bounds[head]
+                left = np.float32(random_uniform(rng, world))
+                for action in range(start, policy.bounds[head + 1]):
+                    choice = action if (left >= 0) & (policy.p[action, at] > 0) else choice
+                    left -= policy.p[action, at]
+                chosen[world, agent, head] = choice - start
+                total += policy.log_p[choice, at]
+            log_prob[world, agent] = total
+            world, agent = (world + 1, 0) if agent + 1 == chosen.shape[1] else (world, agent + 1)
 
 
 @kernel

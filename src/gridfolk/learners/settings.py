@@ -74,6 +74,11 @@ class NeuralSettings(LearnerSettings):
     recurrent: bool = Field(False, description="Put a GRU after the first layer.")
     conv: bool | None = Field(None, description="Encode maps with convolutions. By default, only pixels.")
     grad_clip: Positive = Field(0.5, description="The largest gradient norm.")
+    one_hot_ids: bool = Field(True, description="Give each id in a plane of ids its own input.")
+    network: str | None = Field(None, description="`module:Class` of a PyTorch module, in place of the layers.")
+    backend: Literal["auto", "native", "torch"] = Field(
+        "auto", description="What runs the network. `auto` takes `native` wherever it can."
+    )
     device: str = Field("cpu", description="`cpu`, `cuda` or `cuda:N`.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
         "float32", description="Of matrix products. `auto` takes bfloat16 on a CPU that has it built in."

@@ -1,1 +1,1 @@
-"""The networks that neural learners share, and their optimiser."""
+"""The networks that neural learners share: one interface, and two back ends."""

@@ -5,24 +5,25 @@ critic alone replays each step from one other undecided state v, weighted by how
 was there. `cer_capped` is the share of those weights that reach the cap, which biases the critic.
 """
 
-import numpy as np
-import torch
-from torch import Tensor
+from collections.abc import Callable
 
-from gridfolk.assembly import Percept
+import numpy as np
+
 from gridfolk.engine import Array, as_rows
 from gridfolk.learners.counterfactual import undecided_states
+from gridfolk.learners.inputs import Fields
 from gridfolk.learners.ppo.base import PpoBase
-from gridfolk.learners.ppo.loss import log_prob_and_entropy
-from gridfolk.learners.ppo.rollout import Rollout
+from gridfolk.learners.rollout import Rollout
 from gridfolk.learners.transition import Transition
 
 _LARGEST_WEIGHT = 10.0
 
 
 class CounterfactualStarts:
-    def __init__(self, learner: PpoBase, random: np.random.Generator) -> None:
-        self._undecided = undecided_states(learner)
+    def __init__(
+        self, learner: PpoBase, random: np.random.Generator, importance: Callable[[PpoBase, Array, Fields], Array]
+    ) -> None:
+        self._undecided, self._importance = undecided_states(learner), importance
         assert learner.task.batch.objective is not None
         self._learner, self._objective, self._random = learner, learner.task.batch.objective, random
 
@@ -37,45 +38,29 @@ class CounterfactualStarts:
         chosen[rows] = states.any(axis=1)
         return chosen
 
-    def imagine_choice(self, rollout: Rollout, percept: Percept, memory: Tensor | None) -> None:
+    def imagine_choice(self, rollout: Rollout, fields: Fields, memory: Array | None) -> None:
         """After an action: draw each agent's v, and weigh the action under it."""
-        learner, now = self._learner, {name: array[rollout.filled] for name, array in rollout.arrays.items()}
-        assert percept.monitor is not None
-        real = percept.monitor[learner.group.name]
-        others = self._undecided & (real[..., None] != np.arange(self._undecided.shape[1]))
-        states, vectors = self._draw(others), now["inputs"].copy()
-        learner.inputs.set_monitor(vectors, states)
-        tensor = learner.model.actor.tensor
-        mask = tensor(now["mask"]) if "mask" in now else None
-        logits = learner.predict(vectors, memory).logits
-        log_prob, _ = log_prob_and_entropy(logits, mask, tensor(now["actions"]), learner.group.heads)
-        weight = np.exp(log_prob.cpu().numpy() - now["log_prob"]) * others.any(axis=-1)
-        rollout.put(cer_state=states, cer_inputs=vectors, cer_weight=weight)
+        learner = self._learner
+        others = self._undecided & (fields["monitor"][..., None] != np.arange(self._undecided.shape[1]))
+        states = self._draw(others)
+        logits = learner.predict(fields | {"monitor": states}, memory, None, rollout, "cer_").logits
+        now = {name: array[rollout.filled] for name, array in rollout.arrays.items()}
+        rollout.put(cer_state=states, cer_weight=self._importance(learner, logits, now) * others.any(axis=-1))
 
-    def imagine_outcome(self, rollout: Rollout, transition: Transition, memory: Tensor | None) -> None:
+    def imagine_outcome(self, rollout: Rollout, transition: Transition, memory: Array | None) -> None:
         """After the step: the critic's one-step target from v."""
         learner, members, step = self._learner, self._learner.group.members, transition.step
-        states, weight, inputs = (
-            rollout.arrays[name][rollout.filled] for name in ("cer_state", "cer_weight", "cer_inputs")
-        )
+        states, weight = (rollout.arrays[name][rollout.filled] for name in ("cer_state", "cer_weight"))
         letters = learner.task.batch.arrays.letter[:, members]
         after, reward, bootstrap = self._objective.imagine(
             learner.task.agents, states, letters, step.terminated[:, None], step.truncated[:, None]
         )
-        vectors = learner.encode(transition.after(learner.fields), np.empty_like(inputs))
-        learner.inputs.set_monitor(vectors, after)
-        future = (
-            learner.settings.gamma * bootstrap * learner.as_return(learner.predict(vectors, memory).value)
-        )
+        fields = transition.after(learner.inputs.fields) | {"monitor": after}
+        future = learner.settings.gamma * bootstrap * learner.predict(fields, memory).value
         weight *= transition.present[:, members]
         learner.log.add("cer_capped", (weight > _LARGEST_WEIGHT).sum(), (weight > 0).sum())
         np.minimum(weight, _LARGEST_WEIGHT, out=weight)
         rollout.put(cer_target=(transition.other_reward[:, members] + reward + future).astype(np.float32))
-
-    def critic_loss(self, batch: dict[str, Tensor], memory: Tensor | None, starts: Tensor | None) -> Tensor:
-        value = self._learner.model(batch["cer_inputs"], memory, starts).value
-        weight = batch["cer_weight"]
-        return torch.sum(weight * (value - batch["cer_target"]).square()) / (weight > 0).sum().clamp(min=1)
 
     def _draw(self, allowed: Array) -> Array:
         """A uniformly random true index along the last axis, or 0 where there is none."""

@@ -4,29 +4,29 @@ It departs from the papers in its defaults (a shared trunk, few epochs, large mi
 which suit a CPU and worlds that cost almost nothing to step.
 
 Metrics: `policy_loss` and `value_loss` are the two terms of the loss; `entropy` is the policy's, in nats;
-`kl` estimates how far an update moved the policy; `clip_fraction` is the share of clipped ratios.
+`kl` estimates how far an update moved the policy; `clip_fraction` is the share of clipped ratios;
+`explained_variance` is the share of the returns' variance that the critic foresaw.
 """
 
+import importlib
+
 import numpy as np
-import torch
-from torch import Tensor
 
 from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array
 from gridfolk.learners.contract import NO_SAMPLES, Actions, Task, Unused, never_updated
 from gridfolk.learners.counterfactual import NO_OBJECTIVE, has_monitor_states
-from gridfolk.learners.models.optimiser import Optimiser
+from gridfolk.learners.models.backends import unused_network_settings
 from gridfolk.learners.ppo.base import PpoBase
 from gridfolk.learners.ppo.counterfactual import CounterfactualStarts
-from gridfolk.learners.ppo.loss import ppo_loss
-from gridfolk.learners.ppo.rollout import Rollout, advantages, minibatches
 from gridfolk.learners.ppo.settings import PpoSettings
+from gridfolk.learners.rollout import Rollout, advantages, minibatches
 from gridfolk.learners.sampling import Sampler
 from gridfolk.learners.transition import Transition
 
 _SMALLEST_ADVANTAGE_STD = 0.01
-_ONLY_FOR_ADVANTAGES = ("reward", "value", "last_value", "bootstrap", "ended")
+_METRICS = ("policy_loss", "value_loss", "entropy", "kl", "clip_fraction")
 
 
 class IppoLearner(PpoBase):
@@ -34,39 +34,42 @@ class IppoLearner(PpoBase):
         super().__init__(task, settings)
         group, objective = self.group, task.batch.objective
         worlds, agents = task.batch.num_envs, len(group.agents)
-        networks = [network for network in (self.model.actor, self.model.critic) if network is not None]
-        rates = (settings.lr, settings.critic_lr or settings.lr)
-        self._optimiser = Optimiser(torch.optim.Adam, networks, rates, settings, eps=1e-5)
-        self._sampler = Sampler(group, worlds, task.seed_for("actions"))
+        self._sampler = Sampler(group, worlds, task.seed_for("actions"), portable=self.is_native)
         self._random = np.random.default_rng(task.seed_for("minibatches"))
         self._rollout = Rollout(settings.n_steps)
-        self._memory = self.model.blank_memory(worlds, agents)
+        self._memory = self.model.blank_memory(self.networks, worlds, agents)
         self._discount = np.ones((worlds, agents), np.float32)
-        self._counterfactuals = (
-            CounterfactualStarts(self, self._random) if settings.cer and has_monitor_states(self) else None
-        )
+        self._entropy_coef = np.zeros(1)
+        losses = importlib.import_module(f"{__package__}.{'loss' if self.is_native else 'torch_loss'}")
+        self._losses = (losses.ppo_loss(self, self._entropy_coef),)
+        self._counterfactuals = None
+        if settings.cer and has_monitor_states(self):
+            self._counterfactuals = CounterfactualStarts(self, self._random, losses.importance)
+            self._losses += (losses.imagined_loss(self),)
+        self._skips = settings.skip_forced_steps and group.masked and not (settings.recurrent or self._counterfactuals)
         # Before an objective is first met, returns are only the critic's noise, which must not be scaled up.
         sparse = objective is not None and objective.paid[group.members].all() and not settings.novelty
         self._rescales = not sparse if settings.normalize_returns is None else settings.normalize_returns
 
     def act(self, percept: Percept, starts: Array) -> Actions:
-        rollout, shape = self._rollout, self._discount.shape
-        vectors = rollout.slot("inputs", (*shape, self.width), np.dtype(np.float32))
-        self.encode(self.fields(percept), vectors)
+        rollout, fields = self._rollout, self.inputs.fields(percept)
+        mask, valued = percept.action_mask[self.group.name], None
+        if self._skips:
+            # A rollout's last step looks ahead to the next one's first, so the critic learns those too.
+            choosing = self._sampler.has_choice(mask)
+            valued = choosing | (rollout.filled == 0)
+            rollout.put(choosing=choosing, valued=valued)
         if self._memory is not None:
-            self._memory[self.model.actor.tensor(starts)] = 0
-            rollout.put(memory=self._memory.cpu().numpy(), starts=np.broadcast_to(starts[:, None], shape))
-        logits, value, memory = self.predict(vectors, self._memory)
-        mask = percept.action_mask[self.group.name]
-        chosen, log_prob = self._sampler.sample(logits.cpu().numpy(), mask)
-        rollout.put(actions=chosen, log_prob=log_prob, value=self.as_return(value))
-        if self.group.masked:
-            rollout.put(mask=mask)
+            self._memory[starts] = 0
+            rollout.put(memory=self._memory, starts=np.broadcast_to(starts[:, None], self._discount.shape))
+        logits, value, memory = self.predict(fields, self._memory, valued, rollout)
+        chosen, log_prob = self._sampler.sample(logits, mask)
+        rollout.put(actions=chosen, log_prob=log_prob, value=value, mask=mask)
         if self.settings.discount_actor:
             self._discount = np.where(starts[:, None], 1, self._discount * self.settings.gamma)
             rollout.put(discount=self._discount)
         if self._counterfactuals:
-            self._counterfactuals.imagine_choice(rollout, percept, self._memory)
+            self._counterfactuals.imagine_choice(rollout, fields, self._memory)
         self._memory = memory
         return self._sampler.as_actions(chosen)
 
@@ -85,65 +88,54 @@ class IppoLearner(PpoBase):
             self._counterfactuals.imagine_outcome(rollout, transition, self._memory)
         rollout.filled += 1
         if last:
-            self._update(dict(rollout.arrays))
             rollout.filled = 0
+            self._update(rollout.arrays)
 
     def _last_values(self, transition: Transition, wanted: Array) -> Array:
         """The value of what the step led to, in the `wanted` worlds: the next `act` will not see it."""
-        values = np.zeros_like(self._discount)
-        if len(worlds := np.flatnonzero(wanted)):
-            vectors = np.empty((len(worlds), values.shape[1], self.width), np.float32)
-            self.encode(transition.after(self.fields, worlds), vectors)
+        values = np.zeros(self._discount.shape, np.float32)
+        if len(worlds := wanted.nonzero()[0]):
             memory = None if self._memory is None else self._memory[worlds]
-            values[worlds] = self.as_return(self.predict(vectors, memory).value)
+            values[worlds] = self.predict(transition.after(self.inputs.fields, worlds), memory).value
         return values
 
-    def _update(self, samples: dict[str, Array]) -> None:
-        settings, counted = self.settings, samples["counted"]
-        useful = counted | (samples["cer_weight"] > 0) if self._counterfactuals else counted
+    def _update(self, steps: dict[str, Array]) -> None:
+        settings, counted = self.settings, steps["counted"]
+        if self._skips:
+            counted &= steps["valued"]
         if not counted.any():
             return
-        self._add_targets(samples)
-        width = 1 if settings.share else len(self.group.agents)
-        for _ in range(settings.epochs):
-            for batch in minibatches(
-                samples, useful, settings.chunk, width, settings.minibatch_size, self._random
-            ):
-                loss = self._loss({name: self.model.actor.tensor(part) for name, part in batch.items()})
-                self._optimiser.step(loss, self.progress)
+        useful = counted | (steps["cer_weight"] > 0) if self._counterfactuals else counted
+        self._add_targets(steps)
+        first, last = settings.entropy_coef, settings.final_entropy_coef
+        self._entropy_coef[0] = first if last is None else first + (last - first) * self.progress
+        width, equal = 1 if settings.share else len(self.group.agents), not self.is_native
+        sums = [
+            self.model.update(self._rollout, rows, width, self._losses, self.progress)[0]
+            for _ in range(settings.epochs)
+            for rows in minibatches(useful, settings.chunk, width, settings.minibatch_size, self._random, equal)
+        ]
+        for name, total in zip(_METRICS, np.sum(sums, axis=0)[1:], strict=False):
+            self.log.add(name, total, len(sums))
+        self.log.add("learning_rate", settings.lr * settings.rate_share(self.progress))
 
-    def _add_targets(self, samples: dict[str, Array]) -> None:
-        settings, counted = self.settings, samples["counted"]
-        steps = {name: samples.pop(name) for name in _ONLY_FOR_ADVANTAGES}
-        advantage = advantages(**steps, gamma=settings.gamma, lam=settings.gae_lambda)
+    def _add_targets(self, steps: dict[str, Array]) -> None:
+        settings, counted = self.settings, steps["counted"]
+        advantage = advantages(steps, settings.gamma, settings.gae_lambda)
         returns = advantage + steps["value"]
+        if spread := returns[counted].var(dtype=np.float64):
+            self.log.add("explained_variance", 1 - advantage[counted].var(dtype=np.float64) / spread)
         if self._rescales:
-            self.model.rescale(returns[counted])
-        centre, std = self.model.scale()
-        samples["target"] = (returns - centre) / std
+            self.rescale(returns[counted])
+        centre, std = self.scale()
+        self._rollout.put_all(target=(returns - centre) / std, weight=counted.astype(np.float32))
         if self._counterfactuals:
-            samples["cer_target"] = (samples["cer_target"] - centre) / std
-        if settings.normalize_advantages:
-            advantage -= advantage[counted].mean()
-            std = max(float(advantage[counted].std()), _SMALLEST_ADVANTAGE_STD)
-        samples["advantage"] = advantage / std * samples.pop("discount", 1)
-
-    def _loss(self, batch: dict[str, Tensor]) -> Tensor:
-        settings = self.settings
-        memory, starts = (batch["memory"][0], batch["starts"][..., 0]) if "memory" in batch else (None, None)
-        logits, value, _ = self.model(batch["inputs"], memory, starts)
-        loss, metrics = ppo_loss(logits, value, batch, self.group.heads, settings, self._entropy_coef())
-        for name, mean in metrics.items():
-            self.log.add(name, mean)
-        if settings.actor_weight_decay:
-            loss = loss + settings.actor_weight_decay / 2 * self.model.policy_norm()
-        if self._counterfactuals:
-            loss = loss + settings.value_coef * self._counterfactuals.critic_loss(batch, memory, starts)
-        return loss
-
-    def _entropy_coef(self) -> float:
-        first, last = self.settings.entropy_coef, self.settings.final_entropy_coef
-        return first if last is None else first + (last - first) * self.progress
+            self._rollout.put_all(cer_target=(steps["cer_target"] - centre) / std)
+        chosen = counted & steps["choosing"] if self._skips else counted
+        if settings.normalize_advantages and chosen.any():
+            advantage -= advantage[chosen].mean()
+            std = max(float(advantage[chosen].std()), _SMALLEST_ADVANTAGE_STD)
+        self._rollout.put_all(advantage=advantage / std * steps.get("discount", 1) * steps.get("choosing", 1))
 
     def alter_starts(self, starts: Array) -> Array | None:
         return self._counterfactuals.alter_starts(starts) if self._counterfactuals else None
@@ -152,9 +144,9 @@ class IppoLearner(PpoBase):
         yield from super().unused_settings()
         settings, agents = self.settings, len(self.group.agents)
         samples = self.task.batch.num_envs * settings.n_steps * agents
-        yield "share agent_index", agents == 1, "the group has one agent"
-        yield "agent_index", not settings.share, "share is off"
-        yield "conv", not self.inputs.layout.maps, "the observation holds no map"
+        yield from unused_network_settings(self.actor_inputs, agents, settings)
+        yield "skip_forced_steps", not self.group.masked, "the world masks no action"
+        yield "skip_forced_steps", settings.recurrent or bool(self._counterfactuals), "a GRU and cer need every step"
         yield "cer cer_starts", not has_monitor_states(self), NO_OBJECTIVE
         yield "cer_starts", not settings.cer, "cer is off"
         yield "popart return_norm_decay", not self._rescales, "normalize_returns is off"
@@ -168,7 +160,7 @@ class IppoLearner(PpoBase):
         )
 
     def closing_notes(self) -> list[str]:
-        if self._optimiser.has_stepped:
+        if self.model.has_stepped:
             return []
         rollout = self.task.batch.num_envs * self.settings.n_steps
         if self.steps_done >= rollout:
@@ -180,9 +172,9 @@ class IppoLearner(PpoBase):
     def state_dict(self) -> Tree:
         return {
             "weights": self.weights(),
-            "optimiser": self._optimiser.state_dict(),
+            "optimiser": self.model.optimiser_state(),
             "rollout": self._rollout.state_dict(),
-            "memory": None if self._memory is None else self._memory.cpu().numpy().copy(),
+            "memory": None if self._memory is None else self._memory.copy(),
             "discount": self._discount.copy(),
             "actions": self._sampler.rng.copy(),
             "random": to_tree(self._random.bit_generator.state),
@@ -190,9 +182,9 @@ class IppoLearner(PpoBase):
 
     def load_state_dict(self, state: Tree) -> None:
         self.load_weights(state["weights"])
-        self._optimiser.load_state_dict(state["optimiser"])
+        self.model.load_optimiser_state(state["optimiser"])
         self._rollout.load_state_dict(state["rollout"])
-        self._memory = None if state["memory"] is None else self.model.actor.tensor(state["memory"].copy())
+        self._memory = None if state["memory"] is None else state["memory"].copy()
         self._discount = state["discount"].copy()
         self._sampler.rng[:] = state["actions"]
         self._random.bit_generator.state = from_tree(state["random"])

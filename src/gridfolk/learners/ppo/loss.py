@@ -1,50 +1,122 @@
-"""PPO's loss: the clipped surrogate objective, the critic's squared error, and an entropy bonus."""
+"""PPO's loss and its gradient, as kernels. Tests hold them equal to `torch_loss`.
 
-import torch
-from torch import Tensor
+    loss = mean of  -min(r * A, clip(r, 1 - e, 1 + e) * A)  +  c1 * (V - target)^2  -  c2 * entropy
 
-from gridfolk.learners.models.network import MASKED
-from gridfolk.learners.ppo.settings import PpoSettings
+r is the ratio of an action's probability now to that when it was taken. Heads multiply.
+"""
 
-_METRICS = ("policy_loss", "value_loss", "entropy", "kl", "clip_fraction")
+import numpy as np
 
+from gridfolk.engine import Array, Calls, Rows, kernel, linalg
+from gridfolk.learners.inputs import Fields
+from gridfolk.learners.models.contract import Loss, Tile
+from gridfolk.learners.ppo.base import PpoBase
+from gridfolk.learners.sampling import Softmax, head_bounds, log_probabilities, new_softmax, softmax
 
-def ppo_loss(
-    logits: Tensor,
-    value: Tensor,
-    batch: dict[str, Tensor],
-    heads: tuple[int, ...],
-    settings: PpoSettings,
-    entropy_coef: float,
-) -> tuple[Tensor, dict[str, float]]:
-    """The mean over a minibatch's counted samples, and the metrics to log."""
-    log_prob, entropy = log_prob_and_entropy(logits, batch.get("mask"), batch["actions"], heads)
-    log_ratio = log_prob - batch["log_prob"]
-    ratio, advantage = log_ratio.exp(), batch["advantage"]
-    clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-    surrogate = torch.minimum(ratio * advantage, clipped * advantage)
-    terms = torch.stack([-surrogate, (value - batch["target"]).square(), entropy]).flatten(1)
-    weight = (batch["counted"] / batch["counted"].sum().clamp(min=1)).flatten()
-    policy_loss, value_loss, mean_entropy = means = (terms * weight).sum(1)
-    loss = policy_loss + settings.value_coef * value_loss - entropy_coef * mean_entropy
-    with torch.no_grad():
-        drift = torch.stack([ratio - 1 - log_ratio, (ratio - 1).abs() > settings.clip]).flatten(1)
-        metrics = [*means.tolist(), *(drift * weight).sum(1).tolist()]
-    return loss, dict(zip(_METRICS, metrics, strict=True))
+_ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
+_LOSS, _POLICY_LOSS, _VALUE_LOSS, _ENTROPY, _KL, _CLIPPED = range(6)
 
 
-def log_prob_and_entropy(
-    logits: Tensor, mask: Tensor | None, actions: Tensor, heads: tuple[int, ...]
-) -> tuple[Tensor, Tensor]:
-    """Sums over the heads, of shape (...), for logits and mask (..., choices) and actions (..., heads)."""
-    # A softmax over a few adjacent numbers is slow, so put the samples last.
-    scores = logits.reshape(-1, logits.shape[-1]).T.contiguous()
-    if mask is not None:
-        scores = torch.where(mask.reshape(-1, mask.shape[-1]).T.contiguous(), scores, MASKED)
-    taken = actions.reshape(-1, len(heads)).T.long()
-    log_prob = entropy = scores.new_zeros(())
-    for head, head_scores in enumerate(scores.split(list(heads))):
-        log_probs = head_scores.log_softmax(0)
-        log_prob = log_prob + log_probs.gather(0, taken[head, None])[0]
-        entropy = entropy - (log_probs.exp() * log_probs).sum(0)
-    return log_prob.view(logits.shape[:-1]), entropy.view(logits.shape[:-1])
+def ppo_loss(learner: PpoBase, entropy_coef: Array) -> Loss:
+    """`entropy_coef` is an array of one number, which may change."""
+    bounds, settings = head_bounds(learner.group), learner.settings
+
+    def calls(tile: Tile, steps: Fields) -> Calls:
+        logits, slopes = tile.outputs["actor"], tile.gradients["actor"]
+        policy = new_softmax(bounds, logits.shape[1])
+        choices = steps["actions"], steps["log_prob"], steps["advantage"], steps["counted"]
+        for agent in range(len(logits)):
+            yield softmax, logits[agent], steps["mask"], agent, policy
+            yield _surrogate, agent, policy, choices, settings.clip, entropy_coef, tile.share, slopes[agent], tile.sums
+        yield _value_call(learner, tile, steps["target"], steps["weight"])
+
+    return Loss(learner.networks, calls)
+
+
+def imagined_loss(learner: PpoBase) -> Loss:
+    """The critic's weighted squared error in imagined monitor states."""
+
+    def calls(tile: Tile, steps: Fields) -> Calls:
+        yield _clear, tile.gradients[learner.networks[-1]]
+        yield _value_call(learner, tile, steps["cer_target"], steps["cer_weight"])
+
+    return Loss(learner.networks[-1:], calls, "cer_weight", "cer_")
+
+
+def importance(learner: PpoBase, logits: Array, step: Fields) -> Array:
+    """How much likelier the step's actions are under these logits."""
+    ratios = log_probabilities(logits, step["mask"], step["actions"], learner.group) - step["log_prob"]
+    _exponentiate(ratios.reshape(-1))
+    return ratios
+
+
+def _value_call(learner: PpoBase, tile: Tile, target: Array, weight: Array) -> tuple[object, ...]:
+    name = learner.networks[-1]
+    column, values, slopes = len(learner.model.specs[name].gains) - 1, tile.outputs[name], tile.gradients[name]
+    return _value_error, values, column, target, weight, learner.settings.value_coef, tile.share, slopes, tile.sums
+
+
+@kernel(vectorize=False)
+def _surrogate(
+    rows: Rows,
+    agent: int,
+    policy: Softmax,
+    choices: tuple[Array, Array, Array, Array],
+    clip: float,
+    entropy_coef: Array,
+    share: Array,
+    slopes: Array,
+    sums: Array,
+) -> None:
+    actions, old_log_prob, advantages, counted = choices
+    bounds, p, log_p, entropies, _ = policy
+    limit, bonus = np.float32(clip), np.float32(entropy_coef[0])
+    for at in range(len(rows)):
+        sample = rows[at], agent
+        weight, advantage = share[0] * np.float32(counted[sample]), advantages[sample]
+        log_ratio, entropy = -old_log_prob[sample], _ZERO
+        for head in range(len(bounds) - 1):
+            log_ratio += log_p[np.uint32(bounds[head] + actions[sample][head]), at]
+            entropy += entropies[head, at]
+        ratio = linalg.exp(log_ratio)
+        plain, clipped = ratio * advantage, min(max(ratio, _ONE - limit), _ONE + limit) * advantage
+        push = weight * plain * np.float32(plain <= clipped)
+        # d log p(a) / d logit(b) = [a = b] - p(b), and d entropy / d logit(b) = -p(b) * (log p(b) + entropy).
+        for head in range(len(bounds) - 1):
+            for action in range(bounds[head], bounds[head + 1]):
+                surprise = log_p[action, at] + entropies[head, at]
+                slopes[at, action] = p[action, at] * (push + weight * bonus * surprise)
+            slopes[at, np.uint32(bounds[head] + actions[sample][head])] -= push
+        sums[_LOSS] -= weight * (min(plain, clipped) + bonus * entropy)
+        sums[_POLICY_LOSS] -= weight * min(plain, clipped)
+        sums[_ENTROPY] += weight * entropy
+        sums[_KL] += weight * (ratio - _ONE - log_ratio)
+        sums[_CLIPPED] += weight * np.float32(abs(ratio - _ONE) > limit)
+
+
+@kernel(vectorize=False)
+def _value_error(
+    rows: Rows, outputs: Array, column: int, target: Array, weight: Array, coef: float, share: Array, slopes: Array, sums: Array
+) -> None:
+    total = 0.0
+    for agent in range(len(outputs)):
+        for at in range(len(rows)):
+            error = outputs[agent, at, column] - target[rows[at], agent]
+            weighted = share[0] * weight[rows[at], agent] * error
+            slopes[agent, at, column] = _TWO * np.float32(coef) * weighted
+            total += weighted * error
+    sums[_LOSS] += coef * total
+    sums[_VALUE_LOSS] += total
+
+
+@kernel
+def _clear(rows: Rows, slopes: Array) -> None:
+    numbers = slopes.flat
+    for at in range(slopes.size):
+        numbers[at] = 0
+
+
+@kernel(vectorize=False)
+def _exponentiate(numbers: Array) -> None:
+    for at in range(len(numbers)):
+        numbers[at] = linalg.exp(numbers[at])

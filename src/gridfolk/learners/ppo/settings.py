@@ -38,6 +38,9 @@ class PpoSettings(NeuralSettings):
     popart: bool = Field(False, description="Keep the critic's predictions as they are when those move.")
     actor_weight_decay: Weight = Field(0.0, description="An L2 penalty on the policy's last layer.")
     discount_actor: bool = Field(False, description="Weight the actor's loss at step t by gamma^t.")
+    skip_forced_steps: bool = Field(
+        True, description="Where only one action is legal, skip the network and credit the choice before."
+    )
     greedy_eval: bool = Field(False, description="Evaluate the likeliest action, not a sampled one.")
     cer: bool = Field(False, description="Counterfactual starts and critic replay. Needs an objective.")
     cer_starts: Share = Field(0.25, description="The share of episodes with a counterfactual start.")

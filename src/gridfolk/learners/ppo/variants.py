@@ -1,14 +1,8 @@
 """MAPPO (Yu et al. 2022), which changes the critic, and the actor-critics, which change settings."""
 
-from functools import cached_property
 from typing import ClassVar, cast
 
-import numpy as np
-
-from gridfolk.assembly import Percept
-from gridfolk.engine import Array
 from gridfolk.learners.contract import Task, Unused
-from gridfolk.learners.inputs import Fields, StateEncoder
 from gridfolk.learners.ppo.learner import IppoLearner
 from gridfolk.learners.ppo.settings import (
     A2cSettings,
@@ -18,9 +12,6 @@ from gridfolk.learners.ppo.settings import (
     PpoSettings,
 )
 
-_CENTRAL_FIELDS = ("state", "monitors", "time")
-
-
 class MappoLearner(IppoLearner):
     """The critic also sees the global state and all monitors, and still predicts one agent's return."""
 
@@ -29,27 +20,6 @@ class MappoLearner(IppoLearner):
     @classmethod
     def needs_state(cls, settings: PpoSettings) -> bool:
         return True
-
-    @cached_property
-    def _state(self) -> StateEncoder:
-        return StateEncoder(self.task.batch)
-
-    def central_size(self) -> int:
-        return self._state.layout.size
-
-    def fields(self, percept: Percept) -> Fields:
-        return super().fields(percept) | self._state.fields(percept)
-
-    def encode(self, fields: Fields, out: Array) -> Array:
-        super().encode(fields, out)
-        central = {name: part[:, None] for name, part in fields.items() if name in _CENTRAL_FIELDS}
-        if "monitors" in central:
-            # An agent's own monitor stays in its own vector alone, where counterfactual replay swaps it.
-            is_self = self.task.agents[:, None] == np.arange(central["monitors"].shape[-1])
-            central["monitors"] = np.where(is_self, -1, central["monitors"])
-            central["state"] = np.broadcast_to(central["state"], (*out.shape[:2], fields["state"].shape[1]))
-        out[..., self.inputs.layout.size :] = self._state.encode(central)
-        return out
 
 
 class A2cLearner(IppoLearner):

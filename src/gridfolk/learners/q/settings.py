@@ -1,7 +1,7 @@
 """The settings of the Q-learners."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -66,6 +66,7 @@ class ReplaySettings(QSettings, NeuralSettings):
     target_update_interval: Count | None = Field(
         None, description="Updates between copies to the target network. By default 200; fewer in short runs."
     )
+    replay: ClassVar[bool] = True
     double_dqn: bool = Field(True, description="Choose the next action online; value it with the target.")
     sequence_length: Annotated[Whole, Field(ge=1, le=1024)] = Field(
         16, description="With a GRU: the steps of a replayed sequence."

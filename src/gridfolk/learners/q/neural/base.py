@@ -24,9 +24,11 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array
 from gridfolk.learners.contract import NO_SAMPLES, Task, Unused, never_updated
-from gridfolk.learners.inputs import Encoder, Fields, StateEncoder
-from gridfolk.learners.models.network import MASKED, Network, load_weights_into, weights_of
-from gridfolk.learners.models.optimiser import Optimiser
+from gridfolk.learners.inputs import Fields, StateEncoder
+from gridfolk.learners.models.backends import backend_notes, group_encoder, unused_network_settings, with_backend
+from gridfolk.learners.models.contract import MASKED, NetworkSpec
+from gridfolk.learners.models.pytorch.network import Network, load_weights_into, weights_of
+from gridfolk.learners.models.pytorch.optimiser import Optimiser
 from gridfolk.learners.q.base import ActorState, QLearner
 from gridfolk.learners.q.counterfactual import Outcomes
 from gridfolk.learners.q.neural.replay import Replay
@@ -59,9 +61,9 @@ class NeuralLearner(QLearner):
     settings: ReplaySettings
 
     def __init__(self, task: Task, settings: ReplaySettings) -> None:
-        super().__init__(task, settings)
-        indexed = settings.share and settings.agent_index
-        self._encoder = None if self.central else Encoder(task.batch, task.group, indexed)
+        super().__init__(task, settings := with_backend(task, settings))
+        self.notes += backend_notes(self)
+        self._encoder = None if self.central else group_encoder(task, settings)
         self.state = StateEncoder(task.batch) if self.needs_state(settings) else None
         self._burn_in, self._length = (
             (settings.burn_in, settings.sequence_length) if settings.recurrent else (0, 1)
@@ -78,6 +80,10 @@ class NeuralLearner(QLearner):
         self._updates, self._owed = 0, 0.0
 
     @classmethod
+    def settled(cls, task: Task, settings: ReplaySettings) -> ReplaySettings:
+        return with_backend(task, settings)
+
+    @classmethod
     def preferred_envs(cls, settings: Any) -> int:
         return 64
 
@@ -92,13 +98,12 @@ class NeuralLearner(QLearner):
             )
         inputs, copies = self._encoder or self.state, 1 if self.settings.share else self.deciders
         assert inputs is not None
-        self.network = Network(
-            inputs.layout, outputs, self.settings, self.task.seed_for("weights"), copies, 0.1
-        )
+        settings, seed = self.settings, self.task.seed_for("weights")
+        spec = NetworkSpec(inputs, (0.1,) * outputs, settings.hidden_layers, seed, settings.lr, copies)
+        self.network = Network(spec, settings)
         self.online = nn.ModuleDict({"network": self.network, **others}).to(self.network.device)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
         self._played = copy.deepcopy(self.target) if self.settings.averaging else self.online
-        settings = self.settings
         self._optimiser = Optimiser(
             torch.optim.AdamW, [self.online], [settings.lr], settings, weight_decay=settings.weight_decay
         )
@@ -119,7 +124,7 @@ class NeuralLearner(QLearner):
         if "monitors" in frames:
             fields["monitors"] = _repeated(frames["monitors"], len(monitors)).copy()
             fields["monitors"][..., self.task.agents] = monitors
-        return self.state.encode(fields)
+        return self.state.vectors(self.state.sources(fields))[..., 0, :]
 
     @torch.no_grad()
     def predict(self, frame: Fields, actor_state: ActorState, starts: Array) -> Tensor:
@@ -162,9 +167,9 @@ class NeuralLearner(QLearner):
             not self.settings.recurrent,
             "there is no GRU without recurrent: true",
         )
-        yield "share agent_index", self.deciders == 1, "one network decides either way"
-        yield "agent_index", not self.settings.share, "share is off"
-        yield "conv", not (self._encoder and self._encoder.layout.maps), "the input holds no map"
+        inputs = self._encoder or self.state
+        assert inputs is not None
+        yield from unused_network_settings(inputs, self.deciders, self.settings)
 
     def closing_notes(self) -> list[str]:
         if self._updates:
@@ -244,7 +249,7 @@ class NeuralLearner(QLearner):
         """(V, ..., D, size), for V versions of the frames' monitors."""
         if self._encoder is None:
             return self.tensor(self.encode_state(frames, monitors)[..., None, :])
-        vectors = self._encoder.encode(frames)[None]
+        vectors = self._encoder.vectors(self._encoder.sources(frames))[None]
         if self._counterfactuals:
             vectors = vectors.repeat(len(monitors), axis=0)
             self._encoder.set_monitor(vectors, monitors)

@@ -13,7 +13,7 @@ from torch import Tensor
 from gridfolk.engine import Array
 from gridfolk.learners.contract import Task
 from gridfolk.learners.inputs import Fields
-from gridfolk.learners.models.network import MASKED
+from gridfolk.learners.models.contract import MASKED
 from gridfolk.learners.q.base import ActorState
 from gridfolk.learners.q.neural.base import NeuralLearner, Sample, best_legal
 from gridfolk.learners.q.pr2.base import Pr2Base

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gridfolk._base.errors import InputError
-from gridfolk._base.limits import check_memory
+from gridfolk._base.errors import InputError, PluginError
+from gridfolk._base.settings import section
 from gridfolk.engine import Array
 from gridfolk.learners.contract import check_compatible
-from gridfolk.learners.inputs import Layout, Map
+from gridfolk.learners.inputs import Map
+from gridfolk.learners.models.contract import NORM_EPSILON, NetworkSpec
 from gridfolk.learners.settings import NeuralSettings
+from gridfolk.plugins import class_error, import_object
 
-MASKED = -1e8
-"""The score of an illegal action. Minus infinity would give NaN in an entropy."""
 _RELU_GAIN = math.sqrt(2)
 _CONV_CHANNELS = 16
 _PIXELS_PER_TILE = 8
@@ -31,24 +31,15 @@ class Network(nn.Module):
     where the memory is wiped before that step. It returns the outputs and the memory after the last step.
     """
 
-    def __init__(
-        self,
-        layout: Layout,
-        outputs: int,
-        settings: NeuralSettings,
-        seed: int,
-        copies: int = 1,
-        output_gain: float | Tensor = 1.0,
-    ) -> None:
+    def __init__(self, spec: NetworkSpec, settings: NeuralSettings) -> None:
         super().__init__()
-        widths = (layout.size, *settings.hidden_layers, outputs)
-        # Weights, gradients and Adam's two moments.
-        size = 16 * copies * sum(before * after for before, after in pairwise(widths))
-        check_memory(size, "the network", "Use observation: compact, or narrower hidden_layers")
-        self.memory_size = settings.hidden_layers[0] if settings.recurrent else 0
+        if spec.plain:
+            settings = settings.model_copy(update={"recurrent": False, "conv": False, "network": None})
+        kind = _Stack if settings.network is None else _UsersModule
+        self.memory_size = spec.hidden[0] if settings.recurrent else 0
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self.copies = nn.ModuleList(_Stack(layout, outputs, settings, output_gain) for _ in range(copies))
+            torch.default_generator.manual_seed(spec.seed)
+            self.copies = nn.ModuleList(kind(spec, settings) for _ in range(spec.copies))
         self.device = usable_device(settings.device)
         self.to(self.device)
         self._halved = settings.precision == "bfloat16"
@@ -84,32 +75,39 @@ class Network(nn.Module):
 
 
 class _Stack(nn.Module):
-    def __init__(self, layout: Layout, outputs: int, settings: NeuralSettings, gain: float | Tensor) -> None:
+    def __init__(self, spec: NetworkSpec, settings: NeuralSettings) -> None:
         super().__init__()
+        spec.check_size()
+        layout = spec.inputs.layout
         maps = [found for found in layout.maps if (found.pixels if settings.conv is None else settings.conv)]
         self.maps = _MapEncoder(maps) if maps else None
         size = layout.size + (self.maps.growth if self.maps else 0)
-        width, *rest = settings.hidden_layers
+        width, *rest = spec.hidden
         self.late = layout.late if settings.recurrent else 0
         self.first = _linear(size - self.late, width)
         self.gru = nn.GRUCell(width, width) if settings.recurrent else None
         widths = [width + self.late, *(rest or [width] * settings.recurrent)]
         self.layers = nn.ModuleList(_linear(before, after) for before, after in pairwise(widths))
-        self.output = _linear(widths[-1], outputs, gain)
+        normed = [width, *widths[1:]] if spec.layer_norm else []
+        self.norms = nn.ModuleList(nn.LayerNorm(size, NORM_EPSILON) for size in normed)
+        self.output = _linear(widths[-1], len(spec.gains), torch.tensor(spec.gains)[:, None])
 
     def forward(self, inputs: Tensor, memory: Tensor | None, starts: Tensor | None) -> tuple[Tensor, Any]:
         flat = inputs.reshape(-1, inputs.shape[-1])
         flat = self.maps(flat) if self.maps else flat
         if self.gru is None:
-            hidden = self.first(flat).relu_()
+            hidden = self._activated(self.first(flat), 0)
         else:
             assert memory is not None and starts is not None
             early, late = flat.split([flat.shape[1] - self.late, self.late], 1)
-            hidden, memory = self._remember(self.first(early).relu_(), memory, starts)
+            hidden, memory = self._remember(self._activated(self.first(early), 0), memory, starts)
             hidden = torch.cat([hidden, late], 1)
-        for layer in self.layers:
-            hidden = layer(hidden).relu_()
+        for depth, layer in enumerate(self.layers, 1):
+            hidden = self._activated(layer(hidden), depth)
         return self.output(hidden).view(*inputs.shape[:-1], -1), memory
+
+    def _activated(self, sums: Tensor, depth: int) -> Tensor:
+        return torch.relu_(self.norms[depth](sums) if self.norms else sums)
 
     def _remember(self, features: Tensor, memory: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
         assert self.gru is not None
@@ -119,6 +117,38 @@ class _Stack(nn.Module):
             memory = self.gru(now, kept.view(now.shape)).view(memory.shape)
             states.append(memory)
         return torch.stack(states).view(features.shape), memory
+
+
+class _UsersModule(nn.Module):
+    """`learner.network`: made as `Class(inputs, outputs)`, it maps (samples, inputs) to (samples, outputs)."""
+
+    def __init__(self, spec: NetworkSpec, settings: NeuralSettings) -> None:
+        super().__init__()
+        assert settings.network is not None
+        with section("network"):
+            self._kind = kind = import_object(settings.network)
+            if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+                raise InputError(f"{settings.network} is not a subclass of torch.nn.Module")
+        self._outputs = len(spec.gains)
+        try:
+            self.module = kind(spec.inputs.layout.size, self._outputs)
+        except Exception as error:
+            raise PluginError.caused_by(f"{kind.__name__}(inputs, outputs)", error) from error
+        if not any(parameter.requires_grad for parameter in self.parameters()):
+            raise class_error(kind, "has no parameter to train")
+        # Dropout and batch statistics would make acting and learning see different networks, and break resuming.
+        self.eval()
+
+    def forward(self, inputs: Tensor, memory: None, starts: Tensor | None) -> tuple[Tensor, None]:
+        flat = inputs.reshape(-1, inputs.shape[-1])
+        try:
+            outputs = self.module(flat)
+        except Exception as error:
+            raise PluginError.caused_by(f"{self._kind.__name__}.forward", error) from error
+        if not isinstance(outputs, Tensor) or outputs.shape != (len(flat), self._outputs):
+            found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
+            raise class_error(self._kind, f"gave {found}, not a tensor of shape {len(flat), self._outputs}")
+        return outputs.reshape(*inputs.shape[:-1], -1), None
 
 
 class _MapEncoder(nn.Module):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from gridfolk._base.errors import StateError
 from gridfolk._base.trees import Tree
+from gridfolk.learners.models.contract import diverged
 from gridfolk.learners.settings import NeuralSettings
 
 _LARGE_BLOCK_BYTES = 30 * 2**20
@@ -39,10 +39,7 @@ class Optimiser:
         parameters = [parameter for group in self._torch.param_groups for parameter in group["params"]]
         norm = torch.nn.utils.clip_grad_norm_(parameters, self._settings.grad_clip, foreach=True)
         if not (norm.isfinite() and loss.isfinite()):
-            raise StateError(
-                f"training diverged, with a loss of {loss.item():g}: lower learner.lr, or look for huge "
-                "rewards or observations"
-            )
+            raise diverged(loss.item())
         for group, rate in zip(self._torch.param_groups, self._rates, strict=False):
             group["lr"] = rate * self._settings.rate_share(progress)
         self._torch.step()

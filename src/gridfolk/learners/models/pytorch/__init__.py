@@ -1,0 +1,1 @@
+"""The back end for GPUs, convolutions, GRUs and users' own networks."""
