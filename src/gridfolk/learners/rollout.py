@@ -8,6 +8,7 @@ import numpy as np
 from gridfolk._base.limits import check_memory
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, kernel
+from gridfolk.learners.contract import NO_SAMPLES, Learner, never_updated
 
 
 class Rollout:
@@ -43,6 +44,11 @@ class Rollout:
         """Views (samples, width, ...), or (samples, 1, ...) of what a world's agents share."""
         return {name: array.reshape(-1, min(width, array.shape[2]), *array.shape[3:]) for name, array in self.arrays.items()}
 
+    def share(self, counted: str, samples: Array, width: int) -> float:
+        """One over the number of these samples' values that count. `mask` says how many samples there are."""
+        by_sample = self.arrays[counted].reshape(self.arrays["mask"][..., 0].size // width, -1)
+        return 1 / max(np.count_nonzero(by_sample.take(samples, axis=0)), 1)
+
     def state_dict(self) -> Tree:
         return {name: array[: self.filled].copy() for name, array in self.arrays.items()}
 
@@ -52,6 +58,13 @@ class Rollout:
             self.slot(name, saved.shape[1:], saved.dtype)
             self.arrays[name][: len(saved)] = saved
         self.filled = len(state.get("reward", ()))
+
+
+def notes_without_update(learner: Learner) -> list[str]:
+    steps = learner.task.batch.num_envs * learner.settings.n_steps
+    if learner.steps_done >= steps:
+        return never_updated(NO_SAMPLES)
+    return never_updated(f"one rollout takes num_envs * n_steps = {steps:,} steps, and the run had {learner.steps_done:,}")
 
 
 def advantages(steps: dict[str, Array], gamma: float, lam: float) -> Array:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Settings, Whole
 from gridfolk.engine import cpu_has
 
 DEFAULT_NOVELTY = 0.3
+RECURRENT_CHUNK = 16
 _FINAL_RATE = 0.05
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -84,9 +85,19 @@ class NeuralSettings(LearnerSettings):
         "float32", description="Of matrix products. `auto` takes bfloat16 on a CPU that has it built in."
     )
 
+    @property
+    def uses_replay(self) -> bool:
+        return False
+
     def rate_share(self, progress: float) -> float:
         """How much of a learning rate is left when this share of the run is done."""
         return max(min(1.0, (1 - progress) / self.lr_decay), _FINAL_RATE) if self.lr_decay else 1.0
+
+    @model_validator(mode="after")
+    def _one_kind_of_network(self) -> Self:
+        if self.network is not None and self.recurrent:
+            raise InputError("cannot be given with network, whose module keeps no memory", ["recurrent"])
+        return self
 
     @field_validator("precision")
     @classmethod
@@ -103,3 +114,25 @@ class NeuralSettings(LearnerSettings):
         if not ((kind, colon) == ("cpu", "") or (kind == "cuda" and (not colon or index.isdecimal()))):
             raise InputError(f"must be cpu, cuda or cuda:N, not {device!r}")
         return device.lower()
+
+
+class RolloutSettings(NeuralSettings):
+    """For a learner that plays some steps of every world, learns from them, and throws them away."""
+
+    n_steps: Count = Field(32, description="Steps of every world between updates.")
+    epochs: Count = Field(2, description="Passes over each rollout.")
+    minibatch_size: Count = Field(2048, description="Agent steps in one gradient step.")
+    skip_forced_steps: bool = Field(
+        True, description="Where only one action is legal, skip the network and credit the choice before."
+    )
+
+    @property
+    def chunk(self) -> int:
+        """The length of the sequences that an update shuffles."""
+        return min(RECURRENT_CHUNK, self.n_steps) if self.recurrent else 1
+
+    @model_validator(mode="after")
+    def _whole_sequences(self) -> Self:
+        if self.n_steps % self.chunk:
+            raise InputError(f"must be a multiple of {RECURRENT_CHUNK} with a GRU", ["n_steps"])
+        return self

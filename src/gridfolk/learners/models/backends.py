@@ -22,7 +22,7 @@ def needs_torch(task: Task, settings: NeuralSettings) -> str | None:
     """What the native back end lacks for these settings, if anything."""
     maps = group_encoder(task, settings).layout.maps if len(task.groups) == 1 else ()
     features = {
-        "a replay buffer": getattr(settings, "replay", False),
+        "a replay buffer": settings.uses_replay,
         f"the module {settings.network}": settings.network is not None,
         f"device: {settings.device}": settings.device != "cpu",
         "a GRU": settings.recurrent,

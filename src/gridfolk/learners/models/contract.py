@@ -98,6 +98,10 @@ class Model(ABC):
         """
 
     @abstractmethod
+    def keep(self, sources: Fields, networks: tuple[str, ...], into: Rollout, version: str = "") -> None:
+        """Only keep the inputs, as `predict` does."""
+
+    @abstractmethod
     def update(self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float) -> Array:
         """One gradient step on the sum of some losses, for `rows` from `minibatches`. Gives their `sums`."""
 

@@ -21,7 +21,7 @@ from gridfolk.learners.models.backends import unused_network_settings
 from gridfolk.learners.ppo.base import PpoBase
 from gridfolk.learners.ppo.counterfactual import CounterfactualStarts
 from gridfolk.learners.ppo.settings import PpoSettings
-from gridfolk.learners.rollout import Rollout, advantages, minibatches
+from gridfolk.learners.rollout import Rollout, advantages, minibatches, notes_without_update
 from gridfolk.learners.sampling import Sampler
 from gridfolk.learners.transition import Transition
 
@@ -160,14 +160,7 @@ class IppoLearner(PpoBase):
         )
 
     def closing_notes(self) -> list[str]:
-        if self.model.has_stepped:
-            return []
-        rollout = self.task.batch.num_envs * self.settings.n_steps
-        if self.steps_done >= rollout:
-            return never_updated(NO_SAMPLES)
-        return never_updated(
-            f"one rollout takes num_envs * n_steps = {rollout:,} steps, and the run had {self.steps_done:,}"
-        )
+        return [] if self.model.has_stepped else notes_without_update(self)
 
     def state_dict(self) -> Tree:
         return {

@@ -6,12 +6,10 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from gridfolk._base.errors import InputError
-from gridfolk.learners.settings import Count, NeuralSettings, Positive, Share, Weight
-
-RECURRENT_CHUNK = 16
+from gridfolk.learners.settings import Count, NeuralSettings, Positive, RolloutSettings, Share, Weight
 
 
-class PpoSettings(NeuralSettings):
+class PpoSettings(RolloutSettings):
     aliases: ClassVar[Mapping[str, str]] = {
         **NeuralSettings.aliases,
         "actor_learning_rate": "lr",
@@ -21,9 +19,6 @@ class PpoSettings(NeuralSettings):
 
     lr: Positive = Field(3e-3, description="Adam's learning rate.")
     critic_lr: Positive | None = Field(None, description="A separate critic's rate, if it differs.")
-    n_steps: Count = Field(32, description="Steps of every world between updates.")
-    epochs: Count = Field(2, description="Passes over each rollout.")
-    minibatch_size: Count = Field(2048, description="Agent steps in one gradient step.")
     gae_lambda: Share = Field(0.9, description="How far advantages look ahead.")
     clip: Positive = Field(0.2, description="How far the probability ratio may leave 1.")
     entropy_coef: Weight = Field(0.01, description="The weight of the entropy bonus.")
@@ -38,22 +33,12 @@ class PpoSettings(NeuralSettings):
     popart: bool = Field(False, description="Keep the critic's predictions as they are when those move.")
     actor_weight_decay: Weight = Field(0.0, description="An L2 penalty on the policy's last layer.")
     discount_actor: bool = Field(False, description="Weight the actor's loss at step t by gamma^t.")
-    skip_forced_steps: bool = Field(
-        True, description="Where only one action is legal, skip the network and credit the choice before."
-    )
     greedy_eval: bool = Field(False, description="Evaluate the likeliest action, not a sampled one.")
     cer: bool = Field(False, description="Counterfactual starts and critic replay. Needs an objective.")
     cer_starts: Share = Field(0.25, description="The share of episodes with a counterfactual start.")
 
-    @property
-    def chunk(self) -> int:
-        """The length of the sequences that an update shuffles."""
-        return min(RECURRENT_CHUNK, self.n_steps) if self.recurrent else 1
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.n_steps % self.chunk:
-            raise InputError(f"must be a multiple of {RECURRENT_CHUNK} with a GRU", ["n_steps"])
         if self.critic_lr is not None and self.shared_trunk:
             raise InputError("needs a separate critic; set shared_trunk: false", ["critic_lr"])
         if self.return_norm_decay == 1:

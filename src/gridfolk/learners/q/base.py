@@ -83,10 +83,6 @@ class QLearner(Learner):
         """float32 (B, D, A). In each head, the legal action with the highest score is played."""
 
     @abstractmethod
-    def learn_step(self, step: Fields, after: Fields) -> None:
-        """Learn from one step of every world: its first frame with what `record` gave, and the next."""
-
-    @abstractmethod
     def values(self) -> dict[str, Array]:
         """A copy of the table or network."""
 
@@ -162,13 +158,16 @@ class QLearner(Learner):
         return self._counterfactuals.add_to(real, steps, limit) if self._counterfactuals else real
 
     def act(self, percept: Percept, starts: Array) -> Actions:
-        self._before = {name: part.copy() for name, part in self.frame(percept).items()}
-        return self.choose(self._before, self._actor_state, starts, self.epsilon)
+        self._before = self.keep_frame(frame := self.frame(percept))
+        return self.choose(frame, self._actor_state, starts, self.epsilon)
 
-    def learn(self, transition: Transition) -> None:
+    def keep_frame(self, frame: Fields) -> Fields:
+        """What `learn` needs of the frame that it acted in."""
+        return {name: part.copy() for name, part in frame.items()}
+
+    def note_step(self, transition: Transition) -> None:
         self.log.add("epsilon", self.epsilon)
         self._episodes += int(transition.ended.sum())
-        self.learn_step(self._before | self.record(transition), self.frame_after(transition))
 
     def actor(self, num_envs: int, seed: int) -> Actor:
         return ActorState(self, num_envs, seed)

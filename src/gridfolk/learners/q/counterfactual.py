@@ -17,6 +17,8 @@ from gridfolk.learners.counterfactual import undecided_states
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.transition import Transition
 
+IMAGINED_VERSIONS = 3
+"""The most that a network learns of one step."""
 _MOST_COMBINATIONS = 64
 _NO_STAGE = -1
 

@@ -1,13 +1,13 @@
 """The settings of the Q-learners."""
 
 import math
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Whole, as_real
-from gridfolk.learners.settings import Count, LearnerSettings, NeuralSettings, Positive, Share, Weight
+from gridfolk.learners.settings import Count, LearnerSettings, NeuralSettings, Positive, RolloutSettings, Share, Weight
 
 Rate = Annotated[Real, Field(gt=0, le=1)]
 
@@ -49,10 +49,27 @@ class MixedSettings(TabularSettings):
     prey_algo: Literal["iql", "cql"] = Field("iql", description="The learner of the other.")
 
 
-class ReplaySettings(QSettings, NeuralSettings):
+class NeuralQSettings(QSettings, NeuralSettings):
     lr: Positive = Field(1e-3, description="Adam's learning rate.")
     grad_clip: Positive = Field(10.0, description="The largest gradient norm.")
     weight_decay: Weight = Field(0.0, description="AdamW's decay, against overfitting a short run.")
+
+
+class TraceSettings(NeuralQSettings, RolloutSettings):
+    """For learning without a replay."""
+
+    epochs: Count = Field(1, description="Passes over each rollout.")
+    minibatch_size: Count = Field(1024, description="Agent steps in one gradient step.")
+    q_lambda: Share = Field(0.8, description="How far targets look ahead along what was played.")
+
+
+class PqnSettings(TraceSettings):
+    lr: Positive = Field(2e-3, description="Adam's learning rate.")
+    epsilon_share: Rate = Field(0.2, description="The share of the run over which it falls, linearly.")
+    dueling: bool = Field(True, description="Learn a state value and advantages, and add them.")
+
+
+class ReplaySettings(NeuralQSettings):
     batch_size: Annotated[Whole, Field(ge=1, le=2**16)] = Field(256, description="Joint steps in an update.")
     replay_ratio: Annotated[Real, Field(gt=0, le=2**16)] = Field(
         8.0, description="Steps trained on for each step played."
@@ -66,7 +83,6 @@ class ReplaySettings(QSettings, NeuralSettings):
     target_update_interval: Count | None = Field(
         None, description="Updates between copies to the target network. By default 200; fewer in short runs."
     )
-    replay: ClassVar[bool] = True
     double_dqn: bool = Field(True, description="Choose the next action online; value it with the target.")
     sequence_length: Annotated[Whole, Field(ge=1, le=1024)] = Field(
         16, description="With a GRU: the steps of a replayed sequence."
@@ -75,19 +91,43 @@ class ReplaySettings(QSettings, NeuralSettings):
         8, description="With a GRU: the steps before those, which only warm up its memory."
     )
 
+    @property
+    def uses_replay(self) -> bool:
+        return True
+
+
+REPLAY_KEYS = " ".join(ReplaySettings.model_fields.keys() - NeuralQSettings.model_fields.keys())
+TRACE_KEYS = " ".join(TraceSettings.model_fields.keys() - NeuralQSettings.model_fields.keys())
+
+
+class EitherSettings(TraceSettings, ReplaySettings):
+    """For a learner that may keep a replay. Without one, `lr` and `epsilon_share` default to `pqn`'s."""
+
+    replay: bool | None = Field(
+        None, description="Keep a replay and a target network. By default, if a setting of theirs is given."
+    )
+
+    @property
+    def uses_replay(self) -> bool:
+        return bool(self.replay)
+
 
 class DqnSettings(ReplaySettings):
     dueling: bool = Field(True, description="Learn a state value and advantages, and add them.")
 
 
-class QmixSettings(DqnSettings):
+class VdnSettings(EitherSettings, DqnSettings):
+    pass
+
+
+class QmixSettings(VdnSettings):
     mixer_width: Annotated[Whole, Field(ge=1, le=1024)] = Field(32, description="The mixer's hidden units.")
     hyper_width: Annotated[Whole, Field(ge=1, le=1024)] = Field(
         64, description="The hidden units of the networks that give the mixer's weights."
     )
 
 
-class TwoFormSettings(TabularSettings, ReplaySettings):
+class TwoFormSettings(TabularSettings, EitherSettings):
     """For a learner of joint-action values, which may keep them in a table or in a network."""
 
     tabular: bool | None = Field(

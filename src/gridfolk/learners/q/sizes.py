@@ -1,7 +1,7 @@
-"""Estimates of how many states a table would meet, and the choice between a table and a network."""
+"""Estimates of how many states a table would meet, and the choice between a table and the networks."""
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from gymnasium import spaces
@@ -9,12 +9,15 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError
 from gridfolk.engine import Group
 from gridfolk.learners.contract import Task
-from gridfolk.learners.q.settings import TwoFormSettings
+from gridfolk.learners.models.backends import with_backend
+from gridfolk.learners.q.settings import REPLAY_KEYS, EitherSettings, PqnSettings, TwoFormSettings
 
 MOST_TABULAR_STATES = 100_000
 MOST_TABULAR_ACTIONS = 2**16
 PAIRWISE_ABOVE = 512
+_MOST_OUTPUTS = 2**16
 _VALUES_OF_A_FRACTION = 16
+_Settings = TypeVar("_Settings", bound=EitherSettings)
 
 
 def count_observations(task: Task, group: Group, together: bool = False) -> float:
@@ -32,13 +35,26 @@ def count_states(task: Task) -> float:
 
 
 def wants_table(settings: TwoFormSettings, states: float) -> bool:
-    needs_network = [key for key in ("recurrent", "conv") if getattr(settings, key)]
+    needs_network = [key for key in ("recurrent", "conv", "network") if getattr(settings, key)]
     needs_network += ["device"] if settings.device != "cpu" else []
     if settings.tabular and needs_network:
         raise InputError("needs a network; set tabular: false", needs_network[:1])
     if settings.tabular is None:
         return states <= MOST_TABULAR_STATES and not needs_network
     return settings.tabular
+
+
+def settle_replay(task: Task, settings: _Settings) -> _Settings:
+    """The settings of a network, with `replay`, `backend` and the defaults that follow from them worked out."""
+    written = settings.model_fields_set
+    replay = bool(written & set(REPLAY_KEYS.split())) if settings.replay is None else settings.replay
+    defaults = {key: PqnSettings.model_fields[key].default for key in {"lr", "epsilon_share"} - written}
+    return with_backend(task, settings.model_copy(update={"replay": replay} | ({} if replay else defaults)))
+
+
+def require_few_outputs(outputs: int, remedy: str) -> None:
+    if outputs > _MOST_OUTPUTS:
+        raise InputError(f"the network would need {outputs:,} outputs, and the limit is {_MOST_OUTPUTS:,}. {remedy}")
 
 
 def describe_form(tabular: bool) -> str:

@@ -66,13 +66,13 @@ class NativeModel(Model):
         worlds, agents = next(iter(sources.values())).shape[:2]
         capacity, rollout = (worlds, into) if into else self._stage(networks, worlds)
         if wanted is None or (networks, version) not in rollout.bound or wanted.any():
-            for name, raw in sources.items():
-                if not version or name in _MONITORS:
-                    kind = np.float32 if raw.dtype == np.float16 else raw.dtype
-                    rollout.slot(version + name, (capacity, *raw.shape[-2:]), kind)[:worlds] = raw
+            _store(sources, rollout, capacity, version)
         if (predictor := rollout.bound.get((networks, version))) is None:
             predictor = rollout.bound[networks, version] = self._predictor(rollout, networks, version, capacity, agents)
         return predictor(rollout.filled, worlds, wanted), None
+
+    def keep(self, sources: Fields, networks: tuple[str, ...], into: Rollout, version: str = "") -> None:
+        _store(sources, into, len(next(iter(sources.values()))), version)
 
     def update(self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float) -> Array:
         samples = np.sort(rows[0].astype(np.uint32))
@@ -81,8 +81,7 @@ class NativeModel(Model):
         while len(programs) < shards:
             programs.append(linalg.tiled(self._step_calls(rollout, width, losses, len(programs)), TILE))
         for share, loss in zip(self._shares, losses, strict=False):
-            counted = rollout.arrays[loss.counted].reshape(rollout.arrays["mask"][..., 0].size // width, -1)
-            share[0] = 1 / max(np.count_nonzero(counted.take(samples, 0)), 1)
+            share[0] = rollout.share(loss.counted, samples, width)
         for network in self._all_networks():
             network.transpose(self._weights)
         self._sums[:shards] = 0
@@ -235,6 +234,14 @@ class NativeModel(Model):
             rate, span = network.spec.lr * settings.rate_share(progress), network.span
             factors = clip, rate / (1 - first), correction, self._adam.epsilon, 1 - rate * self._adam.weight_decay
             kernels.adam(self._weights[span], gradient[span], self._moments[0, span], self._moments[1, span], factors)
+
+
+def _store(sources: Fields, rollout: Rollout, capacity: int, version: str) -> None:
+    worlds = len(next(iter(sources.values())))
+    for name, raw in sources.items():
+        if not version or name in _MONITORS:
+            kind = np.float32 if raw.dtype == np.float16 else raw.dtype  # Numba has no float16
+            rollout.slot(version + name, (capacity, *raw.shape[-2:]), kind)[:worlds] = raw
 
 
 def _sources(rollout: Rollout, version: str) -> Fields:

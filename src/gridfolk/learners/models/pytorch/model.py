@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, as_rows, run_calls
-from gridfolk.learners.inputs import Fields
+from gridfolk.learners.inputs import Fields, Inputs
 from gridfolk.learners.models.contract import MOST_SUMS, Adam, Loss, Model, NetworkSpec, Tile, diverged
 from gridfolk.learners.models.pytorch.network import Network, load_weights_into, weights_of
 from gridfolk.learners.models.pytorch.optimiser import Optimiser
@@ -38,11 +38,10 @@ class TorchModel(Model):
         into: Rollout | None = None,
         version: str = "",
     ) -> tuple[dict[str, Array], Array | None]:
-        shape, specs = next(iter(sources.values())).shape[:2], [self.specs[name] for name in networks]
+        shape = next(iter(sources.values())).shape[:2]
         if wanted is not None and not wanted.any():
             return {name: np.zeros((*shape, len(self.specs[name].gains)), np.float32) for name in networks}, memory
-        # The others' vectors are the start of the longest.
-        inputs = max((spec.inputs for spec in specs), key=lambda inputs: inputs.layout.size)
+        inputs = self._widest_inputs(networks)
         kept = into.slot(version + inputs.name, (*shape, inputs.layout.size), np.float32) if into else None
         vectors = {inputs.name: self._tensor(inputs.vectors(sources, kept))[None]}
         state = None if memory is None else self._tensor(memory)
@@ -50,6 +49,10 @@ class TorchModel(Model):
         outputs, memories = self._forward(networks, vectors, "", state, never, networks)
         memory = torch.cat(memories, -1).cpu().numpy() if memories else None
         return {name: output[0].cpu().numpy() for name, output in outputs.items()}, memory
+
+    def keep(self, sources: Fields, networks: tuple[str, ...], into: Rollout, version: str = "") -> None:
+        inputs = self._widest_inputs(networks)
+        into.put(**{version + inputs.name: inputs.vectors(sources)})
 
     def update(self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float) -> Array:
         arrays = rollout.by_sample(width)
@@ -59,7 +62,7 @@ class TorchModel(Model):
         for loss, its_sums in zip(losses, sums, strict=True):
             outputs, _ = self._forward(loss.networks, batch, loss.version, memory, starts, tuple(self.specs))
             if loss.autograd is None:
-                terms.append(self._through_kernels(loss, outputs, arrays, rows, its_sums))
+                terms.append(self._through_kernels(loss, outputs, rollout, rows, width, its_sums))
             else:
                 term, metrics = loss.autograd(outputs, batch)
                 terms.append(term)
@@ -92,6 +95,10 @@ class TorchModel(Model):
     def blend(average: Array, new: Array, share: float) -> None:
         torch.from_numpy(average).lerp_(torch.from_numpy(new), share)
 
+    def _widest_inputs(self, networks: tuple[str, ...]) -> Inputs:
+        """The other networks read the start of its vectors."""
+        return max((self.specs[name].inputs for name in networks), key=lambda inputs: inputs.layout.size)
+
     def _forward(
         self,
         networks: tuple[str, ...],
@@ -112,14 +119,14 @@ class TorchModel(Model):
             memories += [] if after is None else [after]
         return outputs, memories
 
-    def _through_kernels(self, loss: Loss, outputs: dict[str, Tensor], arrays: Fields, rows: Array, sums: Array) -> Tensor:
+    def _through_kernels(self, loss: Loss, outputs: dict[str, Tensor], rollout: Rollout, rows: Array, width: int, sums: Array) -> Tensor:
         """A number whose gradient is the one that the loss's kernels give, with the minibatch as one tile."""
         assert loss.calls is not None
         by_agent = {name: output.flatten(0, 1).transpose(0, 1) for name, output in outputs.items()}
         values = {name: np.ascontiguousarray(output.detach().cpu().numpy()) for name, output in by_agent.items()}
         slopes, samples = {name: np.zeros_like(value) for name, value in values.items()}, as_rows(rows.ravel())
-        share = np.array([1 / max(np.count_nonzero(arrays[loss.counted][samples]), 1)], np.float32)
-        run_calls(loss.calls(Tile(values, slopes, share, sums), arrays), samples)
+        share = np.array([rollout.share(loss.counted, samples, width)], np.float32)
+        run_calls(loss.calls(Tile(values, slopes, share, sums), rollout.by_sample(width)), samples)
         if not np.isfinite(sums[0]):
             raise diverged(sums[0])
         return torch.stack([(by_agent[name] * self._tensor(slope)).sum() for name, slope in slopes.items()]).sum()

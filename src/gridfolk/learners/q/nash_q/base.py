@@ -13,6 +13,11 @@ from gridfolk.learners.q.sizes import (
 )
 from gridfolk.learners.q.tabular.base import TabularLearner
 
+MOST_JOINT_ACTIONS = 4096
+"""Of a network that holds the full game."""
+FULL_NOTE = "approximate: a network stands in for the stage games"
+PAIRWISE_NOTE = "approximate: values are pairwise, and games are solved by sweeps of best responses"
+
 
 class NashQBase(QLearner):
     Settings = TwoFormSettings
@@ -30,7 +35,7 @@ class NashQBase(QLearner):
 
     @classmethod
     def preferred_envs(cls, settings: Any) -> int:
-        return 64
+        return 256 if settings.replay is False else 64
 
     def explain_scores(self, group: Group, scores: Array, mask: Array) -> dict[str, Array]:
         """Its scores mark the solution that it has drawn."""

@@ -15,12 +15,10 @@ from gridfolk.learners.contract import Task
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.q.base import ActorState
 from gridfolk.learners.q.joint_actions import joint_actions
-from gridfolk.learners.q.nash_q.base import NashQBase
+from gridfolk.learners.q.nash_q.base import FULL_NOTE, MOST_JOINT_ACTIONS, PAIRWISE_NOTE, NashQBase
 from gridfolk.learners.q.nash_q.stage_games import expected_payoffs, new_solver, solve_games, sweep_games
 from gridfolk.learners.q.neural.base import NeuralLearner, Sample
 from gridfolk.learners.q.settings import TwoFormSettings
-
-_MOST_JOINT_ACTIONS = 4096
 
 
 class NeuralNashQ(NashQBase, NeuralLearner):
@@ -55,10 +53,10 @@ class FullNashQ(NeuralNashQ):
     def __init__(self, task: Task, settings: TwoFormSettings) -> None:
         super().__init__(task, settings)
         remedy = "Use pairwise: true"
-        self._solver = new_solver(joint_actions(self.heads, _MOST_JOINT_ACTIONS, remedy))
+        self._solver = new_solver(joint_actions(self.heads, MOST_JOINT_ACTIONS, remedy))
         self._shape = (len(self.heads), len(self._solver.regrets))
         self.make_network(self._shape[0] * self._shape[1], remedy)
-        self.notes.append("approximate: a network stands in for the stage games")
+        self.notes.append(FULL_NOTE)
 
     def scores(self, frame: Fields, actor_state: ActorState, starts: Array) -> Array:
         games = self._as_tables(self.predict(frame, actor_state, starts)[:, 0])
@@ -89,7 +87,7 @@ class PairwiseNashQ(NeuralNashQ):
         self._linked = (self.owners[:, None] != self.owners) | np.eye(len(self.owners), dtype=bool)
         self._by_owner = self.tensor(np.eye(len(task.agents), dtype=np.float32)[self.owners])
         self.notes.append(
-            "approximate: values are pairwise, and games are solved by sweeps of best responses"
+            PAIRWISE_NOTE
         )
 
     def scores(self, frame: Fields, actor_state: ActorState, starts: Array) -> Array:

@@ -30,14 +30,14 @@ from gridfolk.learners.models.contract import MASKED, NetworkSpec
 from gridfolk.learners.models.pytorch.network import Network, load_weights_into, weights_of
 from gridfolk.learners.models.pytorch.optimiser import Optimiser
 from gridfolk.learners.q.base import ActorState, QLearner
-from gridfolk.learners.q.counterfactual import Outcomes
+from gridfolk.learners.q.counterfactual import IMAGINED_VERSIONS, Outcomes
 from gridfolk.learners.q.neural.replay import Replay
-from gridfolk.learners.q.settings import ReplaySettings, TabularSettings, keys_of_form
+from gridfolk.learners.q.settings import TRACE_KEYS, ReplaySettings, TabularSettings, keys_of_form
+from gridfolk.learners.transition import Transition
+from gridfolk.learners.q.sizes import require_few_outputs
 
-_IMAGINED_VERSIONS = 3
 _DEFAULT_WARM_UP = 5000
 _FEWEST_COPIES = 300
-_MOST_OUTPUTS = 2**16
 
 
 class Sample(NamedTuple):
@@ -83,19 +83,12 @@ class NeuralLearner(QLearner):
     def settled(cls, task: Task, settings: ReplaySettings) -> ReplaySettings:
         return with_backend(task, settings)
 
-    @classmethod
-    def preferred_envs(cls, settings: Any) -> int:
-        return 64
-
     @abstractmethod
     def loss(self, sample: Sample) -> Tensor: ...
 
     def make_network(self, outputs: int, remedy: str, **others: nn.Module) -> None:
         """`others` train with the network, and have target copies too."""
-        if outputs > _MOST_OUTPUTS:
-            raise InputError(
-                f"the network would need {outputs:,} outputs, and the limit is {_MOST_OUTPUTS:,}. {remedy}"
-            )
+        require_few_outputs(outputs, remedy)
         inputs, copies = self._encoder or self.state, 1 if self.settings.share else self.deciders
         assert inputs is not None
         settings, seed = self.settings, self.task.seed_for("weights")
@@ -147,7 +140,9 @@ class NeuralLearner(QLearner):
         self.log.add("value", self.mean_over(outcomes.counted, taken.detach()).item() * self.reward_scale)
         return self.mean_over(outcomes.counted, errors)
 
-    def learn_step(self, step: Fields, after: Fields) -> None:
+    def learn(self, transition: Transition) -> None:
+        self.note_step(transition)
+        step, after = self._before | self.record(transition), self.frame_after(transition)
         settings = self.settings
         self._replay.add(step, after, step["present" if self._counterfactuals else "counted"].max(axis=1))
         if not self._updates:
@@ -162,6 +157,7 @@ class NeuralLearner(QLearner):
     def unused_settings(self) -> Unused:
         yield from super().unused_settings()
         yield keys_of_form(TabularSettings), True, "values are kept in a network"
+        yield TRACE_KEYS, True, "replay is on"
         yield (
             "sequence_length burn_in",
             not self.settings.recurrent,
@@ -227,7 +223,7 @@ class NeuralLearner(QLearner):
         window = self._replay.windows(places, self._burn_in)
         steps = {name: part[:-1] for name, part in window.items()}
         after = {name: part[1:] for name, part in window.items()}
-        outcomes = self.outcomes(steps, after, _IMAGINED_VERSIONS)
+        outcomes = self.outcomes(steps, after, IMAGINED_VERSIONS)
         counted = outcomes.counted & steps["leads_on"][..., None]
         counted[:, : self._burn_in] = False
         outcomes = outcomes._replace(counted=counted, reward=outcomes.reward / self.reward_scale)

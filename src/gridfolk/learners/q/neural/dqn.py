@@ -10,7 +10,7 @@ steps show partners that no longer exist; an agent with several action heads add
 The metrics are those of every neural Q-learner.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor, nn
@@ -32,6 +32,10 @@ class DqnLearner(NeuralLearner):
         self.make_network(sum(self.heads) + settings.dueling, "Use ippo", **self.other_modules())
         head_of_action = np.repeat(np.arange(len(self.heads)), self.heads)
         self._in_head = self.tensor(np.eye(len(self.heads), dtype=np.float32)[head_of_action])
+
+    @classmethod
+    def preferred_envs(cls, settings: Any) -> int:
+        return 64
 
     def other_modules(self) -> dict[str, nn.Module]:
         """What else there is to train."""

@@ -17,7 +17,7 @@ from torch.nn import functional
 from gridfolk._base.limits import check_memory
 from gridfolk.engine import Array
 from gridfolk.learners.inputs import Fields
-from gridfolk.learners.q.neural.vdn import VdnLearner
+from gridfolk.learners.q.neural.vdn import ReplayVdn
 from gridfolk.learners.q.settings import QmixSettings
 
 
@@ -39,7 +39,7 @@ class Mixer(nn.Module):
         return mixed.add(self.state_value(state))
 
 
-class QmixLearner(VdnLearner):
+class ReplayQmix(ReplayVdn):
     Settings = QmixSettings
     settings: QmixSettings
 

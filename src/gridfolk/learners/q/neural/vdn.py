@@ -17,7 +17,7 @@ from gridfolk.learners.q.neural.dqn import DqnLearner
 from gridfolk.learners.q.settings import DqnSettings
 
 
-class VdnLearner(DqnLearner):
+class ReplayVdn(DqnLearner):
     as_team = True
 
     def __init__(self, task: Task, settings: DqnSettings) -> None:

@@ -17,32 +17,31 @@ from real steps alone, and an imagined state uses the real one's.
 Metrics: `tau` is the default temperature as it stands, beside those of the table or network.
 """
 
-import numpy as np
-
-from gridfolk._base.trees import Tree
-from gridfolk.assembly import Percept
-from gridfolk.engine import Array, kernel
-from gridfolk.learners.contract import Actions, Learner, Task, Unused
-from gridfolk.learners.inputs import Fields
-from gridfolk.learners.q.base import ActorState, QLearner
-from gridfolk.learners.q.counterfactual import Outcomes
+from gridfolk.learners.contract import Learner, Task
 from gridfolk.learners.q.pr2.base import Pr2Base
-from gridfolk.learners.q.pr2.reasoning import Belief, Reasoning, marginals, write_marginals
+from gridfolk.learners.q.pr2.pqn import RolloutPr2
 from gridfolk.learners.q.pr2.tabular import TabularPr2
 from gridfolk.learners.q.settings import Pr2Settings
-from gridfolk.learners.q.sizes import count_observations, describe_form, wants_table
-from gridfolk.learners.q.tabular.base import Rates, TabularLearner, best_value, step_size
-from gridfolk.learners.q.tabular.table import UNSEEN
-from gridfolk.learners.transition import Transition
+from gridfolk.learners.q.sizes import count_observations, settle_replay, wants_table
 
 
 class Pr2Learner(Pr2Base):
     """PR2, with a table or a network as the task calls for."""
 
     @classmethod
+    def settled(cls, task: Task, settings: Pr2Settings) -> Pr2Settings:
+        return settings if _wants_table(task, settings) else settle_replay(task, settings)
+
+    @classmethod
     def create(cls, task: Task, settings: Pr2Settings) -> Learner:
-        if wants_table(settings, count_observations(task, task.group)):
+        if _wants_table(task, settings):
             return TabularPr2(task, settings)
+        if not (settings := cls.settled(task, settings)).replay:
+            return RolloutPr2(task, settings)
         from gridfolk.learners.q.pr2.neural import NeuralPr2
 
         return NeuralPr2(task, settings)
+
+
+def _wants_table(task: Task, settings: Pr2Settings) -> bool:
+    return wants_table(settings, count_observations(task, task.group))

@@ -12,6 +12,11 @@ from gridfolk.learners.q.sizes import describe_form
 from gridfolk.learners.q.tabular.base import TabularLearner
 from gridfolk.learners.transition import Transition
 
+# Errors in Q are small beside a cross-entropy, which would otherwise take over a network's trunk.
+SURPRISE_WEIGHT = 0.01
+# Each W is seldom trained, and optimism would take its noise for value. This slows it against U.
+ANSWER_GAIN = 0.25
+
 
 class Pr2Base(QLearner):
     Settings = Pr2Settings
@@ -23,7 +28,7 @@ class Pr2Base(QLearner):
 
     @classmethod
     def preferred_envs(cls, settings: Pr2Settings) -> int:
-        return 64
+        return 256 if settings.replay is False else 64
 
     def unused_settings(self) -> Unused:
         yield from super().unused_settings()

@@ -1,4 +1,4 @@
-"""PR2 with a network: heads for U, W and p on one trunk.
+"""PR2 with a network and a replay: heads for U, W and p on one trunk.
 
 Q learns with the Huber loss on the (a, b) that were played, and p with the cross-entropy. The online M
 picks the next action, and the target network's M values it.
@@ -16,14 +16,10 @@ from gridfolk.learners.inputs import Fields
 from gridfolk.learners.models.contract import MASKED
 from gridfolk.learners.q.base import ActorState
 from gridfolk.learners.q.neural.base import NeuralLearner, Sample, best_legal
-from gridfolk.learners.q.pr2.base import Pr2Base
+from gridfolk.learners.q.pr2.base import ANSWER_GAIN, SURPRISE_WEIGHT, Pr2Base
 from gridfolk.learners.q.pr2.reasoning import marginals
 from gridfolk.learners.q.settings import Pr2Settings
 
-# Errors in Q are small beside a cross-entropy, which would otherwise take over the trunk.
-_SURPRISE_WEIGHT = 0.01
-# Each W is seldom trained, and optimism would take its noise for value. This slows it against U.
-_ANSWER_GAIN = 0.25
 _SMALLEST_CHANCE = 1e-20
 
 
@@ -38,7 +34,7 @@ class NeuralPr2(Pr2Base, NeuralLearner):
         self.make_network(1 + self._actions * (1 + 2 * self._answers), remedy)
         self._padding = self.tensor(np.where(partners.prior() > 0, 0, MASKED).astype(np.float32))
         self._floor = partners.prior() * _SMALLEST_CHANCE
-        weights = np.array([[1, _ANSWER_GAIN, 1], [1 / len(self.heads), 0, 0]], np.float32)
+        weights = np.array([[1, ANSWER_GAIN, 1], [1 / len(self.heads), 0, 0]], np.float32)
         self._gain, self._shared = self.tensor(weights.repeat([1, self._answers, self._answers], axis=1))
 
     def scores(self, frame: Fields, actor_state: ActorState, starts: Array) -> Array:
@@ -60,7 +56,7 @@ class NeuralPr2(Pr2Base, NeuralLearner):
         real = sample.steps["present"] & sample.steps["leads_on"][..., None]
         surprise = self.mean_over(real, -self._log_p(logits[0]).take_along_dim(answers, -1).mean((-2, -1)))
         self.log.add("surprise", surprise.item())
-        return self.td_loss(sample.outcomes, taken, self.tensor(future)) + _SURPRISE_WEIGHT * surprise
+        return self.td_loss(sample.outcomes, taken, self.tensor(future)) + SURPRISE_WEIGHT * surprise
 
     def _by_action(self, outputs: Tensor) -> Tensor:
         by_action = outputs[..., 1:].unflatten(-1, (self._actions, -1))

@@ -112,7 +112,9 @@ class TabularLearner(QLearner):
         """bool (versions, B, D): the outcomes to learn from."""
         return outcomes.of_team(1).counted if self.central else outcomes.counted
 
-    def learn_step(self, step: Fields, after: Fields) -> None:
+    def learn(self, transition: Transition) -> None:
+        self.note_step(transition)
+        step, after = self._before | self.record(transition), self.frame_after(transition)
         outcomes, known = self.outcomes(step, after), len(self.table)
         wanted = self.wanted_rows(step, outcomes)
         rows = self.table.insert(self._keys(step, outcomes.monitor), wanted)

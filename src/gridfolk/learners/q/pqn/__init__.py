@@ -1,0 +1,1 @@
+"""Q-learning with networks and no replay buffer."""
