@@ -120,7 +120,9 @@ class Encoder(Inputs):
         maps = []
         for name, (key, box) in zip(self._axes, group.boxes.items(), strict=True):
             start, is_ids = self.layout.size, one_hot_ids and key in group.id_fields
-            self.add(name, OneHot(math.prod(box.shape), int(box.high.max()), True) if is_ids else Numbers(box))
+            self.add(
+                name, OneHot(math.prod(box.shape), int(box.high.max()), True) if is_ids else Numbers(box)
+            )
             if is_ids and len(box.shape) == 2:
                 maps.append(Map(start, (int(box.high.max()), *box.shape), False, False))
             elif not is_ids and len(box.shape) == 3:
@@ -154,7 +156,10 @@ class Encoder(Inputs):
         if "index" in self.parts:
             sources["index"] = self._index
         if self._objective is not None:
-            sources["time_left"], sources["monitor"] = fields["time_left"][..., None], fields["monitor"][..., None]
+            sources["time_left"], sources["monitor"] = (
+                fields["time_left"][..., None],
+                fields["monitor"][..., None],
+            )
             if "milestones" in self.parts:
                 sources["milestones"] = self._objective.milestone_flags(fields["milestones"])
         return sources

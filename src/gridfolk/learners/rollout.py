@@ -42,7 +42,10 @@ class Rollout:
 
     def by_sample(self, width: int) -> dict[str, Array]:
         """Views (samples, width, ...), or (samples, 1, ...) of what a world's agents share."""
-        return {name: array.reshape(-1, min(width, array.shape[2]), *array.shape[3:]) for name, array in self.arrays.items()}
+        return {
+            name: array.reshape(-1, min(width, array.shape[2]), *array.shape[3:])
+            for name, array in self.arrays.items()
+        }
 
     def share(self, counted: str, samples: Array, width: int) -> float:
         """One over the number of these samples' values that count. `mask` says how many samples there are."""
@@ -64,7 +67,9 @@ def notes_without_update(learner: Learner) -> list[str]:
     steps = learner.task.batch.num_envs * learner.settings.n_steps
     if learner.steps_done >= steps:
         return never_updated(NO_SAMPLES)
-    return never_updated(f"one rollout takes num_envs * n_steps = {steps:,} steps, and the run had {learner.steps_done:,}")
+    return never_updated(
+        f"one rollout takes num_envs * n_steps = {steps:,} steps, and the run had {learner.steps_done:,}"
+    )
 
 
 def advantages(steps: dict[str, Array], gamma: float, lam: float) -> Array:
@@ -123,4 +128,6 @@ def minibatches(
         if chunk == 1:
             yield sequences[None]
         else:
-            yield sequences + sequences // columns * (chunk - 1) * columns + columns * np.arange(chunk)[:, None]
+            yield (
+                sequences + sequences // columns * (chunk - 1) * columns + columns * np.arange(chunk)[:, None]
+            )

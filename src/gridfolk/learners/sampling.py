@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridfolk.engine import Array, Group, Rows, kernel, linalg, new_streams, random_below, random_uniform, simd
+from gridfolk.engine import (
+    Array,
+    Group,
+    Rows,
+    kernel,
+    linalg,
+    new_streams,
+    random_below,
+    random_uniform,
+    simd,
+)
 from gridfolk.learners.models.contract import MASKED
 
 _MASKED = np.float32(MASKED)
@@ -15,7 +25,7 @@ class Sampler:
     """Scores are float32 (B, n, at least actions), and masks bool (B, n, actions), heads end to end."""
 
     def __init__(self, group: Group, num_envs: int, seed: int, portable: bool = False) -> None:
-        """A `portable` one gives the same bits on every machine. The other is what PyTorch's runs repeat with."""
+        """A `portable` one gives the same bits on every machine. PyTorch's runs repeat with the other."""
         self._group, self._bounds = group, head_bounds(group)
         self._softmax = tuple(new_softmax(self._bounds, _TILE)) if portable else None
         self._rows = np.arange(num_envs * len(group.agents), dtype=np.uint32)
@@ -78,7 +88,13 @@ def new_softmax(bounds: Array, tile: int) -> Softmax:
 @kernel(vectorize=False)
 def softmax(rows: Rows, logits: Array, mask: Array, agent: int, out: Softmax) -> None:
     """Of each head's legal actions. `logits[i]` goes with `mask[rows[i], agent]`."""
-    bounds, p, log_p, entropies, (top, total) = out.bounds, out.p, out.log_p, out.entropy, (out.totals[0], out.totals[1])
+    bounds, p, log_p, entropies, (top, total) = (
+        out.bounds,
+        out.p,
+        out.log_p,
+        out.entropy,
+        (out.totals[0], out.totals[1]),
+    )
     count = len(rows)
     for at in range(count):
         legal = mask[rows[at], agent]
@@ -147,7 +163,13 @@ def _has_choice(mask: Array, bounds: Array, result: Array) -> None:
 
 @kernel(vectorize=False)
 def _sample_portably(
-    rows: Rows, rng: Array, logits: Array, mask: Array, arrays: tuple[Array, ...], chosen: Array, log_prob: Array
+    rows: Rows,
+    rng: Array,
+    logits: Array,
+    mask: Array,
+    arrays: tuple[Array, ...],
+    chosen: Array,
+    log_prob: Array,
 ) -> None:
     policy, world, agent = Softmax(*arrays), 0, 0
     for first in range(0, len(logits), _TILE):

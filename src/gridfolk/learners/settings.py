@@ -76,7 +76,9 @@ class NeuralSettings(LearnerSettings):
     conv: bool | None = Field(None, description="Encode maps with convolutions. By default, only pixels.")
     grad_clip: Positive = Field(0.5, description="The largest gradient norm.")
     one_hot_ids: bool = Field(True, description="Give each id in a plane of ids its own input.")
-    network: str | None = Field(None, description="`module:Class` of a PyTorch module, in place of the layers.")
+    network: str | None = Field(
+        None, description="`module:Class` of a PyTorch module, in place of the layers."
+    )
     backend: Literal["auto", "native", "torch"] = Field(
         "auto", description="What runs the network. `auto` takes `native` wherever it can."
     )

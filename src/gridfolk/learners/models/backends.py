@@ -48,7 +48,9 @@ def backend_notes(learner: Learner) -> list[str]:
     if feature := needs_torch(learner.task, learner.settings):
         return [f"trains on PyTorch (backend: torch), as the native back end does not support {feature}"]
     reasons = [_slow_here()]
-    return [f"trains on PyTorch (backend: torch), as the native back end is slow {why}" for why in reasons if why]
+    return [
+        f"trains on PyTorch (backend: torch), as the native back end is slow {why}" for why in reasons if why
+    ]
 
 
 def make_model(learner: Learner, specs: dict[str, NetworkSpec], adam: Adam) -> Model:

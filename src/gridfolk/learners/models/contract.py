@@ -61,7 +61,7 @@ class Loss(NamedTuple):
 
     networks: tuple[str, ...]
     calls: Callable[[Tile, Fields], Calls] | None
-    """Its kernels. Their rows number samples, which are the first axis of the rollout's arrays as given here."""
+    """Its kernels, given a rollout's arrays `by_sample`. Their rows number those samples."""
     counted: str = "counted"
     """The array that is not zero where a value counts."""
     version: str = ""
@@ -102,7 +102,9 @@ class Model(ABC):
         """Only keep the inputs, as `predict` does."""
 
     @abstractmethod
-    def update(self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float) -> Array:
+    def update(
+        self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float
+    ) -> Array:
         """One gradient step on the sum of some losses, for `rows` from `minibatches`. Gives their `sums`."""
 
     @property
@@ -142,5 +144,6 @@ class Model(ABC):
 
 def diverged(loss: float) -> StateError:
     return StateError(
-        f"training diverged, with a loss of {loss:g}: lower learner.lr, or look for huge rewards or observations"
+        f"training diverged, with a loss of {loss:g}: lower learner.lr, or look for huge rewards or "
+        "observations"
     )

@@ -65,7 +65,9 @@ class PpoBase(Learner):
         version: str = "",
     ) -> Outputs:
         """As `Model.predict`."""
-        outputs, memory = self.model.predict(self.inputs.sources(fields), self.networks, memory, wanted, into, version)
+        outputs, memory = self.model.predict(
+            self.inputs.sources(fields), self.networks, memory, wanted, into, version
+        )
         mean, std = self.scale()
         return Outputs(outputs["actor"], outputs[self.networks[-1]][..., -1] * std + mean, memory)
 
@@ -102,9 +104,16 @@ class PpoBase(Learner):
             logits, value, _ = self.predict(self.inputs.fields(percept), memory)
             told = {"value": value}
         mask = percept.action_mask[self.group.name]
-        return {self.group.name: {"probabilities": probabilities(logits[..., : mask.shape[-1]], mask, self.group.heads)} | told}
+        return {
+            self.group.name: {
+                "probabilities": probabilities(logits[..., : mask.shape[-1]], mask, self.group.heads)
+            }
+            | told
+        }
 
-    def logits(self, percept: Percept, memory: Array | None, wanted: Array | None = None) -> tuple[Array, Array | None]:
+    def logits(
+        self, percept: Percept, memory: Array | None, wanted: Array | None = None
+    ) -> tuple[Array, Array | None]:
         sources = self.actor_inputs.sources(self.actor_inputs.fields(percept))
         outputs, memory = self.model.predict(sources, ("actor",), memory, wanted)
         return outputs["actor"], memory
@@ -113,7 +122,9 @@ class PpoBase(Learner):
         return {"moments": self._moments.copy()} | self.model.weights()
 
     def load_weights(self, weights: Mapping[str, Array]) -> None:
-        check_compatible({"moments": self._moments}, {name: weights[name] for name in weights.keys() & {"moments"}})
+        check_compatible(
+            {"moments": self._moments}, {name: weights[name] for name in weights.keys() & {"moments"}}
+        )
         self.model.load_weights({name: array for name, array in weights.items() if name != "moments"})
         self._moments[:] = weights["moments"]
 

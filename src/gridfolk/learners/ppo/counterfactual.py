@@ -21,7 +21,10 @@ _LARGEST_WEIGHT = 10.0
 
 class CounterfactualStarts:
     def __init__(
-        self, learner: PpoBase, random: np.random.Generator, importance: Callable[[PpoBase, Array, Fields], Array]
+        self,
+        learner: PpoBase,
+        random: np.random.Generator,
+        importance: Callable[[PpoBase, Array, Fields], Array],
     ) -> None:
         self._undecided, self._importance = undecided_states(learner), importance
         assert learner.task.batch.objective is not None

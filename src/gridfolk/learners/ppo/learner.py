@@ -15,7 +15,7 @@ import numpy as np
 from gridfolk._base.trees import Tree, from_tree, to_tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array
-from gridfolk.learners.contract import NO_SAMPLES, Actions, Task, Unused, never_updated
+from gridfolk.learners.contract import Actions, Task, Unused
 from gridfolk.learners.counterfactual import NO_OBJECTIVE, has_monitor_states
 from gridfolk.learners.models.backends import unused_network_settings
 from gridfolk.learners.ppo.base import PpoBase
@@ -36,23 +36,27 @@ class IppoLearner(PpoBase):
         worlds, agents = task.batch.num_envs, len(group.agents)
         self._sampler = Sampler(group, worlds, task.seed_for("actions"), portable=self.is_native)
         self._random = np.random.default_rng(task.seed_for("minibatches"))
-        self._rollout = Rollout(settings.n_steps)
+        self.rollout = Rollout(settings.n_steps)
         self._memory = self.model.blank_memory(self.networks, worlds, agents)
         self._discount = np.ones((worlds, agents), np.float32)
         self._entropy_coef = np.zeros(1)
+        self.width = 1 if settings.share else agents
+        """The agents in one sample."""
         losses = importlib.import_module(f"{__package__}.{'loss' if self.is_native else 'torch_loss'}")
-        self._losses = (losses.ppo_loss(self, self._entropy_coef),)
+        self.losses = (losses.ppo_loss(self, self._entropy_coef),)
         self._counterfactuals = None
         if settings.cer and has_monitor_states(self):
             self._counterfactuals = CounterfactualStarts(self, self._random, losses.importance)
-            self._losses += (losses.imagined_loss(self),)
-        self._skips = settings.skip_forced_steps and group.masked and not (settings.recurrent or self._counterfactuals)
+            self.losses += (losses.imagined_loss(self),)
+        self._skips = (
+            settings.skip_forced_steps and group.masked and not (settings.recurrent or self._counterfactuals)
+        )
         # Before an objective is first met, returns are only the critic's noise, which must not be scaled up.
         sparse = objective is not None and objective.paid[group.members].all() and not settings.novelty
         self._rescales = not sparse if settings.normalize_returns is None else settings.normalize_returns
 
     def act(self, percept: Percept, starts: Array) -> Actions:
-        rollout, fields = self._rollout, self.inputs.fields(percept)
+        rollout, fields = self.rollout, self.inputs.fields(percept)
         mask, valued = percept.action_mask[self.group.name], None
         if self._skips:
             # A rollout's last step looks ahead to the next one's first, so the critic learns those too.
@@ -74,7 +78,7 @@ class IppoLearner(PpoBase):
         return self._sampler.as_actions(chosen)
 
     def learn(self, transition: Transition) -> None:
-        rollout, members = self._rollout, self.group.members
+        rollout, members = self.rollout, self.group.members
         bootstrap = transition.bootstrap[:, members]
         last = rollout.filled + 1 == rollout.steps
         rollout.put(
@@ -109,11 +113,13 @@ class IppoLearner(PpoBase):
         self._add_targets(steps)
         first, last = settings.entropy_coef, settings.final_entropy_coef
         self._entropy_coef[0] = first if last is None else first + (last - first) * self.progress
-        width, equal = 1 if settings.share else len(self.group.agents), not self.is_native
+        width, equal = self.width, not self.is_native
         sums = [
-            self.model.update(self._rollout, rows, width, self._losses, self.progress)[0]
+            self.model.update(self.rollout, rows, width, self.losses, self.progress)[0]
             for _ in range(settings.epochs)
-            for rows in minibatches(useful, settings.chunk, width, settings.minibatch_size, self._random, equal)
+            for rows in minibatches(
+                useful, settings.chunk, width, settings.minibatch_size, self._random, equal
+            )
         ]
         for name, total in zip(_METRICS, np.sum(sums, axis=0)[1:], strict=False):
             self.log.add(name, total, len(sums))
@@ -128,14 +134,14 @@ class IppoLearner(PpoBase):
         if self._rescales:
             self.rescale(returns[counted])
         centre, std = self.scale()
-        self._rollout.put_all(target=(returns - centre) / std, weight=counted.astype(np.float32))
+        self.rollout.put_all(target=(returns - centre) / std, weight=counted.astype(np.float32))
         if self._counterfactuals:
-            self._rollout.put_all(cer_target=(steps["cer_target"] - centre) / std)
+            self.rollout.put_all(cer_target=(steps["cer_target"] - centre) / std)
         chosen = counted & steps["choosing"] if self._skips else counted
         if settings.normalize_advantages and chosen.any():
             advantage -= advantage[chosen].mean()
             std = max(float(advantage[chosen].std()), _SMALLEST_ADVANTAGE_STD)
-        self._rollout.put_all(advantage=advantage / std * steps.get("discount", 1) * steps.get("choosing", 1))
+        self.rollout.put_all(advantage=advantage / std * steps.get("discount", 1) * steps.get("choosing", 1))
 
     def alter_starts(self, starts: Array) -> Array | None:
         return self._counterfactuals.alter_starts(starts) if self._counterfactuals else None
@@ -146,7 +152,11 @@ class IppoLearner(PpoBase):
         samples = self.task.batch.num_envs * settings.n_steps * agents
         yield from unused_network_settings(self.actor_inputs, agents, settings)
         yield "skip_forced_steps", not self.group.masked, "the world masks no action"
-        yield "skip_forced_steps", settings.recurrent or bool(self._counterfactuals), "a GRU and cer need every step"
+        yield (
+            "skip_forced_steps",
+            settings.recurrent or bool(self._counterfactuals),
+            "a GRU and cer need every step",
+        )
         yield "cer cer_starts", not has_monitor_states(self), NO_OBJECTIVE
         yield "cer_starts", not settings.cer, "cer is off"
         yield "popart return_norm_decay", not self._rescales, "normalize_returns is off"
@@ -166,7 +176,7 @@ class IppoLearner(PpoBase):
         return {
             "weights": self.weights(),
             "optimiser": self.model.optimiser_state(),
-            "rollout": self._rollout.state_dict(),
+            "rollout": self.rollout.state_dict(),
             "memory": None if self._memory is None else self._memory.copy(),
             "discount": self._discount.copy(),
             "actions": self._sampler.rng.copy(),
@@ -176,7 +186,7 @@ class IppoLearner(PpoBase):
     def load_state_dict(self, state: Tree) -> None:
         self.load_weights(state["weights"])
         self.model.load_optimiser_state(state["optimiser"])
-        self._rollout.load_state_dict(state["rollout"])
+        self.rollout.load_state_dict(state["rollout"])
         self._memory = None if state["memory"] is None else state["memory"].copy()
         self._discount = state["discount"].copy()
         self._sampler.rng[:] = state["actions"]

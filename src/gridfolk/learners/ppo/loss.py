@@ -27,7 +27,17 @@ def ppo_loss(learner: PpoBase, entropy_coef: Array) -> Loss:
         choices = steps["actions"], steps["log_prob"], steps["advantage"], steps["counted"]
         for agent in range(len(logits)):
             yield softmax, logits[agent], steps["mask"], agent, policy
-            yield _surrogate, agent, policy, choices, settings.clip, entropy_coef, tile.share, slopes[agent], tile.sums
+            yield (
+                _surrogate,
+                agent,
+                policy,
+                choices,
+                settings.clip,
+                entropy_coef,
+                tile.share,
+                slopes[agent],
+                tile.sums,
+            )
         yield _value_call(learner, tile, steps["target"], steps["weight"])
 
     return Loss(learner.networks, calls)
@@ -52,8 +62,22 @@ def importance(learner: PpoBase, logits: Array, step: Fields) -> Array:
 
 def _value_call(learner: PpoBase, tile: Tile, target: Array, weight: Array) -> tuple[object, ...]:
     name = learner.networks[-1]
-    column, values, slopes = len(learner.model.specs[name].gains) - 1, tile.outputs[name], tile.gradients[name]
-    return _value_error, values, column, target, weight, learner.settings.value_coef, tile.share, slopes, tile.sums
+    column, values, slopes = (
+        len(learner.model.specs[name].gains) - 1,
+        tile.outputs[name],
+        tile.gradients[name],
+    )
+    return (
+        _value_error,
+        values,
+        column,
+        target,
+        weight,
+        learner.settings.value_coef,
+        tile.share,
+        slopes,
+        tile.sums,
+    )
 
 
 @kernel(vectorize=False)
@@ -96,7 +120,15 @@ def _surrogate(
 
 @kernel(vectorize=False)
 def _value_error(
-    rows: Rows, outputs: Array, column: int, target: Array, weight: Array, coef: float, share: Array, slopes: Array, sums: Array
+    rows: Rows,
+    outputs: Array,
+    column: int,
+    target: Array,
+    weight: Array,
+    coef: float,
+    share: Array,
+    slopes: Array,
+    sums: Array,
 ) -> None:
     total = 0.0
     for agent in range(len(outputs)):

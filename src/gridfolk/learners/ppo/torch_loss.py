@@ -45,8 +45,13 @@ def imagined_loss(learner: PpoBase) -> Loss:
 
 def importance(learner: PpoBase, logits: Array, step: Fields) -> Array:
     group = learner.group
-    mask, actions = torch.from_numpy(step["mask"]) if group.masked else None, torch.from_numpy(step["actions"])
-    log_prob, _ = _log_prob_and_entropy(torch.from_numpy(logits)[..., : sum(group.heads)], mask, actions, group.heads)
+    mask, actions = (
+        torch.from_numpy(step["mask"]) if group.masked else None,
+        torch.from_numpy(step["actions"]),
+    )
+    log_prob, _ = _log_prob_and_entropy(
+        torch.from_numpy(logits)[..., : sum(group.heads)], mask, actions, group.heads
+    )
     ratios: Array = np.exp(log_prob.numpy() - step["log_prob"])
     return ratios
 

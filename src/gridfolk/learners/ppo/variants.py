@@ -12,6 +12,7 @@ from gridfolk.learners.ppo.settings import (
     PpoSettings,
 )
 
+
 class MappoLearner(IppoLearner):
     """The critic also sees the global state and all monitors, and still predicts one agent's return."""
 

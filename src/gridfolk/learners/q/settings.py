@@ -7,7 +7,15 @@ from pydantic import BeforeValidator, Field
 
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import Real, Whole, as_real
-from gridfolk.learners.settings import Count, LearnerSettings, NeuralSettings, Positive, RolloutSettings, Share, Weight
+from gridfolk.learners.settings import (
+    Count,
+    LearnerSettings,
+    NeuralSettings,
+    Positive,
+    RolloutSettings,
+    Share,
+    Weight,
+)
 
 Rate = Annotated[Real, Field(gt=0, le=1)]
 

@@ -45,7 +45,7 @@ def wants_table(settings: TwoFormSettings, states: float) -> bool:
 
 
 def settle_replay(task: Task, settings: _Settings) -> _Settings:
-    """The settings of a network, with `replay`, `backend` and the defaults that follow from them worked out."""
+    """A network's settings, with `replay`, `backend` and the defaults that follow worked out."""
     written = settings.model_fields_set
     replay = bool(written & set(REPLAY_KEYS.split())) if settings.replay is None else settings.replay
     defaults = {key: PqnSettings.model_fields[key].default for key in {"lr", "epsilon_share"} - written}
@@ -54,7 +54,9 @@ def settle_replay(task: Task, settings: _Settings) -> _Settings:
 
 def require_few_outputs(outputs: int, remedy: str) -> None:
     if outputs > _MOST_OUTPUTS:
-        raise InputError(f"the network would need {outputs:,} outputs, and the limit is {_MOST_OUTPUTS:,}. {remedy}")
+        raise InputError(
+            f"the network would need {outputs:,} outputs, and the limit is {_MOST_OUTPUTS:,}. {remedy}"
+        )
 
 
 def describe_form(tabular: bool) -> str:

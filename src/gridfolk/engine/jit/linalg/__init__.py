@@ -6,8 +6,16 @@ C-contiguous, and their rows are a multiple of `LANES` long.
 
 from gridfolk.engine.jit.kernels import PLAIN
 from gridfolk.engine.jit.linalg.elementary import exp, log
-from gridfolk.engine.jit.linalg.plain import LANES, aligned_zeros, dot, lowest_bit, product, sparse_outer, sparse_product
+from gridfolk.engine.jit.linalg.plain import (
+    LANES,
+    aligned_zeros,
+    dot,
+    lowest_bit,
+    product,
+    sparse_outer,
+    sparse_product,
+)
 from gridfolk.engine.jit.linalg.tiles import tiled
 
 if not PLAIN:
-    from gridfolk.engine.jit.linalg.intrinsics import dot, lowest_bit, product, sparse_outer, sparse_product  # noqa: F811
+    from gridfolk.engine.jit.linalg.intrinsics import dot, lowest_bit, product, sparse_outer, sparse_product

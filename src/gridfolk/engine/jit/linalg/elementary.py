@@ -1,4 +1,4 @@
-"""`exp` and `log` of a float32. Those of NumPy and the C library round differently from machine to machine."""
+"""`exp` and `log` of a float32. Those of NumPy and the C library differ from machine to machine."""
 
 import math
 

@@ -44,7 +44,9 @@ class _Writer:
         self.builder.store(value, self._as_vector(pointer, vector), align=4)
 
     def shuffle(self, vector: Any, lanes: Sequence[int]) -> Any:
-        return self.builder.shuffle_vector(vector, vector, llvm.Constant(llvm.VectorType(_LANE, LANES), lanes))
+        return self.builder.shuffle_vector(
+            vector, vector, llvm.Constant(llvm.VectorType(_LANE, LANES), lanes)
+        )
 
     def broadcast(self, number: Any) -> Any:
         return self.shuffle(self.builder.insert_element(_ZEROS, number, _LANE(0)), [0] * LANES)
@@ -85,7 +87,9 @@ class _Writer:
             yield value, self.cell(matrix, row, column)
 
     def cell(self, matrix: Any, row: Any, column: Any) -> Any:
-        return self.at(matrix.data, self.builder.mul(row, self.builder.extract_value(matrix.shape, 1)), column)
+        return self.at(
+            matrix.data, self.builder.mul(row, self.builder.extract_value(matrix.shape, 1)), column
+        )
 
     def _as_vector(self, pointer: Any, vector: int) -> Any:
         return self.builder.bitcast(self.at(pointer, vector * LANES), _VECTOR.as_pointer())
@@ -109,7 +113,7 @@ def _intrinsic(signature: Any) -> Callable[[Callable[..., Any]], Any]:
         # Numba reads the number of arguments from the signature, which starts with one of its own too.
         typed.__wrapped__ = write  # type: ignore[attr-defined]
         made = intrinsic(typed)
-        # The cache knows a function of `engine.jit` by its name alone, so the name must change with this file.
+        # The cache knows a function of `engine.jit` by its name alone, so that must change with this file.
         made.__module__, made.__name__ = "gridfolk.engine.jit", f"{write.__name__}_{_DIGEST}"
         return made
 
@@ -121,7 +125,10 @@ def product(out: _Writer, a: Any, b: Any, c: Any, gate: Any, shape: Any, outer: 
     builder, floor = out.builder, out.broadcast(floor)
     height, width, depth = cgutils.unpack_tuple(builder, shape)
     a_length = builder.extract_value(a.shape, 1)
-    row_step, term_step = builder.select(outer, _INDEX(1), a_length), builder.select(outer, a_length, _INDEX(1))
+    row_step, term_step = (
+        builder.select(outer, _INDEX(1), a_length),
+        builder.select(outer, a_length, _INDEX(1)),
+    )
     gated = builder.icmp_signed(">", builder.extract_value(gate.shape, 0), _INDEX(0))
     sizes = _WIDE_BLOCKS if out.wide else _NARROW_BLOCKS
     for column, vectors in out.blocks(width, list(sizes), LANES):

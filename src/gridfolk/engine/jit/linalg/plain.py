@@ -67,7 +67,7 @@ def dot(a: Array, b: Array, size: int) -> np.float32:
 
 @kernel
 def _halves(a: Array, b: Array, size: int, lane: int) -> np.float32:
-    even = (_pair(a, b, size, lane) + _pair(a, b, size, lane + 4))
+    even = _pair(a, b, size, lane) + _pair(a, b, size, lane + 4)
     return even + (_pair(a, b, size, lane + 2) + _pair(a, b, size, lane + 6))
 
 

@@ -38,9 +38,9 @@ class Sparse(NamedTuple):
 
 
 @kernel(inline=True)
-def _raw(source: Source, sample: int) -> Array:
+def _row(source: Source, sample: int) -> np.uint32:
     row = np.uint32(sample * source.width + source.agent)
-    return source.raw[row if source.sharers == 1 else np.uint32(row // np.uint32(source.sharers))]
+    return row if source.sharers == 1 else np.uint32(row // np.uint32(source.sharers))
 
 
 @kernel(inline=True)
@@ -54,7 +54,7 @@ def dense_numbers(rows: Rows, source: Source, scaling: tuple[Array, ...], wide: 
     """`wide` is empty if no number is."""
     shift, scale = scaling
     for at in range(len(rows)):
-        raw, out = _raw(source, rows[at]), inputs[at, source.start :]
+        raw, out = source.raw[_row(source, rows[at])], inputs[at, source.start :]
         for column in simd(len(shift)):
             out[column] = (np.float32(raw[column]) - shift[column]) * scale[column]
         for column in simd(len(wide)):
@@ -64,7 +64,7 @@ def dense_numbers(rows: Rows, source: Source, scaling: tuple[Array, ...], wide: 
 @kernel(vectorize=False)
 def dense_ids(rows: Rows, source: Source, classes: int, inputs: Array) -> None:
     for at in range(len(rows)):
-        raw = _raw(source, rows[at])
+        raw = source.raw[_row(source, rows[at])]
         for item in range(len(raw)):
             out, found = inputs[at, source.start + item * classes :], np.int32(raw[item])
             for column in simd(classes):
@@ -84,7 +84,7 @@ def _differing(raw: Array, usual: Array, start: int) -> np.uint64:
 def sparse_numbers(rows: Rows, source: Source, scaling: tuple[Array, ...], wide: Array, out: Sparse) -> None:
     shift, scale = scaling
     for at in range(len(rows)):
-        raw, values, index = _raw(source, rows[at]), out.values[at], out.index[at]
+        raw, values, index = source.raw[_row(source, rows[at])], out.values[at], out.index[at]
         first = count = np.uint64(out.counts[at] if source.start else 0)
         for block in range(0, len(raw), 64):
             bits = _differing(raw, shift, block)
@@ -101,7 +101,7 @@ def sparse_numbers(rows: Rows, source: Source, scaling: tuple[Array, ...], wide:
 @kernel(vectorize=False)
 def sparse_ids(rows: Rows, source: Source, classes: int, planes: bool, absent: Array, out: Sparse) -> None:
     for at in range(len(rows)):
-        raw, count = _raw(source, rows[at]), np.uint64(out.counts[at] if source.start else 0)
+        raw, count = source.raw[_row(source, rows[at])], np.uint64(out.counts[at] if source.start else 0)
         for block in range(0, len(raw), 64):
             bits = _differing(raw, absent, block)
             while bits:
@@ -109,7 +109,9 @@ def sparse_ids(rows: Rows, source: Source, classes: int, planes: bool, absent: A
                 found = np.int64(raw[np.uint64(item)]) - planes
                 if not 0 <= found < classes:
                     raise StateError(BAD_ID)
-                out.index[at, count] = source.start + (found * len(raw) + item if planes else item * classes + found)
+                out.index[at, count] = source.start + (
+                    found * len(raw) + item if planes else item * classes + found
+                )
                 out.values[at, count] = 1
                 bits, count = bits & (bits - np.uint64(1)), count + np.uint64(1)
         out.counts[at] = count
@@ -142,7 +144,7 @@ def sparse_backward(rows: Rows, inputs: Sparse, slope: Array, gradient: Array, c
 
 @kernel(vectorize=False)
 def norm_forward(rows: Rows, sums: Array, affine: Array, ones: Array, width: int, out: Array) -> None:
-    """LayerNorm (Ba et al. 2016) and ReLU. `sums` are standardised in place, and end with 1 / their spread."""
+    """LayerNorm (Ba et al. 2016) and ReLU. `sums` are standardised in place, and end in 1 / spread."""
     gain, bias, share = affine[0], affine[1], _ONE / np.float32(width)
     for at in range(len(rows)):
         row = sums[at]
@@ -151,7 +153,9 @@ def norm_forward(rows: Rows, sums: Array, affine: Array, ones: Array, width: int
             row[unit] -= mean
     # Three short loops, so that the processor overlaps one sample's sums with the next one's.
     for at in range(len(rows)):
-        sums[at, len(ones)] = _ONE / np.sqrt(linalg.dot(sums[at], sums[at], len(ones)) * share + _NORM_EPSILON)
+        sums[at, len(ones)] = _ONE / np.sqrt(
+            linalg.dot(sums[at], sums[at], len(ones)) * share + _NORM_EPSILON
+        )
     for at in range(len(rows)):
         row, result, inverse = sums[at], out[at], sums[at, len(ones)]
         for unit in simd(width):
@@ -211,7 +215,11 @@ def add_shards(gradients: Array, shards: int) -> float:
 
 @kernel(vectorize=False)
 def adam(
-    weights: Array, gradient: Array, first: Array, second: Array, factors: tuple[float, float, float, float, float]
+    weights: Array,
+    gradient: Array,
+    first: Array,
+    second: Array,
+    factors: tuple[float, float, float, float, float],
 ) -> None:
     """AdamW (Kingma and Ba 2015; Loshchilov and Hutter 2019). It leaves the gradient at zero."""
     clip, rate, correction = np.float32(factors[0]), np.float32(factors[1]), np.float32(factors[2])

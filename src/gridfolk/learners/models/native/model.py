@@ -31,7 +31,9 @@ _Program = Callable[[Rows], None]
 
 
 class NativeModel(Model):
-    def __init__(self, specs: dict[str, NetworkSpec], settings: NeuralSettings, adam: Adam, threads: int) -> None:
+    def __init__(
+        self, specs: dict[str, NetworkSpec], settings: NeuralSettings, adam: Adam, threads: int
+    ) -> None:
         super().__init__(specs, settings)
         self._adam, self._pool = adam, ThreadPool(threads, threads)
         self._networks: dict[str, list[Network]] = {name: [] for name in specs}
@@ -68,13 +70,17 @@ class NativeModel(Model):
         if wanted is None or (networks, version) not in rollout.bound or wanted.any():
             _store(sources, rollout, capacity, version)
         if (predictor := rollout.bound.get((networks, version))) is None:
-            predictor = rollout.bound[networks, version] = self._predictor(rollout, networks, version, capacity, agents)
+            predictor = rollout.bound[networks, version] = self._predictor(
+                rollout, networks, version, capacity, agents
+            )
         return predictor(rollout.filled, worlds, wanted), None
 
     def keep(self, sources: Fields, networks: tuple[str, ...], into: Rollout, version: str = "") -> None:
         _store(sources, into, len(next(iter(sources.values()))), version)
 
-    def update(self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float) -> Array:
+    def update(
+        self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float
+    ) -> Array:
         samples = np.sort(rows[0].astype(np.uint32))
         shards = max(1, min(len(samples) * width // _SHARD_SAMPLES, len(self._gradients), len(samples)))
         programs = rollout.bound.setdefault((losses, width), [])
@@ -109,7 +115,9 @@ class NativeModel(Model):
 
     def optimiser_state(self) -> Tree:
         """By name, so that checkpoints do not depend on how the numbers are padded."""
-        moments = [{name: view.copy() for name, view in self._named(moment).items()} for moment in self._moments]
+        moments = [
+            {name: view.copy() for name, view in self._named(moment).items()} for moment in self._moments
+        ]
         return {"moments": moments, "decays": self._decays.copy()}
 
     def load_optimiser_state(self, state: Tree) -> None:
@@ -153,16 +161,27 @@ class NativeModel(Model):
     ) -> Callable[[int, int, Array | None], dict[str, Array]]:
         width = max(self.specs[name].copies for name in networks)
         per_world, first = agents // width, np.zeros(1, np.int64)
-        every_row = np.arange(rollout.steps * capacity * per_world, dtype=np.uint32).reshape(rollout.steps, -1)
-        kept = {name: np.zeros((capacity, agents, len(self.specs[name].gains)), np.float32) for name in networks}
-        cost = sum(layer.rows * layer.outputs for name in networks for layer in self._networks[name][0].layers)
+        every_row = np.arange(rollout.steps * capacity * per_world, dtype=np.uint32).reshape(
+            rollout.steps, -1
+        )
+        kept = {
+            name: np.zeros((capacity, agents, len(self.specs[name].gains)), np.float32) for name in networks
+        }
+        cost = sum(
+            layer.rows * layer.outputs for name in networks for layer in self._networks[name][0].layers
+        )
         sources = _sources(rollout, version)
 
         def calls(thread: int) -> Calls:
             for name in networks:
                 outputs, _ = self._tile_arrays(name, width, thread)
                 yield from self._forward_calls(name, sources, agents, width, thread)
-                yield kernels.keep_outputs, outputs, first, kept[name].reshape(-1, width, kept[name].shape[-1])
+                yield (
+                    kernels.keep_outputs,
+                    outputs,
+                    first,
+                    kept[name].reshape(-1, width, kept[name].shape[-1]),
+                )
 
         programs = [linalg.tiled(calls(thread), TILE) for thread in range(len(self._pool))]
 
@@ -183,12 +202,18 @@ class NativeModel(Model):
             sources = _sources(rollout, loss.version)
             for name in loss.networks:
                 yield from self._forward_calls(name, sources, agents, width, thread)
-            outputs, slopes = ({name: self._tile_arrays(name, width, thread)[side] for name in loss.networks} for side in range(2))
-            yield from loss.calls(Tile(outputs, slopes, self._shares[index], self._sums[shard, index]), arrays)
+            outputs, slopes = (
+                {name: self._tile_arrays(name, width, thread)[side] for name in loss.networks}
+                for side in range(2)
+            )
+            yield from loss.calls(
+                Tile(outputs, slopes, self._shares[index], self._sums[shard, index]), arrays
+            )
             for name in loss.networks:
                 for agent, (network, scratch) in enumerate(self._passes(name, sources, width, thread)):
-                    room = self._cached(("slopes", name, thread), lambda: [linalg.aligned_zeros(*inputs.shape) for inputs in scratch.inputs[1:]])  # noqa: B023
-                    yield from network.backward(self._weights, scratch, slopes[name][agent], room, self._gradients[shard])
+                    yield from network.backward(
+                        self._weights, scratch, slopes[name][agent], self._gradients[shard]
+                    )
 
     def _forward_calls(self, name: str, sources: Fields, agents: int, width: int, thread: int) -> Calls:
         outputs, _ = self._tile_arrays(name, width, thread)
@@ -202,14 +227,19 @@ class NativeModel(Model):
         count = min(width, max(sources[part].shape[2] for part in self.specs[name].inputs.parts))
         sparse = self._cached(("sparse", name), lambda: copies[0].suits_sparse(sources))
         return [
-            (copies[agent % len(copies)], self._cached((name, agent, thread), lambda: Scratch(copies[0].layers, sparse)))
+            (
+                copies[agent % len(copies)],
+                self._cached((name, agent, thread), lambda: Scratch(copies[0].layers, sparse)),
+            )
             for agent in range(count)
         ]
 
     def _tile_arrays(self, name: str, width: int, thread: int) -> Array:
         """The outputs and their slopes."""
         columns = padded(len(self.specs[name].gains))
-        arrays: Array = self._cached(("tile", name, width, thread), lambda: linalg.aligned_zeros(2, width, TILE, columns))
+        arrays: Array = self._cached(
+            ("tile", name, width, thread), lambda: linalg.aligned_zeros(2, width, TILE, columns)
+        )
         return arrays
 
     def _cached(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Any:
@@ -222,7 +252,9 @@ class NativeModel(Model):
         for network in self._all_networks():
             if network.spec.output_decay:
                 last, decay = network.layers[-1], np.array(network.spec.output_decay, np.float32)
-                last.matrix(gradient)[:-1, : len(decay)] += decay * last.matrix(self._weights)[:-1, : len(decay)]
+                last.matrix(gradient)[:-1, : len(decay)] += (
+                    decay * last.matrix(self._weights)[:-1, : len(decay)]
+                )
         norm = math.sqrt(kernels.add_shards(self._gradients, shards))
         if not math.isfinite(norm + loss):
             gradient[:] = 0
@@ -232,8 +264,16 @@ class NativeModel(Model):
         clip, correction = min(1.0, settings.grad_clip / (norm + 1e-6)), 1 / math.sqrt(1 - second)
         for network in self._all_networks():
             rate, span = network.spec.lr * settings.rate_share(progress), network.span
-            factors = clip, rate / (1 - first), correction, self._adam.epsilon, 1 - rate * self._adam.weight_decay
-            kernels.adam(self._weights[span], gradient[span], self._moments[0, span], self._moments[1, span], factors)
+            factors = (
+                clip,
+                rate / (1 - first),
+                correction,
+                self._adam.epsilon,
+                1 - rate * self._adam.weight_decay,
+            )
+            kernels.adam(
+                self._weights[span], gradient[span], self._moments[0, span], self._moments[1, span], factors
+            )
 
 
 def _store(sources: Fields, rollout: Rollout, capacity: int, version: str) -> None:

@@ -61,10 +61,17 @@ class Scratch:
             lists = np.zeros((TILE, size), np.float32), np.zeros((TILE, size), np.uint32)
             self.sparse = kernels.Sparse(*lists, np.zeros(TILE, np.int64))
         self.is_sparse = sparse
-        self.inputs = [linalg.aligned_zeros(TILE, 0 if sparse and not at else padded(layer.rows)) for at, layer in enumerate(layers)]
+        self.inputs = [
+            linalg.aligned_zeros(TILE, 0 if sparse and not at else padded(layer.rows))
+            for at, layer in enumerate(layers)
+        ]
         for inputs, layer in zip(self.inputs, layers, strict=True):
             inputs[:, layer.rows - 1 : layer.rows] = 1
-        self.sums = [linalg.aligned_zeros(TILE * layer.normed, padded(layer.outputs + linalg.LANES)) for layer in layers]
+        self.slopes = [linalg.aligned_zeros(*inputs.shape) for inputs in self.inputs[1:]]
+        self.sums = [
+            linalg.aligned_zeros(TILE * layer.normed, padded(layer.outputs + linalg.LANES))
+            for layer in layers
+        ]
 
 
 class Network:
@@ -73,12 +80,18 @@ class Network:
     def __init__(self, spec: NetworkSpec, start: int) -> None:
         self.spec = spec
         self.layers: list[Layer] = []
-        for depth, (inputs, outputs) in enumerate(pairwise((spec.inputs.layout.size, *spec.hidden, len(spec.gains)))):
+        for depth, (inputs, outputs) in enumerate(
+            pairwise((spec.inputs.layout.size, *spec.hidden, len(spec.gains)))
+        ):
             normed = spec.layer_norm and depth < len(spec.hidden)
-            self.layers.append(Layer(inputs, outputs, (padded(inputs) if depth else inputs) + 1, start, normed))
+            self.layers.append(
+                Layer(inputs, outputs, (padded(inputs) if depth else inputs) + 1, start, normed)
+            )
             start = self.layers[-1].stop
         self.span = slice(self.layers[0].start, start)
-        self._transposed = [linalg.aligned_zeros(layer.outputs, padded(layer.rows)) for layer in self.layers[1:]]
+        self._transposed = [
+            linalg.aligned_zeros(layer.outputs, padded(layer.rows)) for layer in self.layers[1:]
+        ]
         self._ones = [np.ones(padded(layer.outputs), np.float32) for layer in self.layers]
 
     def named(self, numbers: Array) -> Iterator[tuple[str, Array]]:
@@ -125,9 +138,14 @@ class Network:
         """`sources` are (steps, B, `agents` or 1, k). It takes one agent of each sample of `width`."""
         for name, (start, part) in self.spec.inputs.parts.items():
             raw = sources[name]
-            source = kernels.Source(raw.reshape(-1, raw.shape[-1]), width, agent, agents // raw.shape[2], start)
+            source = kernels.Source(
+                raw.reshape(-1, raw.shape[-1]), width, agent, agents // raw.shape[2], start
+            )
             if isinstance(part, Numbers):
-                scaling, wide = (part.shift, part.scale), part.wide[: part.size * part.wide.any()].astype(np.int32)
+                scaling, wide = (
+                    (part.shift, part.scale),
+                    part.wide[: part.size * part.wide.any()].astype(np.int32),
+                )
                 if scratch.is_sparse:
                     yield kernels.sparse_numbers, source, scaling, wide, scratch.sparse
                 else:
@@ -139,19 +157,38 @@ class Network:
                 yield kernels.dense_ids, source, part.classes, scratch.inputs[0]
 
     def forward(self, weights: Array, scratch: Scratch, outputs: Array) -> Calls:
-        for depth, (layer, result) in enumerate(zip(self.layers, [*scratch.inputs[1:], outputs], strict=True)):
+        for depth, (layer, result) in enumerate(
+            zip(self.layers, [*scratch.inputs[1:], outputs], strict=True)
+        ):
             matrix, columns = layer.matrix(weights), padded(layer.outputs)
             sums = scratch.sums[depth] if layer.normed else result
             floor = -math.inf if layer.normed or result is outputs else 0.0
             if scratch.is_sparse and not depth:
                 yield kernels.sparse_forward, scratch.sparse, matrix, sums, columns, floor
             else:
-                yield kernels.multiply, scratch.inputs[depth], matrix, sums, _NO_GATE, layer.rows, columns, False, floor
+                yield (
+                    kernels.multiply,
+                    scratch.inputs[depth],
+                    matrix,
+                    sums,
+                    _NO_GATE,
+                    layer.rows,
+                    columns,
+                    False,
+                    floor,
+                )
             if layer.normed:
-                yield kernels.norm_forward, sums, layer.affine(weights), self._ones[depth], layer.outputs, result
+                yield (
+                    kernels.norm_forward,
+                    sums,
+                    layer.affine(weights),
+                    self._ones[depth],
+                    layer.outputs,
+                    result,
+                )
 
-    def backward(self, weights: Array, scratch: Scratch, slope: Array, slopes: list[Array], gradient: Array) -> Calls:
-        """From the `slope` of the outputs. `slopes` is room for those of the hidden layers."""
+    def backward(self, weights: Array, scratch: Scratch, slope: Array, gradient: Array) -> Calls:
+        """From the `slope` of the outputs."""
         for depth, layer in reversed(list(enumerate(self.layers))):
             inputs, matrix, columns = scratch.inputs[depth], layer.matrix(gradient), padded(layer.outputs)
             if layer.normed:
@@ -163,6 +200,6 @@ class Network:
                 yield kernels.multiply, inputs, slope, matrix, _NO_GATE, layer.rows, columns, True, -math.inf
             if depth:
                 # Where ReLU gave 0, nothing goes back.
-                product = slope, self._transposed[depth - 1], slopes[depth - 1], inputs
+                product = slope, self._transposed[depth - 1], scratch.slopes[depth - 1], inputs
                 yield kernels.multiply, *product, layer.outputs, layer.rows - 1, False, -math.inf
-                slope = slopes[depth - 1]
+                slope = scratch.slopes[depth - 1]

@@ -24,9 +24,15 @@ class TorchModel(Model):
         self.networks = {name: Network(spec, settings) for name, spec in specs.items()}
         self._module = nn.ModuleDict(self.networks)
         self._tensor = next(iter(self.networks.values())).tensor
-        algorithm = partial(torch.optim.AdamW, weight_decay=adam.weight_decay) if adam.weight_decay else torch.optim.Adam
+        algorithm = (
+            partial(torch.optim.AdamW, weight_decay=adam.weight_decay)
+            if adam.weight_decay
+            else torch.optim.Adam
+        )
         rates = [spec.lr for spec in specs.values()]
-        self._optimiser = Optimiser(algorithm, list(self.networks.values()), rates, settings, eps=adam.epsilon)
+        self._optimiser = Optimiser(
+            algorithm, list(self.networks.values()), rates, settings, eps=adam.epsilon
+        )
 
     @torch.no_grad()
     def predict(
@@ -40,7 +46,9 @@ class TorchModel(Model):
     ) -> tuple[dict[str, Array], Array | None]:
         shape = next(iter(sources.values())).shape[:2]
         if wanted is not None and not wanted.any():
-            return {name: np.zeros((*shape, len(self.specs[name].gains)), np.float32) for name in networks}, memory
+            return {
+                name: np.zeros((*shape, len(self.specs[name].gains)), np.float32) for name in networks
+            }, memory
         inputs = self._widest_inputs(networks)
         kept = into.slot(version + inputs.name, (*shape, inputs.layout.size), np.float32) if into else None
         vectors = {inputs.name: self._tensor(inputs.vectors(sources, kept))[None]}
@@ -54,7 +62,9 @@ class TorchModel(Model):
         inputs = self._widest_inputs(networks)
         into.put(**{version + inputs.name: inputs.vectors(sources)})
 
-    def update(self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float) -> Array:
+    def update(
+        self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float
+    ) -> Array:
         arrays = rollout.by_sample(width)
         batch = _Minibatch(arrays, rows, self._tensor)
         memory, starts = (batch["memory"][0], batch["starts"][..., 0]) if "memory" in arrays else (None, None)
@@ -77,7 +87,9 @@ class TorchModel(Model):
         return self._optimiser.has_stepped
 
     def output_layers(self, network: str) -> list[tuple[Any, Any]]:
-        return [(layer.weight.detach(), layer.bias.detach()) for layer in self.networks[network].output_layers()]
+        return [
+            (layer.weight.detach(), layer.bias.detach()) for layer in self.networks[network].output_layers()
+        ]
 
     def weights(self) -> dict[str, Array]:
         return weights_of(self._module)
@@ -115,26 +127,42 @@ class TorchModel(Model):
         for name in networks:
             inputs = self.specs[name].inputs
             read = vectors[version + inputs.name][..., : inputs.layout.size]
-            outputs[name], after = self.networks[name](read, held[name] if self.memory_size(name) else None, starts)
+            outputs[name], after = self.networks[name](
+                read, held[name] if self.memory_size(name) else None, starts
+            )
             memories += [] if after is None else [after]
         return outputs, memories
 
-    def _through_kernels(self, loss: Loss, outputs: dict[str, Tensor], rollout: Rollout, rows: Array, width: int, sums: Array) -> Tensor:
+    def _through_kernels(
+        self, loss: Loss, outputs: dict[str, Tensor], rollout: Rollout, rows: Array, width: int, sums: Array
+    ) -> Tensor:
         """A number whose gradient is the one that the loss's kernels give, with the minibatch as one tile."""
         assert loss.calls is not None
         by_agent = {name: output.flatten(0, 1).transpose(0, 1) for name, output in outputs.items()}
-        values = {name: np.ascontiguousarray(output.detach().cpu().numpy()) for name, output in by_agent.items()}
-        slopes, samples = {name: np.zeros_like(value) for name, value in values.items()}, as_rows(rows.ravel())
+        values = {
+            name: np.ascontiguousarray(output.detach().cpu().numpy()) for name, output in by_agent.items()
+        }
+        slopes, samples = (
+            {name: np.zeros_like(value) for name, value in values.items()},
+            as_rows(rows.ravel()),
+        )
         share = np.array([rollout.share(loss.counted, samples, width)], np.float32)
         run_calls(loss.calls(Tile(values, slopes, share, sums), rollout.by_sample(width)), samples)
         if not np.isfinite(sums[0]):
             raise diverged(sums[0])
-        return torch.stack([(by_agent[name] * self._tensor(slope)).sum() for name, slope in slopes.items()]).sum()
+        return torch.stack(
+            [(by_agent[name] * self._tensor(slope)).sum() for name, slope in slopes.items()]
+        ).sum()
 
     def _penalties(self) -> list[Tensor]:
         return [
-            spec.output_decay[0] / 2 * torch.stack(
-                [layer.weight[: len(spec.output_decay)].square().sum() for layer in self.networks[name].output_layers()]
+            spec.output_decay[0]
+            / 2
+            * torch.stack(
+                [
+                    layer.weight[: len(spec.output_decay)].square().sum()
+                    for layer in self.networks[name].output_layers()
+                ]
             ).sum()
             for name, spec in self.specs.items()
             if spec.output_decay

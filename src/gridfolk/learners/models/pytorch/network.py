@@ -120,7 +120,7 @@ class _Stack(nn.Module):
 
 
 class _UsersModule(nn.Module):
-    """`learner.network`: made as `Class(inputs, outputs)`, it maps (samples, inputs) to (samples, outputs)."""
+    """`learner.network`: a `Class(inputs, outputs)` that maps (samples, inputs) to (samples, outputs)."""
 
     def __init__(self, spec: NetworkSpec, settings: NeuralSettings) -> None:
         super().__init__()
@@ -136,7 +136,7 @@ class _UsersModule(nn.Module):
             raise PluginError.caused_by(f"{kind.__name__}(inputs, outputs)", error) from error
         if not any(parameter.requires_grad for parameter in self.parameters()):
             raise class_error(kind, "has no parameter to train")
-        # Dropout and batch statistics would make acting and learning see different networks, and break resuming.
+        # Dropout and batch statistics would make acting and learning differ, and break resuming.
         self.eval()
 
     def forward(self, inputs: Tensor, memory: None, starts: Tensor | None) -> tuple[Tensor, None]:

@@ -7,8 +7,8 @@ Each agent has a Q of the global state and the joint action. At the next state t
 All agents use the same equilibrium, in the target and in play, so execution is centralised. Convergence is
 proved only under conditions that most games break.
 
-Departures: one copy of the tables serves all agents; `stage_games.py` says which equilibrium is taken; with three
-players or more and no pure one, the joint action of least regret stands in for it.
+Departures: one copy of the tables serves all agents; `stage_games.py` says which equilibrium is taken; with
+three players or more and no pure one, the joint action of least regret stands in for it.
 
 Metrics: `no_equilibrium` is the share of targets where that happened, and `regret` their mean regret,
 beside those of the table or network.
@@ -38,7 +38,9 @@ class NashQLearner(NashQBase):
         if _wants_table(task, settings):
             return TabularNashQ(task, settings)
         if not (settings := cls.settled(task, settings)).replay:
-            return (PairwiseRolloutNashQ if _is_pairwise(task, settings) else FullRolloutNashQ)(task, settings)
+            return (PairwiseRolloutNashQ if _is_pairwise(task, settings) else FullRolloutNashQ)(
+                task, settings
+            )
         from gridfolk.learners.q.nash_q.neural import FullNashQ, PairwiseNashQ
 
         return (PairwiseNashQ if _is_pairwise(task, settings) else FullNashQ)(task, settings)

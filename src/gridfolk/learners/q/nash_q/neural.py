@@ -86,9 +86,7 @@ class PairwiseNashQ(NeuralNashQ):
         self.make_network(self._size**2, "Use mappo, qmix or dqn")
         self._linked = (self.owners[:, None] != self.owners) | np.eye(len(self.owners), dtype=bool)
         self._by_owner = self.tensor(np.eye(len(task.agents), dtype=np.float32)[self.owners])
-        self.notes.append(
-            PAIRWISE_NOTE
-        )
+        self.notes.append(PAIRWISE_NOTE)
 
     def scores(self, frame: Fields, actor_state: ActorState, starts: Array) -> Array:
         actions, _ = self._sweep(self.predict(frame, actor_state, starts)[:, 0], frame["mask"][:, 0])

@@ -1,7 +1,7 @@
 """Nash-Q with a network on the global state and no replay. Both forms are approximate.
 
-V is what the solution of the stage game is worth. An agent's Q is a value of the state, the last outputs, plus
-its payoff in the game. It learns from every step, also after the agent's verdict or exit, to be 0 there.
+V is what the solution of the stage game is worth. An agent's Q is a value of the state, the last outputs,
+plus its payoff in the game. It learns from every step, also after the agent's verdict or exit, to be 0 there.
 """
 
 from abc import abstractmethod
@@ -15,7 +15,13 @@ from gridfolk.learners.q.base import ActorState
 from gridfolk.learners.q.counterfactual import Outcomes
 from gridfolk.learners.q.joint_actions import joint_actions
 from gridfolk.learners.q.nash_q.base import FULL_NOTE, MOST_JOINT_ACTIONS, PAIRWISE_NOTE, NashQBase
-from gridfolk.learners.q.nash_q.stage_games import NO_STREAMS, expected_payoffs, new_solver, solve_games, sweep_games
+from gridfolk.learners.q.nash_q.stage_games import (
+    NO_STREAMS,
+    expected_payoffs,
+    new_solver,
+    solve_games,
+    sweep_games,
+)
 from gridfolk.learners.q.pqn.base import Appraisal, RolloutLearner
 from gridfolk.learners.q.settings import TwoFormSettings
 
@@ -39,14 +45,18 @@ class RolloutNashQ(NashQBase, RolloutLearner):
 
     def appraise(self, outputs: Array, mask: Array, actor_state: ActorState | None, real: Array) -> Appraisal:
         games, values = np.split(outputs[:, 0], self._value_cells[:1], axis=1)
-        profiles, payoffs, regrets = self.solve(games, mask[:, 0], actor_state.rng if actor_state else NO_STREAMS)
+        profiles, payoffs, regrets = self.solve(
+            games, mask[:, 0], actor_state.rng if actor_state else NO_STREAMS
+        )
         if actor_state and actor_state.training:
             self.log_regrets(regrets, self.reward_scale)
         return Appraisal(profiles[:, None], values + payoffs)
 
     def cells(self, steps: Fields) -> Array:
         cells = self.payoff_cells(steps["action"])
-        return np.concatenate([cells, np.broadcast_to(self._value_cells, (*cells.shape[:3], len(self._value_cells)))], axis=-1)
+        return np.concatenate(
+            [cells, np.broadcast_to(self._value_cells, (*cells.shape[:3], len(self._value_cells)))], axis=-1
+        )
 
     def learned_outcomes(self, outcomes: Outcomes) -> Outcomes:
         return outcomes._replace(counted=outcomes.of_team(1).counted.repeat(len(self.task.agents), axis=-1))
@@ -69,7 +79,9 @@ class FullRolloutNashQ(RolloutNashQ):
         return profiles, expected_payoffs(self._solver.joint, tables, profiles), regrets
 
     def payoff_cells(self, actions: Array) -> Array:
-        cells: Array = self._solver.joint.number(actions)[..., None] + np.arange(self._shape[0]) * self._shape[1]
+        cells: Array = (
+            self._solver.joint.number(actions)[..., None] + np.arange(self._shape[0]) * self._shape[1]
+        )
         return cells
 
 
@@ -83,7 +95,9 @@ class PairwiseRolloutNashQ(RolloutNashQ):
         self._gains = np.where(np.eye(self._size), 1, _PAIR_GAIN).astype(np.float32)
         of_head = self._linked * np.where(same_head, 1, _PAIR_GAIN)
         owned = np.arange(len(task.agents))[:, None] == self.owners
-        self.make_game(self._size**2, (owned[..., None] * of_head).reshape(len(owned), -1), "Use mappo, qmix or pqn")
+        self.make_game(
+            self._size**2, (owned[..., None] * of_head).reshape(len(owned), -1), "Use mappo, qmix or pqn"
+        )
         self.notes.append(PAIRWISE_NOTE)
 
     def solve(self, games: Array, legal: Array, rng: Array) -> tuple[Array, Array, Array]:
@@ -91,8 +105,14 @@ class PairwiseRolloutNashQ(RolloutNashQ):
         actions, regrets = sweep_games(self.bounds, self._linked, terms, legal)
         profiles, worlds = np.zeros(legal.shape, np.float32), np.arange(len(legal))[:, None]
         profiles[worlds, actions] = 1
-        of_heads = (terms[worlds[..., None], actions[:, :, None], actions[:, None, :]] * self._linked).sum(axis=-1)
-        return profiles, np.add.reduceat(of_heads, np.unique(self.owners, return_index=True)[1], axis=1), regrets
+        of_heads = (terms[worlds[..., None], actions[:, :, None], actions[:, None, :]] * self._linked).sum(
+            axis=-1
+        )
+        return (
+            profiles,
+            np.add.reduceat(of_heads, np.unique(self.owners, return_index=True)[1], axis=1),
+            regrets,
+        )
 
     def payoff_cells(self, actions: Array) -> Array:
         cells: Array = actions[..., :, None] * self._size + actions[..., None, :]

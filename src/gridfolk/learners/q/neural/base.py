@@ -12,20 +12,24 @@ import copy
 import itertools
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gridfolk._base.errors import InputError
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array
 from gridfolk.learners.contract import NO_SAMPLES, Task, Unused, never_updated
 from gridfolk.learners.inputs import Fields, StateEncoder
-from gridfolk.learners.models.backends import backend_notes, group_encoder, unused_network_settings, with_backend
+from gridfolk.learners.models.backends import (
+    backend_notes,
+    group_encoder,
+    unused_network_settings,
+    with_backend,
+)
 from gridfolk.learners.models.contract import MASKED, NetworkSpec
 from gridfolk.learners.models.pytorch.network import Network, load_weights_into, weights_of
 from gridfolk.learners.models.pytorch.optimiser import Optimiser
@@ -33,8 +37,8 @@ from gridfolk.learners.q.base import ActorState, QLearner
 from gridfolk.learners.q.counterfactual import IMAGINED_VERSIONS, Outcomes
 from gridfolk.learners.q.neural.replay import Replay
 from gridfolk.learners.q.settings import TRACE_KEYS, ReplaySettings, TabularSettings, keys_of_form
-from gridfolk.learners.transition import Transition
 from gridfolk.learners.q.sizes import require_few_outputs
+from gridfolk.learners.transition import Transition
 
 _DEFAULT_WARM_UP = 5000
 _FEWEST_COPIES = 300

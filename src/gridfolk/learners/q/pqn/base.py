@@ -23,9 +23,15 @@ import numpy as np
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array, Calls
-from gridfolk.learners.contract import Actions, Task, Unused
+from gridfolk.learners.contract import Task, Unused
 from gridfolk.learners.inputs import Fields, StateEncoder
-from gridfolk.learners.models.backends import backend_notes, group_encoder, make_model, unused_network_settings, with_backend
+from gridfolk.learners.models.backends import (
+    backend_notes,
+    group_encoder,
+    make_model,
+    unused_network_settings,
+    with_backend,
+)
 from gridfolk.learners.models.contract import Adam, Loss, NetworkSpec, Tile
 from gridfolk.learners.q.base import ActorState, QLearner
 from gridfolk.learners.q.counterfactual import IMAGINED_VERSIONS, Outcomes
@@ -58,7 +64,7 @@ class RolloutLearner(QLearner):
         self.rollout = Rollout(settings.n_steps)
         self._scale = self.statistics["reward_scale"] = np.ones(1)
         self._updates = 0
-        self._width = 1 if settings.share and not self.as_team else self.deciders
+        self.width = 1 if settings.share and not self.as_team else self.deciders
         imagined = min(self._counterfactuals.versions, IMAGINED_VERSIONS) if self._counterfactuals else 0
         self._versions = ["", *(f"cer{version}_" for version in range(imagined))]
         self._needs_every_step = settings.recurrent or self.central or bool(imagined)
@@ -74,7 +80,7 @@ class RolloutLearner(QLearner):
 
     @abstractmethod
     def appraise(self, outputs: Array, mask: Array, actor_state: ActorState | None, real: Array) -> Appraisal:
-        """Of outputs (B, D, size). They may be those of an imagined monitor state, and `real` the real one's."""
+        """Of outputs (B, D, size). Their monitor state may be imagined, and `real` are the real one's."""
 
     @abstractmethod
     def cells(self, steps: Fields) -> Array:
@@ -85,7 +91,9 @@ class RolloutLearner(QLearner):
         require_few_outputs(outputs, remedy)
         settings, seed = self.settings, self.task.seed_for("weights")
         copies, gains = 1 if settings.share else self.deciders, (OUTPUT_GAIN,) * outputs
-        spec = NetworkSpec(self.inputs, gains, settings.hidden_layers, seed, settings.lr, copies, layer_norm=True)
+        spec = NetworkSpec(
+            self.inputs, gains, settings.hidden_layers, seed, settings.lr, copies, layer_norm=True
+        )
         specs, adam = {"network": spec, **others}, Adam(weight_decay=settings.weight_decay)
         self.model = make_model(self, specs, adam)
         self._played = make_model(self, specs, adam) if settings.averaging else self.model
@@ -108,14 +116,18 @@ class RolloutLearner(QLearner):
         yield loss.squared_error, taken, target, counted, tile.share, slopes, tile.sums
 
     def learned_values(self, values: Array, frame: Fields, into: Rollout | None) -> Array:
-        """What targets look ahead to, from each agent's V. A team has one. `into` is as in `Model.predict`."""
+        """What targets look ahead to, from each agent's V. `into` is as in `Model.predict`."""
         return values
 
     def learned_outcomes(self, outcomes: Outcomes) -> Outcomes:
         return outcomes
 
     def frame(self, percept: Percept) -> Fields:
-        return super().frame(percept) | self.inputs.fields(percept) | (self.state.fields(percept) if self.state else {})
+        return (
+            super().frame(percept)
+            | self.inputs.fields(percept)
+            | (self.state.fields(percept) if self.state else {})
+        )
 
     def scores(self, frame: Fields, actor_state: ActorState, starts: Array) -> Array:
         memory, rollout, wanted = actor_state.memory, self.rollout, None
@@ -123,7 +135,9 @@ class RolloutLearner(QLearner):
             blank = self.model.blank_memory(("network",), len(starts), self.deciders)
             memory = blank if memory is None else memory * ~starts[:, None, None]
         if not actor_state.training:
-            outputs, actor_state.memory = self._played.predict(self.inputs.sources(frame), ("network",), memory)
+            outputs, actor_state.memory = self._played.predict(
+                self.inputs.sources(frame), ("network",), memory
+            )
             return self.appraise(outputs["network"], frame["mask"], actor_state, outputs["network"]).scores
         if self._skips:
             # A rollout's last step looks ahead to the next one's first, so those are valued too.
@@ -132,9 +146,13 @@ class RolloutLearner(QLearner):
             wanted = np.broadcast_to(valued, frame["mask"].shape[:2])
         if memory is not None:
             rollout.put(memory=memory, starts=np.broadcast_to(starts[:, None], memory.shape[:2]))
-        outputs, actor_state.memory = self.model.predict(self.inputs.sources(frame), ("network",), memory, wanted, rollout)
+        outputs, actor_state.memory = self.model.predict(
+            self.inputs.sources(frame), ("network",), memory, wanted, rollout
+        )
         scores, values = self.appraise(outputs["network"], frame["mask"], actor_state, outputs["network"])
-        rollout.put(value=self.learned_values(values, frame, rollout), mask=frame["mask"], active=frame["active"])
+        rollout.put(
+            value=self.learned_values(values, frame, rollout), mask=frame["mask"], active=frame["active"]
+        )
         return scores
 
     def keep_frame(self, frame: Fields) -> Fields:
@@ -195,10 +213,14 @@ class RolloutLearner(QLearner):
         self.rollout.load_state_dict(state["rollout"])
         self._updates = state["updates"]
 
-    def _values_after(self, frame: Fields, worlds: Array | slice, real: Array | None = None) -> tuple[Array, Array]:
+    def _values_after(
+        self, frame: Fields, worlds: Array | slice, real: Array | None = None
+    ) -> tuple[Array, Array]:
         """What targets look ahead to in a frame that a step led to, and the outputs there."""
         memory = self._actor_state.memory
-        outputs = self.model.predict(self.inputs.sources(frame), ("network",), None if memory is None else memory[worlds])[0]["network"]
+        outputs = self.model.predict(
+            self.inputs.sources(frame), ("network",), None if memory is None else memory[worlds]
+        )[0]["network"]
         values = self.appraise(outputs, frame["mask"], None, outputs if real is None else real).values
         return self.learned_values(values, frame, None), outputs
 
@@ -212,7 +234,11 @@ class RolloutLearner(QLearner):
             for name, spec in self.model.specs.items():
                 self.model.keep(spec.inputs.sources(frame), (name,), rollout, version)
             future = self._values_after(self._with_monitors(after, next_monitor), slice(None), real)[0]
-            kept = {"reward": reward, "future": bootstrap * future, "counted": np.broadcast_to(counted, reward.shape)}
+            kept = {
+                "reward": reward,
+                "future": bootstrap * future,
+                "counted": np.broadcast_to(counted, reward.shape),
+            }
             rollout.put(**{version + name: array for name, array in kept.items()})
 
     def _with_monitors(self, frame: Fields, states: Array) -> Fields:
@@ -235,15 +261,17 @@ class RolloutLearner(QLearner):
         target = advantages(steps, settings.gamma, settings.q_lambda) + steps["value"]
         rollout.put_all(target=target, cells=self.cells(steps).astype(np.uint32))
         for version in self._versions[1:]:
-            target = steps[f"{version}reward"] / self.reward_scale + settings.gamma * steps[f"{version}future"]
+            target = (
+                steps[f"{version}reward"] / self.reward_scale + settings.gamma * steps[f"{version}future"]
+            )
             rollout.put_all(**{f"{version}target": target.astype(np.float32)})
         useful = np.broadcast_to(useful[..., :1] if self.central else useful, steps["mask"].shape[:3])
         size = settings.minibatch_size * self.deciders // len(self.task.agents)
         equal = settings.backend != "native"
         sums = [
-            self.model.update(rollout, rows, self._width, self.losses, self.progress)[0]
+            self.model.update(rollout, rows, self.width, self.losses, self.progress)[0]
             for _ in range(settings.epochs)
-            for rows in minibatches(useful, settings.chunk, self._width, size, self._random, equal)
+            for rows in minibatches(useful, settings.chunk, self.width, size, self._random, equal)
         ]
         self.log_sums(np.mean(sums, axis=0))
         self._updates += 1

@@ -1,7 +1,7 @@
 """`pqn`, and its forms for a team: `vdn` (Sunehag et al. 2018) and `qmix` (Rashid et al. 2018).
 
 An agent's Q is dueling (Wang et al. 2016): a state value, plus an advantage less the mean of its head's. With
-several heads, their Q add up. A team's Q is the sum of its members', or with `qmix` a mix that rises with each:
+several heads, their Q add up. A team's Q is the sum of its members', or for `qmix` rises with each:
 
     Q_team = |w2(s)| . elu(|W1(s)| q + b1(s)) + v(s)
 
@@ -99,19 +99,31 @@ class QmixLearner(VdnLearner):
         assert self.state is not None
         settings, seed = self.settings, self.task.seed_for("mixer")
         gains = (_MIXER_GAIN,) * ((2 + self.deciders) * settings.mixer_width + 1)
-        return {"mixer": NetworkSpec(self.state, gains, (settings.hyper_width,), seed, settings.lr, layer_norm=True, plain=True)}
+        return {
+            "mixer": NetworkSpec(
+                self.state, gains, (settings.hyper_width,), seed, settings.lr, layer_norm=True, plain=True
+            )
+        }
 
     def learned_values(self, values: Array, frame: Fields, into: Rollout | None) -> Array:
         assert self.state is not None
         mixer = self.model.predict(self.state.sources(frame), ("mixer",), into=into)[0]["mixer"][:, 0]
-        hidden, team = np.empty((len(values), self.settings.mixer_width), np.float32), np.empty((1, len(values)), np.float32)
+        hidden, team = (
+            np.empty((len(values), self.settings.mixer_width), np.float32),
+            np.empty((1, len(values)), np.float32),
+        )
         arrays = map(np.ascontiguousarray, (values.T, frame["active"], mixer))
         loss.mix(as_rows(np.arange(len(values))), *arrays, hidden, team)
         return team.T
 
     def error_calls(self, tile: Tile, steps: Fields, version: str, taken: Array, slopes: Array) -> Calls:
         team, team_slopes = np.zeros((2, 1, taken.shape[1]), np.float32)
-        mixing = taken, steps["active"], tile.outputs["mixer"][0], np.zeros((taken.shape[1], self.settings.mixer_width), np.float32)
+        mixing = (
+            taken,
+            steps["active"],
+            tile.outputs["mixer"][0],
+            np.zeros((taken.shape[1], self.settings.mixer_width), np.float32),
+        )
         yield loss.mix, *mixing, team
         yield from RolloutLearner.error_calls(self, tile, steps, version, team, team_slopes)
         yield loss.mix_gradient, *mixing, team_slopes, slopes, tile.gradients["mixer"][0]
@@ -128,7 +140,11 @@ def _action_values(outputs: Array, mask: Array, bounds: Array, q: Array, best: A
                 mean, top = np.float32(0), np.float32(-np.inf)
                 for action in range(start, stop):
                     mean += row[action]
-                offset = row[-1] / np.float32(heads) - mean / np.float32(stop - start) if dueling else np.float32(0)
+                offset = (
+                    row[-1] / np.float32(heads) - mean / np.float32(stop - start)
+                    if dueling
+                    else np.float32(0)
+                )
                 for action in range(start, stop):
                     q[world, agent, action] = value = row[action] + offset
                     top = max(top, value if mask[world, agent, action] else np.float32(-np.inf))

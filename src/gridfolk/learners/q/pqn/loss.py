@@ -37,11 +37,16 @@ def taken_gradient(rows: Rows, slopes: Array, cells: Array, terms: Array, gradie
 
 
 @kernel(vectorize=False)
-def squared_error(rows: Rows, taken: Array, target: Array, counted: Array, share: Array, slopes: Array, sums: Array) -> None:
+def squared_error(
+    rows: Rows, taken: Array, target: Array, counted: Array, share: Array, slopes: Array, sums: Array
+) -> None:
     total = mean = 0.0
     for value in range(len(taken)):
         for at in range(len(rows)):
-            weight, error = share[0] * np.float32(counted[rows[at], value]), taken[value, at] - target[rows[at], value]
+            weight, error = (
+                share[0] * np.float32(counted[rows[at], value]),
+                taken[value, at] - target[rows[at], value],
+            )
             slopes[value, at] = _TWO * weight * error
             total, mean = total + weight * error * error, mean + weight * taken[value, at]
     sums[LOSS] += total
@@ -72,7 +77,10 @@ def mix(rows: Rows, taken: Array, active: Array, mixer: Array, hidden: Array, te
         for unit in simd(width):
             units[unit] = weights[width + unit]
         for agent in range(len(taken)):
-            value, first = taken[agent, at] * np.float32(active[rows[at], agent]), weights[(2 + agent) * width :]
+            value, first = (
+                taken[agent, at] * np.float32(active[rows[at], agent]),
+                weights[(2 + agent) * width :],
+            )
             for unit in simd(width):
                 units[unit] += value * abs(first[unit])
         for unit in simd(width):
@@ -86,7 +94,14 @@ def mix(rows: Rows, taken: Array, active: Array, mixer: Array, hidden: Array, te
 
 @kernel(vectorize=False)
 def mix_gradient(
-    rows: Rows, taken: Array, active: Array, mixer: Array, hidden: Array, team_slopes: Array, slopes: Array, gradients: Array
+    rows: Rows,
+    taken: Array,
+    active: Array,
+    mixer: Array,
+    hidden: Array,
+    team_slopes: Array,
+    slopes: Array,
+    gradients: Array,
 ) -> None:
     width = hidden.shape[1]
     for at in range(len(rows)):

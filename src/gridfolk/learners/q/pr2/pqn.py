@@ -20,7 +20,7 @@ _SMALLEST_LOG_CHANCE = np.float32(-25)
 
 
 class RolloutPr2(Pr2Base, RolloutLearner):
-    """The outputs are a part of U that all actions share, then U, and then (A, answers) of W and of p's logits."""
+    """The outputs are a part of U that all actions share, U, and (A, answers) of W and of p's logits."""
 
     def __init__(self, task: Task, settings: Pr2Settings) -> None:
         super().__init__(task, settings)
@@ -43,14 +43,29 @@ class RolloutPr2(Pr2Base, RolloutLearner):
     def cells(self, steps: Fields) -> Array:
         actions, size = steps["action"], self.reasoning.partners.size
         answered = 1 + self._actions + actions[..., None] * size + steps["answers"][..., None, :]
-        return np.concatenate([actions[..., :1] * 0, 1 + actions, answered.reshape(*actions.shape[:3], -1)], axis=-1)
+        return np.concatenate(
+            [actions[..., :1] * 0, 1 + actions, answered.reshape(*actions.shape[:3], -1)], axis=-1
+        )
 
     def loss_calls(self, tile: Tile, steps: Fields, version: str) -> Calls:
         yield from super().loss_calls(tile, steps, version)
         if not version:
-            played = steps["action"], steps["answers"], steps["present" if self._counterfactuals else "counted"]
+            played = (
+                steps["action"],
+                steps["answers"],
+                steps["present" if self._counterfactuals else "counted"],
+            )
             first = 1 + self._actions * (1 + len(self._exists))
-            yield _cross_entropy, tile.outputs["network"], first, played, self._exists, tile.share, tile.gradients["network"], tile.sums
+            yield (
+                _cross_entropy,
+                tile.outputs["network"],
+                first,
+                played,
+                self._exists,
+                tile.share,
+                tile.gradients["network"],
+                tile.sums,
+            )
 
     def log_sums(self, means: Array) -> None:
         super().log_sums(means)
@@ -59,7 +74,13 @@ class RolloutPr2(Pr2Base, RolloutLearner):
 
 @kernel(vectorize=False)
 def _marginals(
-    outputs: Array, real: Array, result: Array, shape: tuple[int, int, int], exists: Array, sharpness: Array, scratch: Array
+    outputs: Array,
+    real: Array,
+    result: Array,
+    shape: tuple[int, int, int],
+    exists: Array,
+    sharpness: Array,
+    scratch: Array,
 ) -> None:
     """M of every action. p comes from the `real` outputs. Each is given without the part that all share."""
     (factors, strangers, friends), actions, size = shape, result.shape[1], len(exists)
@@ -70,14 +91,21 @@ def _marginals(
             for factor in range(factors):
                 first, top = factor * strangers * friends, _LOWEST
                 for answer in range(first, first + strangers * friends):
-                    top = max(top, logits[np.uint32(action * size + answer)] if exists[np.uint32(answer)] else _LOWEST)
+                    top = max(
+                        top,
+                        logits[np.uint32(action * size + answer)] if exists[np.uint32(answer)] else _LOWEST,
+                    )
                 for start in range(first, first + strangers * friends, friends):
                     team, best = range(np.uint32(start), np.uint32(start + friends)), _LOWEST
                     for answer in team:
-                        best = max(best, values[np.uint32(action * size + answer)] if exists[answer] else _LOWEST)
+                        best = max(
+                            best, values[np.uint32(action * size + answer)] if exists[answer] else _LOWEST
+                        )
                     for answer in team:
                         at = np.uint32(action * size + answer)
-                        chances[at] = max(logits[at] - top, _SMALLEST_LOG_CHANCE) if exists[answer] else _LOWEST
+                        chances[at] = (
+                            max(logits[at] - top, _SMALLEST_LOG_CHANCE) if exists[answer] else _LOWEST
+                        )
                         tilts[at] = (values[at] - best) * gain * sharpness[factor]
         for at in simd(len(chances)):
             chances[at] = linalg.exp(chances[at])
@@ -89,7 +117,11 @@ def _marginals(
                 for start in range(first, first + strangers * friends, friends):
                     chance = weight = weighted = _ZERO
                     for at in range(np.uint32(start), np.uint32(start + friends)):
-                        chance, weight, weighted = chance + chances[at], weight + tilts[at], weighted + tilts[at] * values[at]
+                        chance, weight, weighted = (
+                            chance + chances[at],
+                            weight + tilts[at],
+                            weighted + tilts[at] * values[at],
+                        )
                     expected, mass = expected + chance * weighted / weight, mass + chance
                 total += expected / mass
             result[row, action] = outputs[row, 1 + action] + gain * total
@@ -97,7 +129,14 @@ def _marginals(
 
 @kernel(vectorize=False)
 def _cross_entropy(
-    rows: Rows, outputs: Array, first: int, played: tuple[Array, Array, Array], exists: Array, share: Array, gradients: Array, sums: Array
+    rows: Rows,
+    outputs: Array,
+    first: int,
+    played: tuple[Array, Array, Array],
+    exists: Array,
+    share: Array,
+    gradients: Array,
+    sums: Array,
 ) -> None:
     """Of p and the partners' answers to the actions taken, as a mean over heads and factors."""
     actions, answers, counted = played
@@ -110,7 +149,11 @@ def _cross_entropy(
             for head in range(heads):
                 for factor in range(factors):
                     start = first + actions[sample][head] * len(exists) + factor * width
-                    logits, gradient, known = outputs[agent, at, start:], gradients[agent, at, start:], exists[factor * width :]
+                    logits, gradient, known = (
+                        outputs[agent, at, start:],
+                        gradients[agent, at, start:],
+                        exists[factor * width :],
+                    )
                     top, total, answer = _LOWEST, _ZERO, answers[sample][factor] - factor * width
                     for other in range(width):
                         top = max(top, logits[other] if known[other] else _LOWEST)

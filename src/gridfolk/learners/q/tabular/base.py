@@ -20,7 +20,7 @@ from gridfolk.learners.contract import NO_SAMPLES, Task, Unused, check_compatibl
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.q.base import ActorState, QLearner
 from gridfolk.learners.q.counterfactual import Outcomes
-from gridfolk.learners.q.settings import ReplaySettings, TabularSettings, keys_of_form
+from gridfolk.learners.q.settings import EitherSettings, TabularSettings, keys_of_form
 from gridfolk.learners.q.tabular.table import UNSEEN, Table, digest
 from gridfolk.learners.transition import Transition
 
@@ -132,7 +132,7 @@ class TabularLearner(QLearner):
 
     def unused_settings(self) -> Unused:
         yield from super().unused_settings()
-        yield keys_of_form(ReplaySettings), True, "values are kept in a table"
+        yield keys_of_form(EitherSettings), True, "values are kept in a table"
         yield "alpha", self.settings.alpha_power is not None, "alpha_power is set"
 
     def closing_notes(self) -> list[str]:
