@@ -32,6 +32,8 @@ class Group:
     """What an agent does when the PettingZoo env gets no action for it. None makes that an error."""
     first: int = field(default=0, repr=False)
     """The index of its first agent among all of the world's. `WorldSpec` fills it in."""
+    id_fields: tuple[str, ...] = ()
+    """The keys of the boxes that hold ids, with 0 for nothing. Networks read them one-hot."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "agents", tuple(self.agents))
@@ -44,6 +46,10 @@ class Group:
             raise InputError(f"group {self.name!r} needs Discrete or MultiDiscrete actions")
         if np.any(self.action_space.start):
             raise InputError(f"group {self.name!r} must count its actions from 0")
+        for key in self.id_fields:
+            box = self.boxes.get(key)
+            if box is None or box.dtype.kind not in "iu" or box.low.min() < 0:
+                raise InputError(f"the id field {key!r} of group {self.name!r} must be a box of integers from 0")
 
     @property
     def members(self) -> slice:

@@ -20,8 +20,9 @@ _BUILT_IN = {
     "a3c": "ppo.variants:A3cLearner",
     "iql": "q.tabular.iql:IqlLearner",
     "dqn": "q.neural.dqn:DqnLearner",
-    "vdn": "q.neural.vdn:VdnLearner",
-    "qmix": "q.neural.qmix:QmixLearner",
+    "pqn": "q.pqn.learners:PqnLearner",
+    "vdn": "q.pqn.learners:VdnLearner",
+    "qmix": "q.pqn.learners:QmixLearner",
     "pr2": "q.pr2:Pr2Learner",
     "nash_q": "q.nash_q:NashQLearner",
     "cql": "q.tabular.cql:CqlLearner",
@@ -55,6 +56,8 @@ class Assignment(NamedTuple):
     """Its name, if it is one agent's own."""
     seats: tuple[int, ...] | None = None
     """The agents that it plays, if not all of its groups'."""
+    written: frozenset[str] = frozenset()
+    """The settings that the user gave."""
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -65,10 +68,12 @@ class Assignment(NamedTuple):
     def learner_class(self) -> type[Learner]:
         return LEARNERS.get(self.name)
 
-    def build(self, batch: Batch, steps: int, seed: int) -> Learner:
+    def task(self, batch: Batch, steps: int, seed: int) -> Task:
         seed = seed if self.agent is None else derive_seed(seed, "agent", self.agent)
-        task = Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed, self.seats)
-        learner = self.learner_class.create(task, self.settings)
+        return Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed, self.seats)
+
+    def build(self, batch: Batch, steps: int, seed: int) -> Learner:
+        learner = self.learner_class.create(self.task(batch, steps, seed), self.settings)
         if not (isinstance(learner, Learner) and hasattr(learner, "steps_done")):
             raise class_error(
                 self.learner_class, "must make a Learner that calls super().__init__(task, settings)"
@@ -132,7 +137,8 @@ def assign_learners(
         except InputError:  # a user's learner may have a setting without a default
             usual = None
         seats = tuple(agent for agent in place.agents if agent not in fixed)
-        _add(assignments, Assignment(name, (place.group,), settings, usual, (), agent, seats))
+        keys = frozenset(settings.aliases.get(key, key) for key in common | place.inherited | place.values)
+        _add(assignments, Assignment(name, (place.group,), settings, usual, (), agent, seats, keys))
     for key in common:
         readers = [place for place in places if key == "name" or key in _keys_of(names[place.key])]
         if all(

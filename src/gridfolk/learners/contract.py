@@ -125,6 +125,11 @@ class Learner(ABC):
         return cls(task, settings)
 
     @classmethod
+    def settled(cls, task: Task, settings: Any) -> Any:
+        """The settings with whatever depends on the task worked out. A run's `config.yaml` records these."""
+        return settings
+
+    @classmethod
     def needs_state(cls, settings: Any) -> bool:
         """Whether percepts must hold the global state."""
         return False

@@ -17,6 +17,7 @@ from gridfolk.engine import WorldSpec, check_batch_memory
 from gridfolk.experiments.config.failures import blaming_plugins
 from gridfolk.experiments.config.fingerprint import learner_sections
 from gridfolk.experiments.config.inputs import INPUTS, POLICY_NAME, RunInputs, require_trust
+from gridfolk.experiments.config.learner_defaults import settle_learner
 from gridfolk.experiments.config.overrides import find_key
 from gridfolk.experiments.config.raw import RawConfig, with_arrays
 from gridfolk.experiments.config.schema import (
@@ -163,7 +164,7 @@ def resolve_experiment(
             for note in unused:
                 warnings.warn(str(raw.located(note)), stacklevel=1)
             config = _with_pools(config, pools)
-            assignments = tuple(_learner_as_stored(assignment, stored) for assignment in assignments)
+            assignments = tuple(settle_learner(assignment, stored, trial) for assignment in assignments)
             config = _filled(config, assignments, trial.spec)
             with section("num_envs"):
                 check_batch_memory((trial.arrays[name] for name in trial.arrays), config.num_envs or 1)
@@ -203,12 +204,6 @@ def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapp
         return settings
     unset = type(settings).model_fields.keys() - settings.model_fields_set - stored.keys()
     return settings.model_copy(update={key: added[key] for key in unset & added.keys()})
-
-
-def _learner_as_stored(assignment: Assignment, stored: Mapping[str, Any] | None) -> Assignment:
-    sections = {} if stored is None else learner_sections(stored)
-    values = sections.get(assignment.keys[0], sections.get(""))
-    return assignment._replace(settings=_as_stored(assignment.settings, values, ADDED_LEARNER_KEYS))
 
 
 def _as_registered(rewards: RewardSettings) -> tuple[RewardSettings, list[InputError]]:

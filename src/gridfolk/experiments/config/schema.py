@@ -34,7 +34,13 @@ ADDED_LEARNER_KEYS: dict[str, Any] = {
     "one_hot_ids": False,
     "skip_forced_steps": False,
     "replay": True,
+    "n_steps": 32,
+    "epochs": 1,
+    "minibatch_size": 1024,
+    "q_lambda": 0.8,
 }
+RETUNED_LEARNER_KEYS: tuple[str, ...] = ()
+"""Those whose defaults have changed since the first release. Its runs keep the values that they stored."""
 
 _BATCH_ARGUMENTS = ("rewards", "objective", "seed", "num_envs", "threads")
 _FULL_EVALUATION_STEPS = 250_000
@@ -112,7 +118,7 @@ class ExperimentConfig(Settings):
         None, description="Worlds stepped together. By default, few enough that each plays many episodes."
     )
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] = Field(
-        1, description="For the worlds and for PyTorch. Results repeat for the same count."
+        1, description="For worlds and networks. Only PyTorch's results depend on the count."
     )
     compile_plugins: Literal["auto", True, False] = Field(
         "auto", description="Compile plain-Python plug-ins: `auto` (where it pays), `true` or `false`."
