@@ -9,7 +9,19 @@ from pathlib import Path
 from harness.bench import Bench
 from harness.page import caption, load_average, with_section
 from harness.peers import ROOT, BenchmarkError
-from sections import batches, grids, growth, ippo, profiles, singles, startup, sweep, threads, training
+from sections import (
+    batches,
+    grids,
+    growth,
+    ippo,
+    learners,
+    profiles,
+    singles,
+    startup,
+    sweep,
+    threads,
+    training,
+)
 
 PAGE = ROOT / "docs" / "performance.md"
 SECTIONS = {
@@ -18,6 +30,7 @@ SECTIONS = {
     "profiles": profiles.measure,
     "singles": singles.measure,
     "training": training.measure,
+    "learners": learners.measure,
     "threads": threads.measure,
     "growth": growth.measure,
     "startup": startup.measure,

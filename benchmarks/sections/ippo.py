@@ -5,7 +5,7 @@ from harness.page import ABSENT, count, figure, table, times
 from sections.setups import FORAGING
 
 _GOAL = 0.9
-_SETTINGS = {
+SETTINGS = {
     "gamma": 0.95,
     "gae_lambda": 0.9,
     "lr": 4e-3,
@@ -21,7 +21,7 @@ _SETTINGS = {
 
 
 def measure(bench: Bench) -> list[str]:
-    task = {"world": FORAGING.world, "num_envs": 256, "goal": _GOAL, "settings": _SETTINGS}
+    task = {"world": FORAGING.world, "num_envs": 256, "goal": _GOAL, "settings": SETTINGS}
     task |= {"num_envs": 8, "goal": 0} if bench.quick else {}
     seeds = [0] if bench.quick else [0, 1, 2]
     ours = _middle_run(bench, Side("training.ippo", task), seeds)

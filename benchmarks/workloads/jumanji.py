@@ -11,7 +11,7 @@ from worker import Stopwatch
 
 def foraging(watch: Stopwatch, num_envs: int) -> Iterator[int]:
     """`Foraging-8x8-2p-3f-v3`."""
-    _hold_to_one_thread()
+    hold_to_one_thread()
     from jumanji.environments import LevelBasedForaging
     from jumanji.environments.routing.lbf.generator import RandomGenerator
 
@@ -21,7 +21,7 @@ def foraging(watch: Stopwatch, num_envs: int) -> Iterator[int]:
 
 def warehouse(watch: Stopwatch, num_envs: int) -> Iterator[int]:
     """`rware-tiny-4ag-v2`. A collision would end its episode, but the steps after one cost the same."""
-    _hold_to_one_thread()
+    hold_to_one_thread()
     from jumanji.environments import RobotWarehouse
     from jumanji.environments.routing.robot_warehouse.generator import RandomGenerator
 
@@ -51,7 +51,7 @@ def _episodes(watch: Stopwatch, env: Any, num_envs: int, players: int, choices: 
         yield env.time_limit * num_envs
 
 
-def _hold_to_one_thread() -> None:
+def hold_to_one_thread() -> None:
     """XLA sizes its other pools by the cores that it may use, and the worker leaves it one."""
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"

@@ -9,6 +9,7 @@ from gridfolk.engine import kernel
 from worker import Stopwatch
 
 _BYTES_WRITTEN, _NUMBERS_MIXED = 2**30, 2**27
+_SGEMM_SIDE = 1152
 
 
 @kernel
@@ -49,3 +50,13 @@ def _on_threads(
             with watch:
                 list(pool.map(work, parts, [rounds] * len(parts)))
             yield
+
+
+def sgemm(watch: Stopwatch) -> Iterator[int]:
+    """Floating-point operations of NumPy's float32 product, at a size where it is near its best."""
+    matrix = np.ones((_SGEMM_SIDE, _SGEMM_SIDE), np.float32)
+    result = np.empty_like(matrix)
+    while True:
+        with watch:
+            np.matmul(matrix, matrix, out=result)
+        yield 2 * _SGEMM_SIDE**3

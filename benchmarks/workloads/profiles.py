@@ -14,16 +14,12 @@ from workloads.batch import replay
 from workloads.training import new_trainer, train
 
 _LEARNING = {
-    "the world": ("_batch.py", "step"),
-    "encoding inputs": ("_inputs.py", "encode"),
-    "inference": ("_learner.py", "predict"),
-    "sampling": ("_sampling.py", "sample"),
-    "advantages": ("_learner.py", "_add_targets"),
-    "minibatches": ("_rollout.py", "minibatches"),
-    "forward": ("_learner.py", "_loss"),
-    "backward": ("_tensor.py", "backward"),
-    "clipping": ("clip_grad.py", "clip_grad_norm_"),
-    "Adam": ("adam.py", "step"),
+    "the world": ("batch.py", "step"),
+    "gradient steps": ("model.py", "update"),
+    "inference": ("base.py", "predict"),
+    "sampling": ("sampling.py", "sample"),
+    "transitions": ("transition_builder.py", "transition"),
+    "advantages": ("learner.py", "_add_targets"),
 }
 
 

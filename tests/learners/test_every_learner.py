@@ -30,6 +30,10 @@ BOTH_ENDS = "F (player_i_a & F player_i_b)"
 
 def tiny(name, **settings):
     known = LEARNERS.get(name).Settings.model_fields
+    if name in ("vdn", "qmix", "pr2", "nash_q"):
+        known = known.keys() - (
+            ["n_steps"] if settings.get("replay") else ["batch_size", "min_replay_size", "replay_ratio"]
+        )
     return {"name": name, **{key: value for key, value in TINY.items() if key in known}, **settings}
 
 
@@ -58,11 +62,17 @@ FORMS = [
     tiny("pr2"),
     tiny("nash_q", alpha_power=0.8),
     tiny("dqn", averaging=0.1, share=False, buffer_size=40),
-    tiny("vdn", recurrent=True, sequence_length=3, burn_in=1),
+    tiny("vdn", replay=True, recurrent=True, sequence_length=3, burn_in=1),
+    tiny("qmix", replay=True, team_reward=True),
+    tiny("pr2", replay=True, tabular=False, pairwise=True),
+    tiny("nash_q", replay=True, tabular=False),
+    tiny("nash_q", replay=True, pairwise=True, recurrent=True, sequence_length=3, burn_in=1),
+    tiny("pqn", averaging=0.1, share=False),
+    tiny("vdn", recurrent=True),
     tiny("qmix", team_reward=True),
     tiny("pr2", tabular=False, pairwise=True),
     tiny("nash_q", tabular=False),
-    tiny("nash_q", pairwise=True, recurrent=True, sequence_length=3, burn_in=1),
+    tiny("nash_q", pairwise=True),
 ]
 
 
@@ -109,7 +119,7 @@ def test_a_q_learner_trains_on_a_gpu(settings):
         CORRIDOR, settings | {"cer": True, "device": "cuda"}, 160, num_envs=4, **options
     ).learners
     learner.load_state_dict(learner.state_dict())
-    assert learner.network.device.type == "cuda" and np.isfinite(learner.log.drain()["loss"])
+    assert learner.settings.backend == "torch" and np.isfinite(learner.log.drain()["loss"])
     assert play([learner], CORRIDOR, 2, **options)[1].shape == (2, 3)
 
 

@@ -6,8 +6,7 @@ from small_worlds import CORRIDOR, MATRIX, RELAY, SmallWorld, play, players, pre
 
 import gridfolk
 from gridfolk.engine import Group, WorldSpec, kernel, random_below
-from gridfolk.learners.ppo import learner
-from gridfolk.learners.ppo.rollout import advantages, minibatches
+from gridfolk.learners.rollout import advantages, minibatches
 
 SMALL = {"hidden_layers": [32], "n_steps": 16, "lr": 1e-2}
 BOTH_ENDS = "F (player_i_a & F player_i_b)"
@@ -70,11 +69,10 @@ def seen_a(batch):
 
 def values(collector, monitor=None):
     (learner,), percept = collector.learners, collector.batch.latest
-    vectors = np.empty((collector.batch.num_envs, 1, learner.width), np.float32)
-    learner.encode(learner.fields(percept), vectors)
+    fields = learner.inputs.fields(percept)
     if monitor is not None:
-        learner.inputs.set_monitor(vectors, np.full(vectors.shape[:2], monitor))
-    return learner.as_return(learner.predict(vectors, None).value)[:, 0]
+        fields["monitor"] = np.full_like(fields["monitor"], monitor)
+    return learner.predict(fields, None).value[:, 0]
 
 
 @pytest.mark.parametrize(
@@ -82,17 +80,36 @@ def values(collector, monitor=None):
 )
 def test_advantages_bootstrap_at_a_time_limit_but_not_at_a_termination(bootstrap, expected):
     # The fourth step is of the next episode, and must not leak into the first three.
-    reward, half = np.array([0.0, 0, 1, 50]), np.full(4, 0.5)
-    ended = np.array([False, False, True, False])
-    found = advantages(reward, half, half, np.array([1, 1, bootstrap, 1]), ended, gamma=0.9, lam=0.8)
+    found = advantages_of([0, 0, 1, 50], bootstrap=[1, 1, bootstrap, 1], ended=[False, False, True, False])
     assert found[:3] == pytest.approx(expected)
+
+
+def advantages_of(reward, **more):
+    steps = {
+        "reward": reward,
+        "value": [0.5] * 4,
+        "last_value": [0.5] * 4,
+        "bootstrap": [1] * 4,
+        "ended": [False] * 4,
+    } | more
+    arrays = {
+        name: np.array(part, bool if isinstance(part[0], bool) else np.float32)[:, None, None]
+        for name, part in steps.items()
+    }
+    return advantages(arrays, gamma=0.9, lam=0.8).ravel()
+
+
+def test_steps_without_a_choice_hand_their_reward_to_the_choice_before():
+    found = advantages_of([0, 1, 2, 3], valued=[True, False, False, True])
+    last = 3 + 0.9 * 0.5 - 0.5
+    assert found == pytest.approx([0.9 * 1 + 0.9**2 * 2 + 0.9**3 * (0.5 + 0.8 * last) - 0.5, 0, 0, last])
 
 
 def test_minibatches_are_whole_sequences_of_one_size_and_cover_every_useful_step():
     number = np.arange(8 * 3 * 2).reshape(8, 3, 2)
     useful = number % 2 == 0
     batches = [
-        b["number"] for b in minibatches({"number": number}, useful, 4, 1, 16, np.random.default_rng(0))
+        number.reshape(-1, 1)[rows] for rows in minibatches(useful, 4, 1, 16, np.random.default_rng(0), True)
     ]
     assert [batch.shape for batch in batches] == [(4, 4, 1)] * 2
     assert all((np.diff(batch, axis=0) == 6).all() for batch in batches)
@@ -101,22 +118,12 @@ def test_minibatches_are_whole_sequences_of_one_size_and_cover_every_useful_step
 
 @pytest.mark.parametrize("name", ["ippo", "mappo"])
 @pytest.mark.parametrize("share", [True, False])
-def test_the_first_ratio_is_one_with_masks_heads_and_memory(name, share, monkeypatch):
-    gaps, real_loss = [], learner.IppoLearner._loss
-
-    def watched(self, batch):
-        logits = self.model(batch["inputs"], batch["memory"][0], batch["starts"][..., 0]).logits
-        log_prob, _ = learner.log_prob_and_entropy(
-            logits, batch.get("mask"), batch["actions"], self.group.heads
-        )
-        gaps.append(float((log_prob.detach() - batch["log_prob"]).abs().max()))
-        return real_loss(self, batch)
-
-    monkeypatch.setattr(learner.IppoLearner, "_loss", watched)
+def test_the_first_ratio_is_one_with_masks_heads_and_memory(name, share):
     settings = {"name": name, "recurrent": True, "share": share, "n_steps": 32, "epochs": 1}
-    train(RELAY, SMALL | settings, 5 * 32 * 8, num_envs=8, memory=True)
-    assert len(gaps) == 10
-    assert max(gaps) < 1e-5
+    for learner in train(
+        RELAY, SMALL | settings | {"clip": 1e-5}, 5 * 32 * 8, num_envs=8, memory=True
+    ).learners:
+        assert learner.log.drain()["clip_fraction"] == 0
 
 
 @pytest.mark.parametrize("name", ["ippo", "mappo", "a2c", "a3c", "actor_critic"])
@@ -156,7 +163,7 @@ def test_a_time_limit_does_not_end_the_return():
 
 def test_popart_leaves_predictions_alone():
     collector = arena_of(HiddenCoin, {"name": "mappo", "popart": True}, 100)
-    model = collector.learners[0].model
+    model = collector.learners[0]
     model.rescale(np.array([100.0, 300.0]))
     assert model.scale() == pytest.approx((200, 100))
     before = values(collector)
@@ -169,14 +176,14 @@ def test_the_critic_learns_an_imagined_state_from_weighted_real_steps():
     settings = {"cer": True, "cer_starts": 0, "shared_trunk": False, "lr": 1e-12, "critic_lr": 1e-2}
     collector = arena_of(Lever, settings, 40_000, objective=BOTH_ENDS)
     (learner,) = collector.learners
-    actor = learner.model.actor.copies[0]
-    with torch.no_grad():
-        # Action 1 gets probability 0.1 at the start, and 0.8 once `a` has been seen.
-        for parameter in actor.parameters():
-            parameter.zero_()
-        actor.first.weight[0, seen_a(collector.batch) - collector.batch.objective.num_states] = 1
-        actor.output.bias[1] = np.log(0.1 / 0.9)
-        actor.output.weight[1, 0] = np.log(0.8 / 0.2) - np.log(0.1 / 0.9)
+    # Action 1 gets probability 0.1 at the start, and 0.8 once `a` has been seen.
+    weights = {name: array * ("actor" not in name) for name, array in learner.weights().items()}
+    weights["actor.copies.0.first.weight"][
+        0, seen_a(collector.batch) - collector.batch.objective.num_states
+    ] = 1
+    weights["actor.copies.0.output.bias"][1] = np.log(0.1 / 0.9)
+    weights["actor.copies.0.output.weight"][1, 0] = np.log(0.8 / 0.2) - np.log(0.1 / 0.9)
+    learner.load_weights(weights)
     run(collector, 40_000)
     assert values(collector, seen_a(collector.batch)) == pytest.approx(0.8, abs=0.06)
     assert values(collector, 0) == pytest.approx(0, abs=0.05)
@@ -224,8 +231,9 @@ def test_convolutions_are_trained(world, options, learner):
 
 
 @pytest.mark.parametrize("name", ["ippo", "mappo"])
-def test_resumes_exactly_in_mid_rollout_with_every_option_on(name):
-    settings = SMALL | {"name": name, "cer": True, "novelty": True, "recurrent": True, "discount_actor": True}
+@pytest.mark.parametrize("gru", [False, True])
+def test_resumes_exactly_in_mid_rollout_with_every_option_on(name, gru):
+    settings = SMALL | {"name": name, "cer": True, "novelty": True, "recurrent": gru, "discount_actor": True}
     first, second = (prepare(CORRIDOR, settings, 600, num_envs=8, objective=BOTH_ENDS) for _ in range(2))
     second.load_state_dict(run(first, 8 * 21).state_dict())
     ends = [run(collector, 600).learners[0] for collector in (first, second)]

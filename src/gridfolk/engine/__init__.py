@@ -49,10 +49,12 @@ from gridfolk.engine.grid.maps import Tile, read_map, tile_numbers
 from gridfolk.engine.grid.rules import WorldState, rule
 from gridfolk.engine.grid.windows import Window, copy_turned, copy_window, put_offset
 from gridfolk.engine.grid.world import BEAM_COLORS, GridWorld, end_at_random, put_players
+from gridfolk.engine.jit import linalg
 from gridfolk.engine.jit.cache import cache_root
 from gridfolk.engine.jit.chains import Calls, chain, run_calls
 from gridfolk.engine.jit.kernels import (
     INTERPRETED,
+    PLAIN,
     SIMD_WIDTH,
     cpu_has,
     kernel,

@@ -49,7 +49,9 @@ class Group:
         for key in self.id_fields:
             box = self.boxes.get(key)
             if box is None or box.dtype.kind not in "iu" or box.low.min() < 0:
-                raise InputError(f"the id field {key!r} of group {self.name!r} must be a box of integers from 0")
+                raise InputError(
+                    f"the id field {key!r} of group {self.name!r} must be a box of integers from 0"
+                )
 
     @property
     def members(self) -> slice:

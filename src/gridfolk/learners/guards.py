@@ -17,7 +17,8 @@ from gridfolk.plugins import Method, contract_error
 _METHODS = (
     *("__init__", "create", "needs_state", "preferred_envs", "act", "learn", "alter_starts", "actor"),
     *("weights", "load_weights", "state_dict", "load_state_dict", "closing_notes", "unused_settings"),
-    "explain", "settled",
+    "explain",
+    "settled",
 )
 
 

@@ -32,7 +32,14 @@ class Rollout:
     def put(self, **values: Array) -> None:
         """Write the present step."""
         for name, value in values.items():
-            self.slot(name, value.shape, value.dtype)[...] = value
+            if name not in self.arrays:
+                self.slot(name, value.shape, value.dtype)
+            self.arrays[name][self.filled] = value
+
+    def looking_ahead(self, ended: Array, bootstrap: Array) -> Array:
+        """The worlds whose return goes on from the present step, though the rollout does not."""
+        worlds = np.empty(len(ended), np.int64)
+        return worlds[: _looking_ahead(ended, bootstrap, self.filled + 1 == self.steps, worlds)]
 
     def put_all(self, **values: Array) -> None:
         """Write every step."""
@@ -61,6 +68,18 @@ class Rollout:
             self.slot(name, saved.shape[1:], saved.dtype)
             self.arrays[name][: len(saved)] = saved
         self.filled = len(state.get("reward", ()))
+
+
+@kernel(vectorize=False)
+def _looking_ahead(ended: Array, bootstrap: Array, is_last: bool, worlds: Array) -> int:
+    count = 0
+    for world in range(len(ended)):
+        goes_on = False
+        for agent in range(bootstrap.shape[1] if is_last or ended[world] else 0):
+            goes_on |= bootstrap[world, agent] != 0
+        worlds[count] = world
+        count += goes_on
+    return count
 
 
 def notes_without_update(learner: Learner) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import Batch, Percept, Step
-from gridfolk.engine import Array, Group
+from gridfolk.engine import Array, Group, kernel
 from gridfolk.learners.contract import Learner
 from gridfolk.learners.novelty import Novelty
 from gridfolk.learners.transition import Transition
@@ -45,9 +45,9 @@ class TransitionBuilder:
 
     def note_states(self, percept: Percept) -> None:
         """Keep what the coming step will overwrite."""
-        self._present = percept.active.all & self._learning
-        self._counted = self._present & ~self._done_with_objective(percept)
+        self._present = self._counted = percept.active.all & self._learning
         if percept.monitor is not None:
+            self._counted = self._present & ~self._done_with_objective(percept)
             self._states = percept.monitor.all.copy()
 
     def transition(self, step: Step, altered: Array) -> Transition:
@@ -59,14 +59,18 @@ class TransitionBuilder:
         if objective is None:
             other_reward = reward.copy() if self._teams else reward
             final = done if self._batch.spec.horizon_is_final else step.terminated
-            active = np.where(done[:, None], step.final.active.all, step.active.all)
-            bootstrap = (active & ~final[:, None]).astype(np.float32)
+            bootstrap = np.empty_like(reward)
+            _goes_on(done, final, step.active.all, step.final.active.all, bootstrap)
         else:
             other_reward = reward - (self._batch.arrays.monitor_reward * objective.paid).astype(np.float32)
             bootstrap = self._batch.arrays.objective_bootstrap.copy()
         unshared = [(part, part[:, self._loners]) for part in (reward, bootstrap)] if self._loners else []
         for team in self._teams:
-            _share(reward[:, team.members], bootstrap[:, team.members], step, team)
+            members, totals = (
+                (team.members.start, team.members.stop),
+                np.add.reduce(reward[:, team.members], 1),
+            )
+            _share(members, totals, done, step.active.all, step.final.active.all, reward, bootstrap)
         for part, values in unshared:
             part[:, self._loners] = values
         ended = done | self._nobody_counts(step) if self._may_cut_short else done
@@ -86,8 +90,7 @@ class TransitionBuilder:
 
     def _done_with_objective(self, percept: Percept) -> Array:
         """bool (B, N): the agent's verdict is in, and its team's, and nothing else pays it."""
-        if self._batch.objective is None or percept.monitor is None:
-            return np.zeros_like(self._present)
+        assert self._batch.objective is not None and percept.monitor is not None
         over = self._batch.objective.settled(percept.monitor.all)
         for team in self._teams:
             over[:, team.members] = over[:, team.members].all(axis=1, keepdims=True)
@@ -108,9 +111,31 @@ def seated(flags: Array, learner: Learner) -> Array:
     return kept
 
 
-def _share(reward: Array, bootstrap: Array, step: Step, team: Group) -> None:
+@kernel(vectorize=False)
+def _goes_on(done: Array, final: Array, active: Array, last_active: Array, bootstrap: Array) -> None:
+    for world in range(len(done)):
+        for agent in range(bootstrap.shape[1]):
+            stays = last_active[world, agent] if done[world] else active[world, agent]
+            bootstrap[world, agent] = stays and not final[world]
+
+
+@kernel(vectorize=False)
+def _share(
+    members: tuple[int, int],
+    totals: Array,
+    done: Array,
+    active: Array,
+    last_active: Array,
+    reward: Array,
+    bootstrap: Array,
+) -> None:
     """Give each member the team's mean reward, and let it look ahead for as long as any member does."""
-    done = step.done[:, None]
-    stays = np.where(done, step.final.active[team.name], step.active[team.name])
-    reward[...] = reward.mean(axis=1, keepdims=True)
-    bootstrap[...] = bootstrap.max(axis=1, keepdims=True) * stays
+    for world in range(len(done)):
+        longest = np.float32(0)
+        for agent in range(*members):
+            longest = max(longest, bootstrap[world, agent])
+        for agent in range(*members):
+            reward[world, agent] = totals[world] / np.float32(members[1] - members[0])
+            bootstrap[world, agent] = longest * (
+                last_active[world, agent] if done[world] else active[world, agent]
+            )

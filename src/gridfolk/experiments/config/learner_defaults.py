@@ -1,4 +1,4 @@
-"""The learner settings that nobody wrote: what an earlier run needs them to be, or else what suits the task."""
+"""The learner settings that nobody wrote: what an earlier run needs them to be, or what suits the task."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +19,9 @@ def settle_learner(assignment: Assignment, stored: Mapping[str, Any] | None, bat
     """`stored` is the config of a run to go on with or to repeat. Nothing is left `auto` in the result."""
     settings, values = assignment.settings, _section(assignment, stored)
     kept = {} if values is None else _of_first_release(values)
-    if settings.init_from is not None and (source := values or _section(assignment, _config_in(settings.init_from))):
+    if settings.init_from is not None and (
+        source := values or _section(assignment, _config_in(settings.init_from))
+    ):
         kept |= {key: value for key, value in (ADDED_LEARNER_KEYS | source).items() if key in _SHAPE_KEYS}
     kept = {key: value for key, value in kept.items() if key not in assignment.written}
     if values and getattr(settings, "backend", None) == "auto" and getattr(settings, "device", "") == "cpu":
@@ -35,8 +37,11 @@ def settle_learner(assignment: Assignment, stored: Mapping[str, Any] | None, bat
 
 
 def _of_first_release(values: Mapping[str, Any]) -> dict[str, Any]:
-    """What keeps a run of release 1 as it was. It may have been extended since, and then holds the added keys."""
-    if any(values.get(key, ADDED_LEARNER_KEYS[key]) != ADDED_LEARNER_KEYS[key] for key in ("backend", "one_hot_ids")):
+    """What keeps a run of release 1 as it was. If it was extended since, it holds the added keys too."""
+    if any(
+        values.get(key, ADDED_LEARNER_KEYS[key]) != ADDED_LEARNER_KEYS[key]
+        for key in ("backend", "one_hot_ids")
+    ):
         return {}
     added = {key: value for key, value in ADDED_LEARNER_KEYS.items() if values.get(key, value) == value}
     return added | {key: values[key] for key in RETUNED_LEARNER_KEYS if key in values}

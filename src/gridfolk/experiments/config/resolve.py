@@ -15,14 +15,12 @@ from gridfolk._base.yaml import plain_scalar
 from gridfolk.assembly import STEPS_WORTH_COMPILING, Batch, canonical_id, describe_settings, world_class
 from gridfolk.engine import WorldSpec, check_batch_memory
 from gridfolk.experiments.config.failures import blaming_plugins
-from gridfolk.experiments.config.fingerprint import learner_sections
 from gridfolk.experiments.config.inputs import INPUTS, POLICY_NAME, RunInputs, require_trust
 from gridfolk.experiments.config.learner_defaults import settle_learner
 from gridfolk.experiments.config.overrides import find_key
 from gridfolk.experiments.config.raw import RawConfig, with_arrays
 from gridfolk.experiments.config.schema import (
     ADDED_KEYS,
-    ADDED_LEARNER_KEYS,
     CONFIG_FORMAT,
     DEFAULT_SNAPSHOTS,
     ENDLESS_EPISODE_STEPS,

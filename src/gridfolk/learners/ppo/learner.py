@@ -86,7 +86,7 @@ class IppoLearner(PpoBase):
             bootstrap=bootstrap,
             counted=transition.counted[:, members],
             ended=transition.ended[:, None],
-            last_value=self._last_values(transition, (transition.ended | last) & bootstrap.any(axis=1)),
+            last_value=self._last_values(transition, rollout.looking_ahead(transition.ended, bootstrap)),
         )
         if self._counterfactuals:
             self._counterfactuals.imagine_outcome(rollout, transition, self._memory)
@@ -95,10 +95,10 @@ class IppoLearner(PpoBase):
             rollout.filled = 0
             self._update(rollout.arrays)
 
-    def _last_values(self, transition: Transition, wanted: Array) -> Array:
-        """The value of what the step led to, in the `wanted` worlds: the next `act` will not see it."""
+    def _last_values(self, transition: Transition, worlds: Array) -> Array:
+        """The value of what the step led to, in these worlds: the next `act` will not see it."""
         values = np.zeros(self._discount.shape, np.float32)
-        if len(worlds := wanted.nonzero()[0]):
+        if len(worlds):
             memory = None if self._memory is None else self._memory[worlds]
             values[worlds] = self.predict(transition.after(self.inputs.fields, worlds), memory).value
         return values

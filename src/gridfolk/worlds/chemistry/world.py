@@ -68,8 +68,10 @@ class Chemistry(World):
         planes = (
             None if options.form == "compact" else observations.flat_space(self._compounds, size, players)
         )
+        actions = spaces.Discrete(len(ACTION_NAMES))
+        ids = ("ground", "held", "players") if options.form == "structured" else ()
         self.spec = WorldSpec(
-            groups=(Group("agents", names, self._space, spaces.Discrete(len(ACTION_NAMES)), ACTION_NAMES),),
+            groups=(Group("agents", names, self._space, actions, ACTION_NAMES, id_fields=ids),),
             horizon=options.max_episode_steps,
             atoms=atoms.atoms,
             agent_atoms=atoms.agent_atoms,

@@ -167,7 +167,7 @@ class RolloutLearner(QLearner):
         real = Outcomes(monitors, monitors, step["reward"], step["bootstrap"], step["counted"])
         _, _, reward, bootstrap, counted = self.learned_outcomes(real)
         last_value = np.zeros_like(reward)
-        if len(worlds := ((transition.ended | last) & bootstrap.any(axis=1)).nonzero()[0]):
+        if len(worlds := rollout.looking_ahead(transition.ended, bootstrap)):
             last_value[worlds] = self._values_after(transition.after(self.frame, worlds), worlds)[0]
         learned = {"reward": reward, "bootstrap": bootstrap, "counted": counted, "last_value": last_value}
         rollout.put(**step | learned | {"ended": transition.ended[:, None]})
