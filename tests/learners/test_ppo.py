@@ -203,7 +203,7 @@ def test_counterfactual_starts_are_flagged_and_fade_out():
 
 
 def test_counterfactual_starts_teach_a_stage_that_play_never_reaches():
-    collector = train(CORRIDOR, SMALL | {"cer": True}, 8000, num_envs=32, objective=BOTH_ENDS, leftmost=1)
+    collector = train(CORRIDOR, SMALL | {"cer": True}, 12_000, num_envs=32, objective=BOTH_ENDS, leftmost=1)
     batch, actor = collector.batch, collector.learners[0].actor(32, 0)
     batch.reset()
     batch.objective.start_in(batch.arrays, np.arange(32), seen_a(batch))

@@ -231,3 +231,40 @@ def test_a_gru_remembers_a_cue(recurrent, remembers):
     runners = {"name": "dqn", **SMALL, "recurrent": recurrent, "sequence_length": 4, "burn_in": 2}
     collector = train(RELAY, {"runners": runners, "planner": "random"}, 3000, num_envs=50, memory=True)
     assert (play(collector.learners, RELAY, 20, memory=True)[1][:, 0] == 3).all() == remembers
+
+
+FRESH = {"hidden_layers": [32, 32], "n_steps": 2, "minibatch_size": 100, "lr": 5e-3}
+
+
+@pytest.mark.parametrize(
+    ("learner", "payoffs", "outcome"),
+    [
+        ({"name": "pqn"}, games.PRISONERS_DILEMMA, (1, 1)),
+        ({"name": "vdn"}, games.PRISONERS_DILEMMA, (0, 0)),
+        ({"name": "pr2", "tabular": False}, games.STAG_HUNT, (0, 0)),
+        ({"name": "pr2", "tabular": False, "tau": "inf"}, games.STAG_HUNT, (1, 1)),
+        ({"name": "nash_q", "tabular": False}, games.CLIMBING, (0, 0)),
+        ({"name": "nash_q", "pairwise": True}, games.PRISONERS_DILEMMA, (1, 1)),
+    ],
+)
+def test_learners_without_replay_in_matrix_games(learner, payoffs, outcome):
+    assert outcomes(FRESH | learner | {"epsilon_share": 0.8}, payoffs, seeds=1, steps=10_000) == [outcome]
+
+
+@pytest.mark.parametrize(("name", "earned"), [("vdn", 7), ("qmix", 8)])
+def test_without_replay_only_qmix_finds_the_two_step_games_best_payoff(name, earned):
+    settings = FRESH | {"name": name, "min_epsilon": 1, "q_lambda": 0, "minibatch_size": 200}
+    (learner,) = train(TWO_STEP, settings, 60_000, num_envs=100).learners
+    assert play([learner], TWO_STEP)[1].tolist() == [[earned, earned]]
+
+
+@pytest.mark.parametrize("cer", [False, True])
+def test_pqn_values_the_corridors_start_at_eight_discounts(cer):
+    settings = FRESH | {"name": "pqn", "gamma": 0.9, "cer": cer, "n_steps": 8, "min_epsilon": 0.01}
+    (learner,) = train(CORRIDOR, settings, 60_000, num_envs=50, objective=BOTH_ENDS).learners
+    assert corridor_value(learner, 0) == pytest.approx(0.9**8, abs=0.03)
+
+
+def test_without_replay_a_time_limit_does_not_end_the_return():
+    (learner,) = train(TREADMILL, FRESH | {"name": "pqn", "gamma": 0.9}, 60_000, num_envs=100).learners
+    assert action_values(learner, frame_at(learner, TREADMILL)).max() == pytest.approx(10, abs=0.3)
