@@ -11,6 +11,7 @@ import gridfolk
 from gridfolk._base.errors import GridfolkError
 from gridfolk.experiments.config.raw import read_raw_config
 from gridfolk.experiments.config.resolve import resolve_experiment
+from gridfolk.learners.models.pytorch.network import Network
 
 CHEMISTRY = "chemistry__two_metabolic_cycles"
 NET = """
@@ -55,6 +56,12 @@ def test_a_module_that_cannot_work_is_named(settings, message):
         train(MATRIX, settings, 20)
 
 
+def moved_to_gpu(network, array):
+    tensor = torch.from_numpy(array)
+    tensor.on_gpu = True
+    return tensor
+
+
 class PretendGpu(TorchFunctionMode):
     """Holds the CPU to a GPU's rules. Parameters are on it, and so is whatever names a device."""
 
@@ -86,7 +93,8 @@ class PretendGpu(TorchFunctionMode):
     ],
     ids=str,
 )
-def test_no_tensor_is_made_on_the_wrong_device(settings):
+def test_no_tensor_is_made_on_the_wrong_device(settings, monkeypatch):
+    monkeypatch.setattr(Network, "tensor", moved_to_gpu)
     options = {"objective": "F (player_i_a & F player_i_b)", "agents": 2}
     collector = prepare(
         CORRIDOR,

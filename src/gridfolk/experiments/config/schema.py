@@ -39,7 +39,7 @@ ADDED_LEARNER_KEYS: dict[str, Any] = {
     "minibatch_size": 1024,
     "q_lambda": 0.8,
 }
-RETUNED_LEARNER_KEYS: tuple[str, ...] = ()
+RETUNED_LEARNER_KEYS = ("hidden_layers", "lr")
 """Those whose defaults have changed since the first release. Its runs keep the values that they stored."""
 
 _BATCH_ARGUMENTS = ("rewards", "objective", "seed", "num_envs", "threads")

@@ -285,4 +285,5 @@ def _store(sources: Fields, rollout: Rollout, capacity: int, version: str) -> No
 
 
 def _sources(rollout: Rollout, version: str) -> Fields:
-    return {name: rollout.arrays.get(version + name, array) for name, array in rollout.arrays.items()}
+    arrays = rollout.arrays
+    return arrays | {name: arrays[version + name] for name in _MONITORS if version + name in arrays}
