@@ -20,7 +20,7 @@ _FRAME = (150, 152, 156)
 _USUAL_SIDE = 800
 _LARGEST_USUAL_CELL = 56
 _LARGEST_SIDE = 8192
-_SMALLEST_RULED_CELL = 8
+SMALLEST_RULED_CELL = 8
 _NARROWEST_CAPTION = 160
 _RULE_SHADE = 0.9
 _HELD_OFFSET, _LARGEST_HELD = 0.27, 0.6
@@ -42,7 +42,7 @@ def draw(scene: Scene, cell: int | None = None) -> Array:
     image = Image.fromarray(_ground(scene, cell))
     for sprite, x, y, size in arrange(scene):
         _place(image, sprite, cell, (x, y), size)
-    if cell >= _SMALLEST_RULED_CELL:
+    if cell >= SMALLEST_RULED_CELL:
         ImageDraw.Draw(image).rectangle((0, 0, image.width - 1, image.height - 1), outline=_FRAME)
     picture = np.array(image)
     if not scene.caption:
@@ -108,7 +108,7 @@ def _ground(scene: Scene, cell: int) -> Array:
     colors = np.empty((scene.height, scene.width, 3), np.uint8)
     colors[...] = PAPER if scene.ground is None else scene.ground
     pixels = colors.repeat(cell, axis=1).repeat(cell, axis=0)
-    if cell >= _SMALLEST_RULED_CELL:
+    if cell >= SMALLEST_RULED_CELL:
         ruled = (colors * _RULE_SHADE).astype(np.uint8)
         pixels[::cell] = ruled.repeat(cell, axis=1)
         pixels[:, ::cell] = ruled.repeat(cell, axis=0)
@@ -132,7 +132,7 @@ def _seats(count: int) -> list[tuple[float, float]]:
 def _place(image: Image.Image, sprite: Sprite, cell: int, centre: tuple[float, float], size: float) -> None:
     # On a very large map a sprite fills its cell, or it would fade from sight.
     width = cell if cell < 4 else max(2, round(cell * min(size, 2.0)))
-    if cell >= _SMALLEST_RULED_CELL and width % 2 == cell % 2:
+    if cell >= SMALLEST_RULED_CELL and width % 2 == cell % 2:
         width -= 1  # so that it is centred between the rules
     red, green, blue = (int(part) for part in sprite.color)
     stamp = sprite_image(sprite.shape, (red, green, blue), str(sprite.label), sprite.facing, width)

@@ -14,6 +14,7 @@ from gridfolk._base.settings import as_real, section
 from gridfolk.engine import Array
 
 _PALETTE_FRAMES = 12
+_NEARLY_WHITE = 247
 _LAST_FRAME_MS = 1000
 _SHORTEST_FRAME_MS = 20
 
@@ -47,6 +48,10 @@ def save_gif(frames: Iterable[Array], path: str | os.PathLike[str], fps: float =
     changed = (pictures[index][(pictures[index] != pictures[0]).any(axis=(1, 2))] for index in chosen)
     sample = Image.fromarray(np.concatenate([pictures[0], *changed]))
     palette = sample.quantize(255, Image.Quantize.FASTOCTREE)
+    # Quantising blends white with what is nearly white, which would show as a box on a white page.
+    colors = np.array(palette.getpalette()).reshape(-1, 3)
+    colors[colors.min(axis=1) >= _NEARLY_WHITE] = 255
+    palette.putpalette(colors.ravel().tolist())
     first, *rest = (
         Image.fromarray(picture).quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures
     )

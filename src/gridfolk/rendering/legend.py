@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gridfolk.engine import Array, Scene, Sprite
-from gridfolk.rendering.drawing import draw
+from gridfolk.rendering.drawing import SMALLEST_RULED_CELL, draw
 from gridfolk.rendering.sprites import INK, font, sprite_image
 
 _TEXT, _PITCH, _ICON, _MARGIN = 14, 24, 20, 12
@@ -62,6 +62,9 @@ def annotated_frames(stills: Sequence[Still], agents: Sequence[str]) -> Iterator
     )
     foot = 2 * _MARGIN + max(first.height * cell, _PITCH * (len(names) - (not things)))
     blank = Image.new("RGB", (width, foot + _PITCH * max(len(still.lines) for still in stills) + 6), "white")
+    if 0 < cell < SMALLEST_RULED_CELL:
+        corner = (_MARGIN + first.width * cell, _MARGIN + first.height * cell)
+        ImageDraw.Draw(blank).rectangle((_MARGIN - 1, _MARGIN - 1, *corner), outline=_FAINT)
     for line, name in enumerate(names):
         _write(blank, name, name_at, _MARGIN + _PITCH * line)
     for line, (_, sprite) in enumerate(things[:_MOST_THINGS], gap + 1):

@@ -66,10 +66,9 @@ def record_episodes(
     ranked = _ranked_group(experiment)
     with experiment.running():
         ((end, _, _),) = deque(_play(experiment, players, count, seed, explain=False), maxlen=1)
-        # Where scores tie, the shorter episode is the better.
-        order = np.lexsort(
-            (-end.lengths, end.returns[:, ranked.members].sum(axis=1), end.goals_met())
-        ).tolist()
+        scores = end.returns[:, ranked.members].sum(axis=1)
+        # The last key counts most. Where the others tie, the shorter episode is the better.
+        order = np.lexsort((-end.lengths, scores, end.goals_met())).tolist()
         chosen = {"Typical": order[(count - 1) // 2], "Best": order[-1], "Worst": order[0]}
         episodes: dict[int, _Episode] = {}
         for label, row in chosen.items():
@@ -87,7 +86,7 @@ def record_episodes(
         "title": config.world,
         "about": f"Seed {seed}. Episodes played: {count}, ranked by {ranking}.",
         "agents": [
-            {"name": _title(group, agent), "group": group.name, "actions": group.names_by_head}
+            {"name": _title(group, agent), "actions": group.names_by_head}
             for group in spec.groups
             for agent in group.agents
         ],
@@ -234,11 +233,10 @@ class _Episode:
             for seat, name in enumerate(group.agents):
                 index = group.first + seat
                 moment = {
-                    "active": bool(step.active.all[row, index]),
                     "return": plain(progress.returns[row, index]),
                     "view": self._encoder.view(scene.views[index]) if index < len(scene.views) else None,
                 }
-                if actions is not None and moment["active"]:
+                if actions is not None and step.active.all[row, index]:
                     moment["action"] = np.ravel(np.asarray(actions[group.name])[row, seat]).tolist()
                     legal = step.action_mask[group.name][row, seat]
                     moment |= _reasons(explanations.get(name, {}), row, legal)
