@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pytest
 from small_economies import BUILD, drawn, give
 
 import gridfolk
 from gridfolk.engine import AGENT_COLORS
+from gridfolk.experiments import Outcome
 from gridfolk.worlds import economy
 
 TAX = {"tax_model": "fixed-bracket-rates", "fixed_bracket_rates": [0.2, 0.6], "period": 1}
@@ -36,3 +39,15 @@ def test_plots_show_the_schedule_the_incomes_and_the_trade_off(env):
 def test_a_plot_names_the_metric_that_it_lacks():
     with pytest.raises(gridfolk.InputError, match="free has no metric avg_bracket_rate"):
         economy.plot_tax_schedule({"free": drawn("0")})
+
+
+def test_plots_take_seeds_and_draw_intervals(env):
+    seeds = [{**env.metrics, "social/equality": equality} for equality in (0.2, 0.4, 0.6, 0.8)]
+    runs = [Outcome(Path(), {"variant": "fixed", "seed": at}, seed) for at, seed in enumerate(seeds)]
+    for outcomes in ({"fixed": seeds}, runs):
+        (axes,) = economy.plot_equality_and_productivity(outcomes).axes
+        assert axes.collections[0].get_offsets()[0].tolist() == pytest.approx([10, 0.5])
+        assert axes.collections[-1].get_segments()[0][:, 1] == pytest.approx([0.3, 0.7])
+        assert axes.get_legend().get_texts()[0].get_text() == "fixed"
+    assert len(economy.plot_tax_schedule(seeds).axes[0].patches) == 2
+    assert economy.plot_incomes([env, env]).axes[0].containers[-1].errorbar is not None

@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 from html.parser import HTMLParser
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -61,7 +62,8 @@ def test_the_page_stands_alone_with_figures_and_tables_beside_it(swept, capsys):
     assert main(["report", str(swept)]) == 0
     assert "report.html" in capsys.readouterr().out
     page = Page(swept / "report/report.html")
-    assert all(link.startswith(("data:", "#")) for link in page.links)
+    assert all(link.startswith(("data:", "#")) or link.endswith("/replay.html") for link in page.links)
+    assert sum((swept / "report" / unquote(link)).is_file() for link in page.links if link[0] == ".") == 2
     assert sum(link.startswith("data:image/gif") for link in page.links) == 2
     for words in ("4 of 4 runs finished", "Satisfaction", "player_1", "joint", "Reward terms", "Every run"):
         assert words in page.text

@@ -19,6 +19,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "eval": playing.evaluate,
     "sweep": training.sweep,
     "report": training.report,
+    "crossplay": training.crossplay,
     "render": playing.render,
     "play": playing.play,
     "list": tools.list_names,

@@ -75,6 +75,14 @@ class World(ABC):
         """Settings that suit this world better than that learner's own defaults. Users' settings win."""
         return {}
 
+    @classmethod
+    def options_in_episodes(cls, options: Any, played: int, episodes: float) -> Any:
+        """Write out any schedule that is given as percentages of a stage of training.
+
+        Each world plays `episodes` in the stage, and has `played` behind it.
+        """
+        return options
+
     def resolved_options(self) -> Mapping[str, Any]:
         """The options with their defaults. A snapshot is restored only where they are the same."""
         return dict(self.options) if isinstance(self.options, Settings) else {}

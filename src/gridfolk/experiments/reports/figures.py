@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from gridfolk.engine import Array
 from gridfolk.experiments.reports.scores import Curve, Estimate
 
 MOST_CURVES = 12
@@ -38,6 +39,7 @@ _STYLE = {
 }
 _DOTS_PER_INCH = 200
 _PANELS_ACROSS = 3
+_MOST_NUMBERED = 20
 
 
 class Picture(NamedTuple):
@@ -54,7 +56,14 @@ class Painter:
     def colour(self, method: str) -> str:
         return _COLOURS[self._numbers[method] % len(_COLOURS)]
 
-    def curves(self, panels: Mapping[str, Mapping[str, Curve]], label: str, marked: bool = False) -> Picture:
+    def curves(
+        self,
+        panels: Mapping[str, Mapping[str, Curve]],
+        task: str,
+        label: str,
+        stages: Mapping[str, float],
+        marked: bool = False,
+    ) -> Picture:
         """Panels by their titles, each with a curve for some methods, and one legend for all."""
         across = min(len(panels), 2 if len(panels) == 4 else _PANELS_ACROSS)
         down = math.ceil(len(panels) / across)
@@ -63,22 +72,33 @@ class Painter:
             width = 5.5 if across == 1 else 3.2 * across
             longest = max(len(line) for method in methods for line in _wrapped(method).splitlines())
             columns = int(np.clip(width // (0.6 + 0.075 * longest), 1, len(methods)))
-            lines = sum(_wrapped(method).count("\n") + 1 for method in methods)
-            figure = Figure((width, (3.1 if across == 1 else 2.3) * down + 0.2 * math.ceil(lines / columns)))
+            lines = math.ceil(len(methods) / columns) * _most_lines(map(_wrapped, methods))
+            height = (3.1 if across == 1 else 2.3) + 0.16 * (_most_lines(map(_wrapped, panels)) - 1)
+            figure = _titled_figure(width, height * down + 0.2 * lines, task)
             for number, (title, curves) in enumerate(panels.items()):
                 axes = figure.add_subplot(down, across, number + 1)
                 self._draw_curves(axes, curves, marked)
+                for name, step in stages.items():
+                    axes.axvline(step, color="0.5", linewidth=0.8, linestyle="--")
+                    axes.text(
+                        step,
+                        1,
+                        f" {_wrapped(name)}",
+                        transform=axes.get_xaxis_transform(),
+                        va="top",
+                        color="0.3",
+                    )
                 axes.set(title=_wrapped(title), ylabel="" if number % across else _wrapped(label))
             handles = [Line2D([], [], **self._pen(method, marked)) for method in methods]
             figure.legend(handles, map(_wrapped, methods), loc="outside lower center", ncols=columns)
             return _rendered(figure)
 
-    def intervals(self, estimates: Mapping[str, Estimate], label: str) -> Picture:
+    def intervals(self, estimates: Mapping[str, Estimate], task: str, label: str) -> Picture:
         """A row for each method: its interval as a bar, its IQM as a stroke, and its runs as dots."""
         names = [_wrapped(method) for method in estimates]
-        row_height = 0.16 + 0.14 * max(name.count("\n") + 1 for name in names)
+        row_height = 0.16 + 0.14 * _most_lines(names)
         with _styled():
-            figure = Figure((5.5, 0.7 + row_height * len(names)))
+            figure = _titled_figure(5.5, 0.7 + row_height * len(names), task)
             axes = figure.add_subplot()
             for row, (method, estimate) in enumerate(estimates.items()):
                 colour, spread = self.colour(method), np.linspace(-0.2, 0.2, len(estimate.scores) + 2)[1:-1]
@@ -108,6 +128,37 @@ class Painter:
         axes.grid()
 
 
+def heat_map(scores: Array, names: Sequence[str], title: str, rows: str, columns: str, label: str) -> Picture:
+    """Scores (runs, runs), with their numbers written in while there is room."""
+    count, names = len(names), [_wrapped(name, 48) for name in names]
+    side = max(2.4, count * max(0.42 if count <= _MOST_NUMBERED else 0.16, 0.15 * _most_lines(names)))
+    margin = 0.07 * max(len(line) for name in names for line in name.splitlines())
+    with _styled():
+        figure = _titled_figure(max(5.5, side + margin + 1.6), side + margin + 0.6, title)
+        axes = figure.add_subplot()
+        image = axes.imshow(scores, cmap="viridis")
+        for (row, column), score in np.ndenumerate(scores if count <= _MOST_NUMBERED else []):
+            shade = "black" if image.norm(score) > 0.6 else "white"
+            text = f"{score:.{2 if abs(score) < 10 else 1 if abs(score) < 100 else 0}f}"
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=shade)
+        axes.set_xticks(range(count), names, rotation=90)
+        axes.set_yticks(range(count), names)
+        axes.set(xlabel=_wrapped(columns, 48), ylabel=_wrapped(rows, 48))
+        figure.colorbar(image, label=_wrapped(label, 48))
+        return _rendered(figure)
+
+
+def _titled_figure(width: float, height: float, title: str) -> Figure:
+    title = _wrapped(title, int(13 * width))
+    figure = Figure((width, height + 0.05 + 0.16 * _most_lines([title])))
+    figure.suptitle(title, fontsize=9, fontweight="bold")
+    return figure
+
+
+def _most_lines(texts: Iterable[str]) -> int:
+    return max(text.count("\n") + 1 for text in texts)
+
+
 @contextmanager
 def _styled() -> Iterator[None]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -118,7 +169,7 @@ def _styled() -> Iterator[None]:
 
 def _wrapped(text: str, width: int = 34) -> str:
     printable = "".join(character if character.isprintable() else " " for character in text)
-    return textwrap.fill(printable, width, max_lines=3, placeholder="…") or " "
+    return textwrap.fill(printable, width) or " "
 
 
 def _rendered(figure: Figure) -> Picture:

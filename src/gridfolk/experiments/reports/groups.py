@@ -1,12 +1,15 @@
 """Sorting runs into tasks, whose scores share a scale, and methods, whose runs differ only in the seed."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from gridfolk._base.errors import InputError, suggest
 from gridfolk.experiments.config.fingerprint import BUDGET_KEYS, HARMLESS_KEYS, RunRecord
 from gridfolk.experiments.config.inputs import INPUTS
 from gridfolk.experiments.config.resolve import POLICY_NAME
+from gridfolk.experiments.config.seats import COPIES
 from gridfolk.experiments.reports.runs import FINISHED, REPEATED, Record, flattened
 from gridfolk.experiments.sweeps.grid import SEED, VARIANT, spell
 
@@ -33,11 +36,18 @@ class Method:
     def finished(self) -> list[Record]:
         return [run for run in self.runs if run.status == FINISHED]
 
+    @property
+    def swept(self) -> dict[str, Any]:
+        """What a sweep set for all of its runs."""
+        differing = _differing([run.swept for run in self.runs])
+        return {key: value for key, value in self.runs[0].swept.items() if key not in differing}
+
 
 @dataclass
 class Task:
     name: str
     methods: list[Method]
+    is_task_key: Callable[[str], bool]
 
     @property
     def scored(self) -> list[Method]:
@@ -47,27 +57,104 @@ class Task:
     def config(self) -> dict[str, Any]:
         """The settings that make it this task."""
         first, *others = (method.config for method in self.methods)
-        task_keys = {
-            key: value for key, value in first.items() if _is_world_key(key) or key.startswith(_GOAL_KEYS)
-        }
         return {
-            key: value for key, value in task_keys.items() if all(other.get(key) == value for other in others)
+            key: value
+            for key, value in first.items()
+            if (self.is_task_key(key) or key.startswith(_GOAL_KEYS))
+            and all(other.get(key) == value for other in others)
         }
 
 
-def group_runs(records: Sequence[Record]) -> list[Task]:
-    """Runs with different settings, code or inputs are never pooled, whatever their folders are called."""
+def group_runs(
+    records: Sequence[Record], task_keys: Sequence[str] = (), method_keys: Sequence[str] = ()
+) -> list[Task]:
+    """Runs with different settings, code or inputs are never pooled, whatever their folders are called.
+
+    Options that differ within a sweep tell methods apart, as do `method_keys`, unless `task_keys` names them.
+    """
     known = [record for record in records if record.config is not None]
-    alike = _grouped(known, _identity)
-    methods = [Method("", _settings(runs[0]), runs) for runs in alike]
+    methods = _with_seeds_joined(
+        [Method("", _settings(runs[0]), runs) for runs in _grouped(known, _identity)]
+    )
     _place_the_absent(methods, [record for record in records if record.config is None])
     for method in methods:
         method.runs.sort(key=lambda run: run.seed or 0)
         _mark_repeats(method)
-    worlds = _grouped(methods, lambda method: _part(method, _is_world_key))
-    tasks = [Task("", with_goal) for world in worlds for with_goal in _by_goal(world)]
-    _name_all(tasks)
+    apart, together = _found("task", task_keys, methods), _found("method", method_keys, methods)
+    together |= _swept_options(methods)
+
+    def is_task_key(key: str) -> bool:
+        return key in apart or (_is_world_key(key) and key not in together)
+
+    worlds = _grouped(methods, lambda method: _part(method, is_task_key))
+    tasks = [Task("", with_goal, is_task_key) for world in worlds for with_goal in _by_goal(world)]
+    _name_all(tasks, is_task_key)
     return tasks
+
+
+def is_policy_file(key: str) -> bool:
+    """Whether a method's key is that of a copy of another run."""
+    return key.startswith(f"{FILE}{COPIES}/") or (key.startswith(FILE) and key.endswith(POLICY_NAME))
+
+
+def _found(argument: str, asked: Sequence[str], methods: list[Method]) -> set[str]:
+    """The keys that are, or lie below, those asked for."""
+    known = dict.fromkeys(key for method in methods for key in (*method.config, *method.swept))
+    keys: set[str] = set()
+    for name in asked:
+        if not (below := {key for key in known if f"{key}.".lower().startswith(f"{name}.".lower())}):
+            raise InputError(f"no run has the key {name!r}; {suggest(name, known)}", [argument])
+        keys |= below
+    return keys
+
+
+def _swept_options(methods: list[Method]) -> set[str]:
+    """Those that differ between methods of one sweep in one world."""
+    keys: set[str] = set()
+    swept = [method for method in methods if method.runs[0].sweep is not None]
+    for rivals in _grouped(swept, lambda method: (method.runs[0].sweep, method.config["world"])):
+        keys |= _differing([method.config for method in rivals])
+        keys |= {key for method in rivals for key in method.swept if key != "world"}
+    return keys
+
+
+def _differing(configs: Sequence[dict[str, Any]]) -> set[str]:
+    keys = {key for config in configs for key in config}
+    return {key for key in keys if len({spell(config.get(key)) for config in configs}) > 1}
+
+
+def _with_seeds_joined(methods: list[Method]) -> list[Method]:
+    """A seed may have a variant's name to itself, or its own run to start from or to play beside."""
+
+    def likeness(method: Method) -> str:
+        return spell(_without_numbers_of_runs(method.config))
+
+    def are_seeds(alike: list[Method]) -> bool:
+        seeds = [run.seed for method in alike for run in method.runs]
+        same_runs = not _differing([method.config for method in alike])
+        return len(set(seeds)) == len(seeds) and (same_runs or len(seeds) == len(alike))
+
+    joined = []
+    for alike in _grouped(methods, lambda method: (likeness(method), method.runs[0].edited and id(method))):
+        beside = _grouped(alike, lambda method: method.runs[0].folder.path.parent)
+        for part in [alike] if are_seeds(alike) else beside:
+            if len(part) > 1 and are_seeds(part):
+                runs = [run for method in part for run in method.runs]
+                joined.append(Method("", _without_numbers_of_runs(part[0].config), runs))
+            else:
+                joined += part
+    return joined
+
+
+def _without_numbers_of_runs(config: dict[str, Any]) -> dict[str, Any]:
+    """Those in the paths of other runs, which is where their seeds show."""
+    return {
+        key: re.sub(r"\d+", "*", spell(value))
+        if value and (key.endswith("init_from") or key.startswith("policies.")) and "/" in spell(value)
+        else value
+        for key, value in config.items()
+        if not is_policy_file(key)
+    }
 
 
 def _by_goal(methods: list[Method]) -> list[list[Method]]:
@@ -80,7 +167,7 @@ def _by_goal(methods: list[Method]) -> list[list[Method]]:
 
 
 def _part(method: Method, wanted: Callable[[str], bool]) -> str:
-    return spell({key: value for key, value in method.config.items() if wanted(key)})
+    return spell({key: value for key, value in (method.swept | method.config).items() if wanted(key)})
 
 
 def _identity(run: Record) -> str:
@@ -120,36 +207,43 @@ def _mark_repeats(method: Method) -> None:
 
 def _is_world_key(key: str) -> bool:
     is_below = any(key == top or key.startswith(f"{top}.") for top in _WORLD_KEYS)
-    is_input = key.startswith(f"{FILE}{INPUTS}/") and not key.endswith(POLICY_NAME)
+    is_input = key.startswith(f"{FILE}{INPUTS}/") and not is_policy_file(key)
     return is_input or (is_below and not key.startswith(_METHOD_KEYS))
 
 
-def _name_all(tasks: list[Task]) -> None:
-    of_tasks = _keys_that_name_tasks(tasks)
+def _name_all(tasks: list[Task], is_task_key: Callable[[str], bool]) -> None:
+    of_tasks = _keys_that_name_tasks(tasks, is_task_key)
     for task in tasks:
-        config, swept = task.config, task.methods[0].runs[0].swept
+        config, swept = task.config, task.methods[0].swept
         parts = [config["world"], config.get("objective.name") or config.get("objective.formula")]
         parts += [
             _label(key, swept[key])
             for key in swept
-            if key in of_tasks and key.startswith(("options", VARIANT))
+            if key in of_tasks
+            and key != "world"
+            and not key.startswith("objective")
+            and (is_task_key(key) or key.startswith(("options", VARIANT)))
         ]
         task.name = ", ".join(str(part) for part in parts if part)
         for method in task.methods:
-            method_keys = {key: value for key, value in method.runs[0].swept.items() if key not in of_tasks}
-            method.name = ", ".join(_label(*pair) for pair in method_keys.items()) or _learners(method.config)
+            method_keys = {key: value for key, value in method.swept.items() if key not in of_tasks}
+            method.name = (
+                ", ".join(_label(*pair) for pair in method_keys.items())
+                or _learners(method.config)
+                or "fixed policies"
+            )
         _tell_apart(task.methods)
     _tell_apart(tasks)
 
 
-def _keys_that_name_tasks(tasks: list[Task]) -> set[str]:
+def _keys_that_name_tasks(tasks: list[Task], is_task_key: Callable[[str], bool]) -> set[str]:
     """The swept keys that change the task, and those that differ between tasks and never within one."""
-    keys = {key for task in tasks for method in task.methods for key in method.runs[0].swept}
+    keys = {key for task in tasks for method in task.methods for key in method.swept}
     naming = set()
     for key in keys:
-        values = [{spell(method.runs[0].swept.get(key)) for method in task.methods} for task in tasks]
+        values = [{spell(method.swept.get(key)) for method in task.methods} for task in tasks]
         follows = all(len(of_task) == 1 for of_task in values) and len(set.union(*values)) > 1
-        if follows or _is_world_key(key):
+        if follows or is_task_key(key):
             naming.add(key)
     return naming
 
@@ -157,7 +251,12 @@ def _keys_that_name_tasks(tasks: list[Task]) -> set[str]:
 def _label(key: str, value: Any) -> str:
     if isinstance(value, dict) and key.startswith("learner"):
         return ", ".join(_label(*pair) for pair in flattened(value, ".", key))
-    short = key.removeprefix("learner.").removeprefix("options.").removeprefix("rewards.shaping.")
+    short = (
+        key.removeprefix("stages.")
+        .removeprefix("learner.")
+        .removeprefix("options.")
+        .removeprefix("rewards.shaping.")
+    )
     short = short.removeprefix(FILE)
     return (
         spell(value)

@@ -2,9 +2,13 @@
 
 import base64
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib import resources
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import jinja2
 
@@ -23,7 +27,7 @@ from gridfolk.experiments.reports.scores import (
     metric_names,
     training_curves,
 )
-from gridfolk.experiments.sweeps.grid import spell
+from gridfolk.experiments.sweeps.grid import safe_name, spell
 
 _MOST_PANELS = 9
 _MOST_EPISODE_BYTES = 40 * 2**20
@@ -37,12 +41,15 @@ class Episode(NamedTuple):
     method: str
     run: Record
     gif: bytes
+    replay: str | None
+    """The address of its page, from the report's."""
 
 
 class Page:
     """`figures` gathers, by file name, what `html` has drawn."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
+    def __init__(self, tasks: Sequence[Task], out: Path) -> None:
+        self._out = out
         self._painter = Painter([method.name for task in tasks for method in task.methods])
         self._episode_room = _MOST_EPISODE_BYTES
         self.figures: dict[str, Picture] = {}
@@ -72,7 +79,7 @@ class Page:
             ),
             sections=sections,
             overall=_ranked(overall),
-            overall_figure=self._intervals("all_tasks", overall, "scaled score"),
+            overall_figure=self._intervals("all_tasks", overall, "All tasks", "scaled score"),
             versions=sorted({run.result["versions"] for run in finished}),
             refusal=refusal,
             notices=notices,
@@ -83,7 +90,7 @@ class Page:
     def _section(self, comparison: Comparison, suffix: str) -> dict[str, Any]:
         task, label = comparison.task, _describe(comparison.metric)
         ranked = _ranked(comparison.last)
-        drawn = list(ranked)[:MOST_CURVES]
+        draw = partial(self._curves, task, list(ranked)[:MOST_CURVES])
         columns = (name for method in task.scored for name in method.finished[0].columns)
         terms = [name for name in dict.fromkeys(columns) if name.startswith("reward/")]
         paying = [name for name in terms if any(_pays(method, name) for method in task.scored)]
@@ -93,12 +100,15 @@ class Page:
             "comparison": comparison,
             "label": label,
             "ranked": sorted(task.methods, key=lambda member: [*ranked, member.name].index(member.name)),
-            "scores": self._intervals(f"scores{suffix}", ranked, label),
-            "evaluation": self._curves(
-                f"evaluation{suffix}", {"": comparison.evaluation}, drawn, label, True
-            ),
-            "training": self._curves(f"training{suffix}", {"": comparison.training}, drawn, label),
-            "term_curves": self._curves(f"reward_terms{suffix}", panels, drawn, "sum over an episode"),
+            "scores": self._intervals(f"scores{suffix}", ranked, task.name, label),
+            "evaluation": draw(f"evaluation{suffix}", {"": comparison.evaluation}, label, True),
+            "training": draw(f"training{suffix}", {"": comparison.training}, label),
+            "term_curves": draw(f"reward_terms{suffix}", panels, "sum over an episode"),
+            "curves": {
+                column: draw(f"curve_{safe_name(column.replace('/', '.'))}{suffix}", kinds, column)
+                for column, kinds in comparison.curves.items()
+            },
+            "against": _table(task, metric_names(task, "against/"), final_scores, "against/"),
             "satisfaction": _table(task, metric_names(task, "satisfaction/"), final_scores, "satisfaction/"),
             "returns": _table(task, returns, final_scores),
             "terms": _table(task, paying, late_training_scores, "reward/"),
@@ -109,19 +119,20 @@ class Page:
             **_settings(task),
         }
 
-    def _intervals(self, name: str, estimates: Mapping[str, Estimate], label: str) -> str | None:
+    def _intervals(self, name: str, estimates: Mapping[str, Estimate], task: str, label: str) -> str | None:
         if not estimates:
             return None
         self.figures[name] = self._painter.intervals(
-            dict(list(_ranked(estimates).items())[:MOST_ROWS]), label
+            dict(list(_ranked(estimates).items())[:MOST_ROWS]), task, label
         )
         return name
 
     def _curves(
         self,
+        task: Task,
+        drawn: list[str],
         name: str,
         panels: dict[str, dict[str, Curve]],
-        drawn: list[str],
         label: str,
         marked: bool = False,
     ) -> str | None:
@@ -131,7 +142,9 @@ class Page:
         }
         if not (kept := {title: curves for title, curves in kept.items() if curves}):
             return None
-        self.figures[name] = self._painter.curves(kept, label, marked)
+        first, *others = (method.finished[0].result["stages"] for method in task.scored)
+        stages = first if all(other == first for other in others) else {}
+        self.figures[name] = self._painter.curves(kept, task.name, label, stages, marked)
         return name
 
     def _episode(self, method: Method, metric: str) -> Episode | None:
@@ -143,7 +156,9 @@ class Page:
             return None
         gif = path.read_bytes()
         self._episode_room -= len(gif)
-        return Episode(method.name, run, gif) if gif.startswith(b"GIF8") else None
+        address = quote(PurePath(os.path.relpath(run.folder.replay, self._out)).as_posix())
+        replay = address if run.folder.replay.is_file() else None
+        return Episode(method.name, run, gif, replay) if gif.startswith(b"GIF8") else None
 
 
 def number(value: float | None) -> str:
@@ -165,7 +180,12 @@ def _describe(metric: str) -> str:
         return f"{kind} per agent"
     if kind == "satisfaction" and subject in ("joint", "designer"):
         return f"{subject} satisfaction"
-    wording = {"length": "episode length", "metrics": subject, "group_return": f"return of {subject}"}
+    wording = {
+        "against": metric,
+        "length": "episode length",
+        "metrics": subject,
+        "group_return": f"return of {subject}",
+    }
     return wording.get(kind, f"{kind} of {subject}")
 
 

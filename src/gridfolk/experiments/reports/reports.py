@@ -12,7 +12,7 @@ import numpy as np
 from gridfolk._base.errors import InputError, StateError, StorageError
 from gridfolk._base.files import atomic_write
 from gridfolk.experiments.reports.figures import Picture
-from gridfolk.experiments.reports.groups import FILE, Task, group_runs
+from gridfolk.experiments.reports.groups import FILE, Task, group_runs, is_policy_file
 from gridfolk.experiments.reports.marl_eval import marl_eval_json
 from gridfolk.experiments.reports.page import Page
 from gridfolk.experiments.reports.runs import FINISHED, Record, find_runs
@@ -40,23 +40,39 @@ class Report:
 
 
 def report(
-    folder: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, metric: str | None = None
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    metric: str | None = None,
+    curves: Sequence[str] = (),
+    tasks: Sequence[str] = (),
+    methods: Sequence[str] = (),
 ) -> Path:
     """Compare all runs below a folder, and give the path of the page.
 
-    `out`, by default `FOLDER/report`, also gets the figures, CSV tables and marl-eval JSON.
+    `out`, by default `FOLDER/report`, also gets the figures, CSV tables and marl-eval JSON. `curves` names
+    further columns of `metrics.csv` to draw. Runs that differ in the keys `tasks` are kept apart, and those
+    that differ in the options `methods` are compared.
     """
-    return write_report(Path(folder), None if out is None else Path(out), metric).page
+    lists = ([names] if isinstance(names, str) else names for names in (curves, tasks, methods))
+    return write_report(Path(folder), None if out is None else Path(out), metric, *lists).page
 
 
-def write_report(root: Path, out: Path | None, metric: str | None) -> Report:
+def write_report(
+    root: Path,
+    out: Path | None,
+    metric: str | None,
+    curves: Sequence[str] = (),
+    task_keys: Sequence[str] = (),
+    method_keys: Sequence[str] = (),
+) -> Report:
     out = out or root / "report"
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file, and a report needs a folder")
     records = find_runs(root)
-    tasks = group_runs(records)
-    comparisons = [compare(task, metric) for task in tasks if task.scored]
-    overall, page = across_tasks(comparisons), Page(tasks)
+    tasks = group_runs(records, task_keys, method_keys)
+    comparisons = [compare(task, metric, curves) for task in tasks if task.scored]
+    overall, page = across_tasks(comparisons), Page(tasks, out)
     files = {
         "runs.csv": runs_csv(tasks, records, comparisons),
         "summary.csv": summary_csv(comparisons, overall),
@@ -66,7 +82,11 @@ def write_report(root: Path, out: Path | None, metric: str | None) -> Report:
         files[_MARL_EVAL], refusal = marl_eval_json(tasks, comparisons), None
     except (StateError, StorageError) as error:
         refusal = str(error)
-    notices = [*_mixed_files(tasks), *(text for comparison in comparisons for text in _gaps(comparison))]
+    notices = [
+        *_mixed_files(tasks),
+        *_unlike_scores(tasks),
+        *(text for comparison in comparisons for text in _gaps(comparison)),
+    ]
     if edited := [run.name for run in records if run.edited]:
         notices.append(f"config.yaml was edited after training, so names may mislead, in {', '.join(edited)}")
     page_text = page.html(root.resolve().name, records, comparisons, overall, refusal, notices)
@@ -77,10 +97,22 @@ def write_report(root: Path, out: Path | None, metric: str | None) -> Report:
 
 def _mixed_files(tasks: Sequence[Task]) -> Iterator[str]:
     configs = [method.config for task in tasks for method in task.scored]
-    for key in dict.fromkeys(key for config in configs for key in config if key.startswith(FILE)):
+    for key in dict.fromkeys(
+        key for config in configs for key in config if key.startswith(FILE) and not is_policy_file(key)
+    ):
         if (versions := len({config[key] for config in configs if key in config})) > 1:
             name = key.removeprefix(FILE)
             yield f"these runs used {versions} versions of {name}, and are not pooled across them"
+
+
+def _unlike_scores(tasks: Sequence[Task]) -> Iterator[str]:
+    for task in tasks:
+        pools = [
+            {key: value for key, value in method.config.items() if key.startswith("policies.")}
+            for method in task.scored
+        ]
+        if any(pool != pools[0] for pool in pools):
+            yield f"the methods on {task.name} are each scored beside their own policies, which differ"
 
 
 def _gaps(comparison: Comparison) -> Iterator[str]:

@@ -13,6 +13,7 @@ from gridfolk._base.errors import GridfolkError, InputError
 from gridfolk._base.settings import as_whole
 from gridfolk.engine import Array
 from gridfolk.experiments.config.fingerprint import Fingerprint, RunRecord
+from gridfolk.experiments.config.inputs import INPUTS
 from gridfolk.experiments.runs.folder import MANIFEST_NAME, RunFolder, run_fingerprint
 from gridfolk.experiments.runs.metrics import Row, read_metrics
 from gridfolk.experiments.sweeps.grid import SEED
@@ -27,6 +28,7 @@ FINISHED, FAILED, UNFINISHED, MISSING, DAMAGED, REPEATED = (
     "repeated",
 )
 _PER_AGENT = ("return", "satisfaction")
+_AGAINST = ("group_return/", "satisfaction/joint")
 _NOT_AGENTS = ("satisfaction/joint", "satisfaction/designer")
 
 
@@ -39,6 +41,7 @@ class Record:
     """Its path from the report's folder."""
     swept: dict[str, Any] = field(default_factory=dict)
     """What a sweep set for it, but the seed."""
+    sweep: Path | None = None
     seed: int | None = None
     status: str = FINISHED
     cause: str = ""
@@ -58,16 +61,18 @@ def find_runs(root: Path) -> list[Record]:
     """Every run folder at any depth, and every run that a sweep there should have made."""
     if not root.is_dir():
         raise InputError(f"{root}: {'is not a folder' if root.exists() else 'does not exist'}")
-    listed: dict[Path, Entry | None] = {}
+    listed: dict[Path, tuple[Entry, Path] | None] = {}
     for top, folders, files in os.walk(root):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         if MANIFEST_NAME in files:
-            listed |= {Path(top, entry.folder): entry for entry in read_manifest(Path(top))}
+            listed |= {Path(top, entry.folder): (entry, Path(top)) for entry in read_manifest(Path(top))}
         if _is_run(RunFolder(top)):
             listed.setdefault(Path(top), None)
+            # Its earlier stages and its copies of other runs are parts of it.
+            folders[:] = [name for name in folders if name not in (INPUTS, RunFolder(top).stages.name)]
     if not listed:
         raise InputError(f"{root}: holds no runs; name the folder that a sweep or a training wrote")
-    return [_record(root, RunFolder(path), entry) for path, entry in listed.items()]
+    return [_record(root, RunFolder(path), *(place or ())) for path, place in listed.items()]
 
 
 def with_means(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -103,8 +108,8 @@ def _is_run(folder: RunFolder) -> bool:
         return False
 
 
-def _record(root: Path, folder: RunFolder, entry: Entry | None) -> Record:
-    record = Record(folder, folder.path.relative_to(root).as_posix())
+def _record(root: Path, folder: RunFolder, entry: Entry | None = None, sweep: Path | None = None) -> Record:
+    record = Record(folder, folder.path.relative_to(root).as_posix(), sweep=sweep)
     if entry is not None:
         record.swept = dict(entry.settings)
         record.seed = record.swept.pop(SEED, None)
@@ -136,9 +141,12 @@ def _read(record: Record, refusal: str | None) -> tuple[str, str]:
     record.scores = _scores(result["evaluation"])
     record.best_scores = _scores(result.get("absolute", result["evaluation"]))
     record.columns = _columns(read_metrics(folder.metrics))
+    stages = result.get("stages", {"": result})
+    starts = np.cumsum([0, *(stage.get("steps_played", 0) for stage in stages.values())]).tolist()
     record.result = {
-        "steps": int(result["steps"]),
-        "wall_seconds": float(result["wall_seconds"]),
+        "steps": sum(int(stage["steps"]) for stage in stages.values()),
+        "wall_seconds": sum(float(stage["wall_seconds"]) for stage in stages.values()),
+        "stages": dict(zip(result.get("stages", ()), starts, strict=False)),
         "episodes": int(result["evaluation"]["episodes"]),
         "policy_sha256": str(result["policy_sha256"]),
         "versions": ", ".join(f"{name} {version}" for name, version in result["versions"].items()),
@@ -155,13 +163,16 @@ def _scores(summary: dict[str, Any]) -> dict[str, float]:
     kinds = ("satisfaction", "group_return", "return", "length", "metrics")
     values = flattened({kind: summary[kind] for kind in kinds if kind in summary}, "/")
     named = with_means({name: math.nan if value is None else float(value) for name, value in values})
+    for seat, members in summary.get("against", {}).items():
+        for member, part in members.items():
+            headlines = (pair for pair in _scores(part).items() if pair[0].startswith(_AGAINST))
+            named |= {f"against/{seat}/{member}/{name}": value for name, value in headlines}
     return {name: float(value) for name, value in named.items()}
 
 
 def _columns(rows: list[Row]) -> dict[str, Array]:
     names = dict.fromkeys(["step", "episodes", *(name for row in rows for name in row)])
-    wanted = [name for name in names if not name.startswith(("learner/", "time/"))]
-    columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in wanted}
+    columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
     if not rows or not np.isfinite([columns["step"], columns["episodes"]]).all():
         raise ValueError("metrics.csv lacks its steps")
     return with_means(with_means(columns), "evaluation/")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridfolk._base.errors import InputError, suggest
+from gridfolk._base.settings import section
 from gridfolk.engine import Array
 from gridfolk.experiments.evaluation.bootstrap import interquartile_mean, iqm_interval
 from gridfolk.experiments.reports.groups import Method, Task
@@ -45,19 +46,37 @@ class Comparison:
     best: dict[str, Estimate]
     evaluation: dict[str, Curve]
     training: dict[str, Curve]
+    curves: dict[str, dict[str, dict[str, Curve]]]
+    """For each further column that was asked for, its `evaluation` and `training` curves."""
 
 
-def compare(task: Task, asked: str | None) -> Comparison:
-    metric = _default_metric(task) if asked is None else _find_metric(task, asked)
-    curves = {method.name: _evaluation_curve(method, metric) for method in task.scored}
+def compare(task: Task, asked: str | None, curves: Sequence[str] = ()) -> Comparison:
+    with section("metric"):
+        metric = _default_metric(task) if asked is None else find_metric(metric_names(task), asked, task.name)
+    logged = (name for method in task.scored for run in method.finished for name in run.columns)
+    names = list(dict.fromkeys(name.removeprefix("evaluation/") for name in logged))
+    with section("curve"):
+        columns = [find_metric(names, name, task.name) for name in curves]
     return Comparison(
         task,
         metric,
         last=_estimates(task, lambda run: run.scores.get(metric)),
         best=_estimates(task, lambda run: run.best_scores.get(metric)),
-        evaluation={name: curve for name, curve in curves.items() if curve},
-        training=training_curves(task, metric),
+        **_both_curves(task, metric),
+        curves={column: _both_curves(task, column) for column in columns},
     )
+
+
+def _both_curves(task: Task, column: str) -> dict[str, dict[str, Curve]]:
+    of_episodes = not column.startswith(("learner/", "time/", "episodes"))
+    return {
+        "evaluation": _sampled_curves(task, f"evaluation/{column}"),
+        "training": training_curves(task, column) if of_episodes else _sampled_curves(task, column),
+    }
+
+
+def _sampled_curves(task: Task, column: str) -> dict[str, Curve]:
+    return {method.name: curve for method in task.scored if (curve := _sampled_curve(method, column))}
 
 
 def across_tasks(comparisons: Sequence[Comparison]) -> dict[str, Estimate]:
@@ -122,16 +141,19 @@ def _default_metric(task: Task) -> str:
     """Satisfaction where all have an objective, or else the return of the first group that learns."""
     if all("satisfaction" in method.finished[0].scores for method in task.scored):
         return "satisfaction"
-    players = [method.finished[0].result["learners"] for method in task.scored]
-    learns = (
-        group for group in players[0] if any(not player[group].startswith("random ") for player in players)
-    )
-    return f"group_return/{next(learns, next(iter(players[0])))}"
+    runs = [method.finished[0] for method in task.scored]
+    groups = [name.partition("/")[2] for name in metric_names(task, "group_return/")]
+    learning = {
+        seat
+        for run in runs
+        for seat, name in run.result["learners"].items()
+        if not name.startswith("random ")
+    }
+    return f"group_return/{next((group for group in groups if group in learning), groups[0])}"
 
 
-def _find_metric(task: Task, asked: str) -> str:
+def find_metric(names: Sequence[str], asked: str, task: str) -> str:
     """By its name in `metrics.csv`, its path in `result.json`, or either end of one if that is clear."""
-    names = metric_names(task)
     wanted = str(asked).lower().replace(".", "/").removeprefix("evaluation/")
     spelled = {name: name.lower().replace(".", "/") for name in names}
     exact = [name for name in names if spelled[name] == wanted]
@@ -140,10 +162,12 @@ def _find_metric(task: Task, asked: str) -> str:
         for name, spelling in spelled.items()
         if spelling.endswith(f"/{wanted}") or spelling.startswith(f"{wanted}/")
     ]
+    # The scores against a pool's members end alike, and must be asked for by name.
+    ends = [name for name in ends if not name.startswith("against/")] or ends
     if len(found := exact or ends) == 1:
         return found[0]
     problem = "may mean several metrics" if found else "is not a metric"
-    raise InputError(f"{asked!r} {problem} of {task.name}; {suggest(asked, found or names)}", ["metric"])
+    raise InputError(f"{asked!r} {problem} of {task}; {suggest(asked, found or names)}")
 
 
 def _scaled(comparison: Comparison, method: str) -> Array:
@@ -155,10 +179,10 @@ def _scaled(comparison: Comparison, method: str) -> Array:
     return scaled
 
 
-def _evaluation_curve(method: Method, metric: str) -> Curve | None:
+def _sampled_curve(method: Method, column: str) -> Curve | None:
     points = []
     for run in method.finished:
-        values = run.columns.get(f"evaluation/{metric}")
+        values = run.columns.get(column)
         if values is not None and (known := np.isfinite(values)).any():
             points.append((run.columns["step"][known], values[known]))
     if len(points) < len(method.finished):

@@ -34,7 +34,7 @@ def runs_csv(tasks: Sequence[Task], records: Sequence[Record], comparisons: Sequ
             }
             line |= {key: run.result[key] for key in ("steps", "wall_seconds", "policy_sha256")} | run.scores
         lines.append(line)
-    return _table(lines)
+    return as_csv(lines)
 
 
 def summary_csv(comparisons: Sequence[Comparison], overall: Mapping[str, Estimate]) -> str:
@@ -48,22 +48,20 @@ def summary_csv(comparisons: Sequence[Comparison], overall: Mapping[str, Estimat
         {"task": _ALL_TASKS, "method": name, "metric": "scaled score", **_statistics(estimate)}
         for name, estimate in overall.items()
     ]
-    return _table(lines)
+    return as_csv(lines)
 
 
 def curves_csv(comparisons: Sequence[Comparison]) -> str:
-    return _table([line for comparison in comparisons for line in _curve_lines(comparison)])
+    return as_csv([line for comparison in comparisons for line in _curve_lines(comparison)])
 
 
 def _curve_lines(comparison: Comparison) -> Iterator[Line]:
-    for kind, curves in (("evaluation", comparison.evaluation), ("training", comparison.training)):
-        for method, curve in curves.items():
-            names = {
-                "task": comparison.task.name,
-                "method": method,
-                "metric": comparison.metric,
-                "curve": kind,
-            }
+    by_metric = {comparison.metric: {"evaluation": comparison.evaluation, "training": comparison.training}}
+    for metric, kinds in (by_metric | comparison.curves).items():
+        for kind, method, curve in (
+            (kind, *pair) for kind, curves in kinds.items() for pair in curves.items()
+        ):
+            names = {"task": comparison.task.name, "method": method, "metric": metric, "curve": kind}
             for step, iqm, low, high in zip(*(part.tolist() for part in curve), strict=True):
                 yield names | {"step": round(step), "iqm": iqm, "low": low, "high": high}
 
@@ -78,7 +76,7 @@ def _statistics(estimate: Estimate, prefix: str = "") -> Line:
     return {prefix + name: value for name, value in ({"runs": len(estimate.scores)} | numbers).items()}
 
 
-def _table(lines: Sequence[Line]) -> str:
+def as_csv(lines: Sequence[Line]) -> str:
     names = list(dict.fromkeys(name for line in lines for name in line))
     text = io.StringIO()
     writer = csv.writer(text)

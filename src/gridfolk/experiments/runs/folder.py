@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -49,8 +50,13 @@ class RunFolder:
         self.episode = root / "episode.gif"
         self.replay = root / "replay.html"
         self.tensorboard = root / "tensorboard"
+        self.stages = root / "stages"
+        """The folders of all stages but the last, which is trained here."""
         self.error = root / "error.txt"
         """Why the last attempt failed, if it did."""
+
+    def stage(self, number: int, name: str) -> "RunFolder":
+        return RunFolder(self.stages / f"{number}_{re.sub(r'[^A-Za-z0-9_-]+', '_', name)[:40]}")
 
     def read_config(self) -> dict[str, Any] | None:
         """`config.yaml` as plain data, which runs no code. None if training has not begun here."""

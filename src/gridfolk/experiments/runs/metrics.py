@@ -11,8 +11,9 @@ from gridfolk._base.errors import MissingExtraError, StorageError
 from gridfolk._base.files import atomic_write
 
 Row = dict[str, float]
+_COUNTS = ("step", "episodes", "stage")
 _COLUMN_ORDER = (
-    *("step", "episodes", "length", "return", "group_return", "satisfaction", "reward"),
+    *("step", "episodes", "stage", "length", "return", "group_return", "satisfaction", "reward"),
     *("metrics", "metric_episodes", "learner", "evaluation", "time"),
 )
 
@@ -43,12 +44,19 @@ def recent_mean(rows: Sequence[Row], name: str, episodes: int) -> float | None:
     return None
 
 
+def cells_of(row: Row) -> Row:
+    """As the file has it."""
+    return {
+        name: int(value) if name in _COUNTS else value for name, value in row.items() if math.isfinite(value)
+    }
+
+
 def write_metrics(path: Path, rows: Sequence[Row]) -> None:
     names = dict.fromkeys(("step", "episodes", *(name for row in rows for name in row)))
     text = io.StringIO()
     writer = csv.DictWriter(text, sorted(names, key=_column_rank), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({name: value for name, value in row.items() if math.isfinite(value)} for row in rows)
+    writer.writerows(map(cells_of, rows))
     atomic_write(path, text.getvalue())
 
 

@@ -11,8 +11,9 @@ from gridfolk._base.settings import section, whole_in_range
 from gridfolk.assembly import world_class
 from gridfolk.experiments.config.inputs import RunInputs
 from gridfolk.experiments.config.raw import CONFIG_NAME, read_raw_config
-from gridfolk.experiments.config.resolve import Experiment, resolve_experiment
+from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.config.seats import CURRENT, PAST, RANDOM, read_pools
+from gridfolk.experiments.config.stages import resolve_stages
 from gridfolk.experiments.evaluation.evaluate import evaluate_finally
 from gridfolk.experiments.runs.members import Members, random_policy
 from gridfolk.experiments.runs.run import Run
@@ -64,7 +65,7 @@ def load_policies(
     else:
         raw = read_raw_config(path if os.path.exists(path) else {"world": _known_world(target)})
         raw = raw.with_overrides(overrides).last_stage().with_overrides({"learner": RANDOM})
-        experiment = resolve_experiment(raw, trust_plugins)
+        experiment = resolve_stages(raw, trust_plugins)
         current = random_policy(experiment)
     with section("policies"):
         written = read_raw_config({"policies": opponents}).data["policies"]

@@ -77,7 +77,7 @@ class _Worker:
         self.item = item
         # If it has just died, `collect` says so.
         with suppress(OSError):
-            self.pipe.send(item.folder)
+            self.pipe.send(item)
 
     def collect(self, stop: StopRequest, progress: SweepProgress) -> None:
         item, self.item = self.item, None
@@ -115,7 +115,8 @@ def _serve(pipe: Connection, stopping: Any) -> None:
     threading.Thread(target=_follow_parent, args=(stopping,), daemon=True).start()
     try:
         while True:
-            error = train_folder(pipe.recv())
+            item = pipe.recv()
+            error = train_folder(item.folder, sweep=item.sweep)
             sys.stdout.flush()
             pipe.send(error)
     except EOFError:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
+import filelock
+
 from gridfolk._base.errors import InputError
 from gridfolk._base.files import atomic_write
 from gridfolk.experiments.runs.folder import MANIFEST_NAME
@@ -33,12 +35,19 @@ def read_manifest(folder: Path) -> list[Entry]:
     raise InputError(f"{path}: has format {version}, and this gridfolk reads {MANIFEST_FORMAT}")
 
 
-def update_manifest(folder: Path, entries: Sequence[Entry]) -> None:
-    """Add to the list. An earlier run stays on it for as long as its folder exists."""
-    kept = {entry.folder: entry for entry in read_manifest(folder) if (folder / entry.folder).is_dir()}
-    kept |= {entry.folder: entry for entry in entries}
-    stored = {"format": MANIFEST_FORMAT, "runs": [entry._asdict() for entry in kept.values()]}
-    atomic_write(folder / MANIFEST_NAME, json.dumps(stored, indent=1) + "\n")
+def update_manifest(folder: Path, entries: Sequence[Entry], others: Sequence[Entry] = ()) -> None:
+    """Add to the list. An earlier run stays on it for as long as its folder exists.
+
+    `others` are runs of the sweep that other commands look after, and whatever those noted stands.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / f".{MANIFEST_NAME}.lock"):
+        listed = {entry.folder: entry for entry in read_manifest(folder)}
+        kept = {name: entry for name, entry in listed.items() if (folder / name).is_dir()}
+        kept = {entry.folder: listed.get(entry.folder, entry) for entry in others} | kept
+        kept |= {entry.folder: entry for entry in entries}
+        stored = {"format": MANIFEST_FORMAT, "runs": [entry._asdict() for entry in kept.values()]}
+        atomic_write(folder / MANIFEST_NAME, json.dumps(stored, indent=1) + "\n")
 
 
 def stays_inside(name: str) -> bool:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from pprint import pformat
 
@@ -11,14 +10,14 @@ from gridfolk._base.errors import InputError, PluginError
 from gridfolk._base.settings import Settings
 from gridfolk.experiments.config.fingerprint import HARMLESS_KEYS, RunRecord, hash_files, read_input
 from gridfolk.experiments.config.overrides import STEP_LIMITS
-from gridfolk.experiments.config.resolve import Experiment, on_device, resolve_experiment
+from gridfolk.experiments.config.resolve import Experiment
+from gridfolk.experiments.config.stages import resolve_stages
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.sweeps.grid import Job
 from gridfolk.experiments.sweeps.manifest import read_manifest
 from gridfolk.experiments.sweeps.siblings import with_sibling_defaults
 from gridfolk.experiments.sweeps.worker import describe
-from gridfolk.experiments.training.train import resolve_for_folder
-from gridfolk.experiments.training.trainer import Trainer
+from gridfolk.experiments.training.train import require_startable, resolve_for_folder
 
 
 def resolve_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> dict[str, Experiment | str]:
@@ -59,20 +58,14 @@ def resolve_all(jobs: Sequence[Job], out: Path, trust_plugins: bool) -> dict[str
 
 
 def _require_startable(experiment: Experiment, folder: RunFolder, with_weights: bool) -> None:
-    """Its files can be read and, for one seed of each method, its pools and initial weights fit."""
+    """Its files can be read and, for one seed of each method, its pools, stages and initial weights fit."""
     if folder.has_checkpoint() or folder.result.exists():
         return
     starts = any(assignment.settings.init_from for assignment in experiment.assignments)
-    if with_weights and (starts or experiment.pools):
-        on_cpu = tuple(on_device(assignment, "cpu") for assignment in experiment.assignments)
-        small = replace(
-            experiment, config=experiment.config.model_copy(update={"num_envs": 1}), assignments=on_cpu
-        )
-        # The run reports a failing plug-in, and any warning, itself.
-        with suppress(PluginError), experiment.running(), warnings.catch_warnings(action="ignore"):
-            trainer = Trainer(small)
-            with trainer.collector.batch:
-                trainer.load_initial_weights(folder.path)
+    if with_weights and (starts or experiment.pools or experiment.config.stages):
+        # The run reports a failing plug-in itself.
+        with suppress(PluginError):
+            require_startable(experiment, folder)
     for name, path in experiment.files.items():
         if not (folder.path / name).exists():
             read_input(path)
@@ -83,7 +76,7 @@ def _finished_before_mending(job: Job, out: Path, trust_plugins: bool) -> bool:
     folder = RunFolder(out / job.name)
     if not folder.result.exists() or (old := folder.read_record()) is None:
         return False
-    experiment = resolve_experiment(job.raw, trust_plugins, old.config, folder.path)
+    experiment = resolve_stages(job.raw, trust_plugins, old.config, folder.path)
     new = folder.record_of(experiment)
     changed = old.changed_files(new)
     if not changed or old.changes(new, may_change_code=True) or folder.result_of(experiment) is None:

@@ -189,14 +189,18 @@ def _train_copy(name: str, files: Files, mailbox: Any, version: str) -> tuple[Fi
     with tempfile.TemporaryDirectory(prefix="gridfolk-") as scratch:
         folder = RunFolder(scratch)
         _unpack(files, folder)
-        saved = (folder.checkpoint, folder.policy, folder.metrics)
+
+        def post() -> Any:
+            saved = (folder.checkpoint, folder.policy, folder.metrics, *folder.stages.rglob("[!.]*"))
+            return mailbox.post.remote(name, _pack(folder, saved))
+
         if gridfolk.__version__ == version:
             try:
                 # It does not wait for the post: Ray would lend a waiting task's cores to another run.
-                error = train_folder(folder, lambda: mailbox.post.remote(name, _pack(folder, saved)))
+                error = train_folder(folder, post)
             except Stopped:
                 # Posts arrive in order, so after this one the last checkpoint is safe.
-                ray.get(mailbox.post.remote(name, _pack(folder, saved)))
+                ray.get(post())
                 raise
         else:
             error = fail(folder, StateError(f"a node has gridfolk {gridfolk.__version__}, not {version}"))
@@ -216,7 +220,9 @@ def _pack(folder: RunFolder, paths: Iterable[Path] | None = None) -> Files:
 def _unpack(files: Files, folder: RunFolder) -> None:
     with folder.locked():
         # `result.json` goes last, as it says that the run is finished.
-        for name in sorted(files, key=lambda name: name == folder.result.name):
+        for name in sorted(
+            files, key=lambda name: (name == folder.result.name, name.endswith(folder.result.name))
+        ):
             if not stays_inside(name):
                 raise StorageError(f"{folder.path}: the cluster sent a file for {name}, outside the run")
             path = folder.path / name

@@ -9,8 +9,9 @@ from typing import Any
 from gridfolk._base.errors import PluginError
 from gridfolk.experiments.config.fingerprint import HARMLESS_KEYS, learner_sections
 from gridfolk.experiments.config.raw import RawConfig
-from gridfolk.experiments.config.resolve import Experiment, resolve_experiment
+from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.config.schema import ADDED_KEYS, ADDED_LEARNER_KEYS
+from gridfolk.experiments.config.stages import resolve_stages
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.sweeps.grid import SEED, Job, spell
 from gridfolk.learners import Assignment
@@ -30,10 +31,10 @@ def with_sibling_defaults(jobs: Sequence[Job], out: Path, trust_plugins: bool) -
     sibling, raw, kept = siblings[0], jobs[0].raw, {}
     # The run's own plan reports a plug-in that fails.
     with suppress(PluginError):
-        experiment = resolve_experiment(raw, trust_plugins, folder=sibling.path)
+        experiment = resolve_stages(raw, trust_plugins, folder=sibling.path)
         is_extended = any(folder.path == sibling.path for folder in folders)
         if is_extended or stored.get(experiment.config.unit) == experiment.config.budget:
-            experiment = resolve_experiment(
+            experiment = resolve_stages(
                 raw, trust_plugins, {"schedule": stored.get("schedule")}, sibling.path
             )
             if (
@@ -43,6 +44,9 @@ def with_sibling_defaults(jobs: Sequence[Job], out: Path, trust_plugins: bool) -
             ):
                 kept["schedule"] = experiment.schedule
         kept |= _changed_defaults(experiment, stored)
+    if stages := raw.get("stages"):
+        # What stands at the top of a stored config is the last stage's.
+        kept = {f"stages.{list(stages)[-1]}.{key}": value for key, value in kept.items()}
     # A run that recorded its settings is refused if they change, as a key may have been deleted.
     takers = [not (folder.fingerprint.exists() and sibling.fingerprint.exists()) for folder in folders]
     if kept and any(takers):
@@ -56,7 +60,11 @@ def with_sibling_defaults(jobs: Sequence[Job], out: Path, trust_plugins: bool) -
 
 def _for(folder: RunFolder, kept: dict[str, Any]) -> dict[str, Any]:
     """A run that has begun has a schedule of its own."""
-    return {key: value for key, value in kept.items() if key != "schedule" or not folder.has_checkpoint()}
+    return {
+        key: value
+        for key, value in kept.items()
+        if key.rpartition(".")[2] != "schedule" or not folder.has_checkpoint()
+    }
 
 
 def _changed_defaults(experiment: Experiment, stored: dict[str, Any]) -> dict[str, Any]:

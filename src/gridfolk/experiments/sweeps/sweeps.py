@@ -11,6 +11,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import whole_in_range
 from gridfolk.experiments.config.raw import ExperimentLike, read_raw_config
 from gridfolk.experiments.config.resolve import Experiment
+from gridfolk.experiments.config.stages import earlier_stages
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.sweeps.grid import SEED, Job, expand
 from gridfolk.experiments.sweeps.local import LocalPool
@@ -21,6 +22,7 @@ from gridfolk.experiments.sweeps.ray import RayPool, connection
 from gridfolk.experiments.sweeps.worker import WorkItem
 from gridfolk.experiments.training.resume import take_back_extension
 from gridfolk.experiments.training.signals import Stopped, StopRequest
+from gridfolk.experiments.training.stages import EarlierStage, stages_before
 from gridfolk.experiments.training.train import default_folder
 
 MAX_WORKERS = 4096
@@ -66,7 +68,13 @@ def run_jobs(
     ray: str | None = None,
     trust_plugins: bool = False,
     quiet: bool = False,
+    index: int | None = None,
 ) -> list[Outcome]:
+    """With `index`, only that job, and other commands may use the folder meanwhile."""
+    whole = []
+    if index is not None:
+        whole = [Entry(job.name, job.settings) for job in jobs]
+        jobs = [jobs[whole_in_range("index", index, 0, len(jobs) - 1)]]
     workers = None if workers is None else whole_in_range("workers", workers, 1, MAX_WORKERS)
     _require_sweep_folder(out)
     experiments = resolve_all(jobs, out, trust_plugins)
@@ -85,15 +93,33 @@ def run_jobs(
     }
     if ray is not None and numbered:
         raise InputError(f"Ray chooses each run's GPU, so write cuda and not {min(numbered)}", ["device"])
-    with nullcontext() if ray is None else connection(ray), RunFolder(out).locked():
-        update_manifest(out, [Entry(job.name, job.settings, refusals.get(job.name)) for job in jobs])
-        set_up = (_set_up(experiment, RunFolder(out / job.name)) for job, experiment in queue)
-        items = [item for item in set_up if item is not None]
-        progress = SweepProgress(out, len(jobs), len(items), quiet)
-        if items:
+    lock = RunFolder(out).locked() if index is None else nullcontext()
+    with nullcontext() if ray is None else connection(ray), lock:
+        update_manifest(out, [Entry(job.name, job.settings, refusals.get(job.name)) for job in jobs], whole)
+        set_up = (
+            (_set_up(experiment, RunFolder(out / job.name), out), experiment) for job, experiment in queue
+        )
+        stages = {item: stages_before(experiment, item.folder) for item, experiment in set_up if item}
+        progress = SweepProgress(out, len(jobs), len(stages), quiet)
+        while stages:
+            first, later = _by_need(stages, out)
+            # On one disk, a run can wait for a stage itself. A cluster's runs have theirs brought along.
+            items = [*first, *later] if ray is None else first
             _train((LocalPool if ray is None else RayPool)(items, workers), progress)
+            for stage in (stage for item in items for stage in stages.pop(item)):
+                stage.offer(out)
     errors = {out / name: refusal for name, refusal in refusals.items()} | progress.errors
     return [_outcome(job, out / job.name, errors.get(out / job.name)) for job in jobs]
+
+
+def _by_need(stages: dict[WorkItem, list[EarlierStage]], out: Path) -> tuple[list[WorkItem], list[WorkItem]]:
+    """The runs that can begin, and those whose next stage one of them will train."""
+    first, later, claimed = [], [], set[str]()
+    for item, earlier in stages.items():
+        needed = next((stage.key for stage in earlier if not stage.borrow(out)), None)
+        (later if needed in claimed else first).append(item)
+        claimed |= {needed} if needed else set()
+    return first, later
 
 
 def _require_sweep_folder(out: Path) -> None:
@@ -105,18 +131,22 @@ def _require_sweep_folder(out: Path) -> None:
     read_manifest(out)
 
 
-def _set_up(experiment: Experiment, folder: RunFolder) -> WorkItem | None:
+def _set_up(experiment: Experiment, folder: RunFolder, out: Path) -> WorkItem | None:
     """None if the run is finished."""
     with folder.locked():
         if (result := folder.result_of(experiment)) is not None:
             take_back_extension(experiment, folder, result)
             return None
         folder.adopt(experiment)
-    return WorkItem(folder, experiment.config.threads, _devices(experiment) != {"cpu"})
+    return WorkItem(folder, experiment.config.threads, _devices(experiment) != {"cpu"}, out)
 
 
 def _devices(experiment: Experiment) -> set[str]:
-    return {getattr(assignment.settings, "device", "cpu") for assignment in experiment.assignments}
+    stages = (*earlier_stages(experiment), experiment)
+    return {
+        "cpu",
+        *(getattr(made.settings, "device", "cpu") for stage in stages for made in stage.assignments),
+    }
 
 
 def _train(pool: LocalPool | RayPool, progress: SweepProgress) -> None:

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from gridfolk.experiments.config.fingerprint import RunRecord
 from gridfolk.experiments.runs.folder import RunFolder
 from gridfolk.experiments.runs.metrics import (
     Board,
     Row,
-    write_metrics,
+    cells_of,
 )
 from gridfolk.experiments.training.progress import Progress
 from gridfolk.experiments.training.result import finish, save_policy
@@ -20,24 +20,33 @@ from gridfolk.experiments.training.trainer import Trainer
 _METRICS_SECONDS = 2.0
 
 
+class Watchers(NamedTuple):
+    """Who follows a run as it trains."""
+
+    quiet: bool = False
+    on_checkpoint: Callable[[], None] | None = None
+    """Called after each save, while the folder's files are whole and at rest."""
+    callback: Callable[[Row], Any] | None = None
+    """Gets each row of metrics. A true answer stops the run."""
+
+
 class TrainingLoop:
+    """`folder` is the stage's, and `run` the whole run's."""
+
     def __init__(
-        self,
-        trainer: Trainer,
-        folder: RunFolder,
-        record: RunRecord,
-        quiet: bool,
-        on_checkpoint: Callable[[], None] | None,
+        self, trainer: Trainer, folder: RunFolder, run: RunFolder, record: RunRecord, watchers: Watchers
     ) -> None:
-        self._trainer, self._folder, self._on_checkpoint = trainer, folder, on_checkpoint
+        self._trainer, self._folder, self._run, self._watchers = trainer, folder, run, watchers
+        self._called_off = False
         self._fingerprint = record.fingerprint
-        self._progress = Progress(trainer, quiet)
+        self._progress = Progress(trainer, watchers.quiet)
         self._board: Board | None = None
         self._saved_steps = trainer.steps
         self._checkpoint_due = time.perf_counter() + trainer.experiment.config.checkpoint_seconds
         self._metrics_due = 0.0
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> dict[str, Any] | None:
+        """None if the callback stopped it."""
         trainer, config = self._trainer, self._trainer.experiment.config
         with ExitStack() as stack:
             stop = stack.enter_context(StopRequest())
@@ -45,7 +54,7 @@ class TrainingLoop:
             if config.tensorboard:
                 self._board = stack.enter_context(closing(Board(self._folder.tensorboard, trainer.steps)))
             self._start()
-            while trainer.done < config.budget and not stop.signal_number:
+            while trainer.done < config.budget and not (stop.signal_number or self._called_off):
                 self._record(trainer.step())
                 now = time.perf_counter()
                 if now >= self._progress.due:
@@ -56,8 +65,11 @@ class TrainingLoop:
             if stop.signal_number:
                 message = f"stopped and saved at step {trainer.steps:,}; train again to resume"
                 raise Stopped(message, stop.signal_number)
-            self._record(trainer.finalize_metrics())
-            write_metrics(self._folder.metrics, trainer.rows)
+            if not self._called_off:
+                self._record(trainer.finalize_metrics())
+                self._write_metrics()
+            if self._called_off:
+                return None
         self._progress.say(f"Evaluating on {config.evaluation.episodes:,} episodes")
         result = finish(trainer, self._folder, self._fingerprint)
         self._show_notes(result["notes"])
@@ -82,8 +94,17 @@ class TrainingLoop:
         if self._board is not None:
             self._board.add(row)
         if time.perf_counter() >= self._metrics_due:
-            write_metrics(self._folder.metrics, self._trainer.rows)
+            self._write_metrics()
             self._metrics_due = time.perf_counter() + _METRICS_SECONDS
+        if self._watchers.callback is not None:
+            try:
+                self._called_off = bool(self._watchers.callback(cells_of(self._trainer.stage.placed(row))))
+            except Exception:
+                self._save()
+                raise
+
+    def _write_metrics(self) -> None:
+        self._trainer.stage.write_metrics(self._run, self._folder, self._trainer.rows)
 
     def _show_notes(self, notes: list[str]) -> None:
         for note in notes:
@@ -97,8 +118,8 @@ class TrainingLoop:
             # A finished result keeps its policy until the extension has a result too.
             if not folder.result.exists():
                 save_policy(folder, trainer)
-            write_metrics(folder.metrics, trainer.rows)
+            self._write_metrics()
             self._saved_steps = trainer.steps
-            if self._on_checkpoint is not None:
-                self._on_checkpoint()
+            if self._watchers.on_checkpoint is not None:
+                self._watchers.on_checkpoint()
         self._checkpoint_due = time.perf_counter() + trainer.experiment.config.checkpoint_seconds

@@ -42,7 +42,8 @@ class Progress:
         players = ", ".join((*map(title_of, trainer.experiment.assignments), *pools))
         size = f"{config.num_envs:,} worlds, {config.budget:,} {config.unit}"
         start = f", resuming at {trainer.done:,}" if trainer.steps else ""
-        self.say(f"Training {config.world}: {players}; {size}{start}")
+        stage = f", stage {trainer.stage.name}" if trainer.stage.names else ""
+        self.say(f"Training {config.world}{stage}: {players}; {size}{start}")
         if self._live is not None:
             self._live.start()
         return self

@@ -44,6 +44,9 @@ def finish(trainer: Trainer, folder: RunFolder, fingerprint: Fingerprint) -> dic
         "evaluation": final.summary(),
         "absolute": {"steps": best["steps"], **absolute.summary()},
     }
+    stage = trainer.stage
+    if len(stage.names) == stage.number + 1:
+        result["stages"] = dict(zip(stage.names, [*stage.results, dict(result)], strict=True))
     # Those of a run that has been extended show an earlier policy.
     for picture in (folder.curve, folder.episode, folder.replay):
         if picture.is_file():

@@ -19,9 +19,8 @@ def take_back_extension(experiment: Experiment, folder: RunFolder, result: dict[
     """Make the config and the metrics those of the finished result again. The checkpoint stays."""
     unit = experiment.config.unit
     if (folder.read_config() or {}).get(unit, 0) > result[unit]:
-        rows = [row for row in read_metrics(folder.metrics) if row["step"] <= result["steps_played"]]
-        counted = [row | {name: int(row[name]) for name in ("step", "episodes")} for row in rows]
-        write_metrics(folder.metrics, counted)
+        steps = sum(stage["steps_played"] for stage in result.get("stages", {"": result}).values())
+        write_metrics(folder.metrics, [row for row in read_metrics(folder.metrics) if row["step"] <= steps])
         folder.adopt(experiment)
 
 

@@ -32,6 +32,7 @@ from gridfolk.experiments.evaluation.weights import load_policy_tree, policy_tre
 from gridfolk.experiments.runs.members import Members
 from gridfolk.experiments.runs.metrics import Row, next_mark
 from gridfolk.experiments.training.self_play import Snapshots
+from gridfolk.experiments.training.stages import Stage
 from gridfolk.learners import Assignment, Collector, Learner
 from gridfolk.policies import PolicyMap
 
@@ -45,24 +46,25 @@ def title_of(assignment: Assignment) -> str:
 class Trainer:
     """All but the `time/` columns depends on the config alone, never on when training stopped or resumed."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment, config = experiment, experiment.config
+    def __init__(self, experiment: Experiment, stage: Stage | None = None) -> None:
+        self.stage, config = stage or Stage(), experiment.config
+        # A later stage must not begin with the first one's episodes again.
+        seed = derive_seed(config.seed, "stage", self.stage.number) if self.stage.number else config.seed
         assert config.num_envs is not None
         self.notes = list(experiment.notes)
         self.warned = set(experiment.notes)
         """The notes that users have been shown as warnings."""
         with self._noting_warnings():
             with experiment.raw.locating():
+                self.experiment = experiment = self.stage.with_carried(experiment)
                 self._members = Members(experiment, experiment.pools)
                 with_state = experiment.needs_state or self._members.needs_state
-                batch = experiment.make_batch(
-                    config.num_envs, config.seed, with_state=with_state, with_metrics=True
-                )
+                batch = experiment.make_batch(config.num_envs, seed, with_state=with_state, with_metrics=True)
             learners, self.past = experiment.make_learners(batch), Snapshots(experiment)
             seats = self._members.seats(
                 TrainedPolicy(learners, batch.spec), self.past.policies, training=True
             )
-            seating = PolicyMap(batch.spec, seats).actor(batch.num_envs, derive_seed(config.seed, "policies"))
+            seating = PolicyMap(batch.spec, seats).actor(batch.num_envs, derive_seed(seed, "policies"))
             self.collector = Collector(batch, learners, seating if seats else None)
         self._check = FiniteCheck(batch, experiment)
         self.rows: list[Row] = []
@@ -138,13 +140,17 @@ class Trainer:
             return replace(self.experiment, carried=self.collector.batch.carried_state())
 
     def load_initial_weights(self, run: Path) -> None:
-        """Carry out `init_from`, from the run's own copy if the other run is gone."""
+        """Those of `init_from`, from the run's copy if the other run is gone; or else an earlier stage's."""
         copies = {path: run / name for name, path in self.experiment.files.items() if (run / name).exists()}
         for learner in self.collector.learners:
             if learner.settings.init_from is not None:
                 path = Path(learner.settings.init_from, POLICY_NAME)
                 with self.experiment.raw.locating(), section("learner", "init_from"):
                     self._start_from(learner, path if path.exists() else copies.get(path, path))
+            elif self.stage.number and load_policy_tree(learner, self.stage.policy):
+                continue
+            elif self.stage.number and learner.task.seats != () and learner.weights():
+                learner.notes.append("no earlier stage trained it, so it starts fresh")
             elif learner.task.seats == ():
                 learner.notes.append(
                     "it never plays, so past is its untrained policy; add current to the pool"
