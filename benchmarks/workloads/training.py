@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import gridfolk
 from gridfolk.experiments.config.raw import read_raw_config
 from gridfolk.experiments.config.resolve import resolve_experiment
 from gridfolk.experiments.training.trainer import Trainer
@@ -41,6 +42,25 @@ def ippo(
                         trainer.collector.batch.latest.reward.all, trainer.collector.batch.latest.done
                     )
         yield returns.steps
+
+
+def beside(watch: Stopwatch, world: str, options: dict[str, Any], policies: dict[str, Any]) -> Iterator[int]:
+    """Default training, past a schedule that is short enough for every snapshot to have been taken."""
+    experiment = {"world": world, "options": options, "policies": policies, "steps": 50_000, "num_envs": 256}
+    trainer = new_trainer(experiment)
+    train(trainer, 200)
+    while True:
+        before = trainer.steps
+        with watch:
+            train(trainer, trainer.collector.learners[0].settings.n_steps)
+        yield trainer.steps - before
+
+
+def untrained_runs(world: str, options: dict[str, Any], folder: str, count: int) -> None:
+    experiment = {"world": world, "options": options, "steps": 8, "pictures": False}
+    for seed in range(count):
+        evaluation = {"episodes": 1, "checkpoints": 0}
+        gridfolk.train({**experiment, "seed": seed, "evaluation": evaluation}, f"{folder}/{seed}", quiet=True)
 
 
 def train(trainer: Trainer, steps: int) -> None:

@@ -90,6 +90,14 @@ def test_stages_that_cannot_work_are_refused_before_training(run, keys, message)
     assert not run.exists()
 
 
+def test_a_stages_plugins_need_trust(run, tmp_path):
+    (tmp_path / "mine.py").write_text("")
+    train(CURRICULUM, run, {"stages.easy.plugins": "mine.py"})
+    for attempt in (lambda: gridfolk.evaluate(run), lambda: train(CHASE, "next", policies={"prey": run})):
+        with pytest.raises(InputError, match="mine.py.*--trust-plugins"):
+            attempt()
+
+
 def test_a_sweep_trains_common_first_stages_once(tmp_path):
     swept = {**CURRICULUM, "sweep": {"stages.hard.learner.alpha": [0.2, 0.4], "seed": [0, 1]}}
     results = [run.result for run in sweep(swept, "swept", workers=2, quiet=True)]

@@ -16,7 +16,15 @@ POLICY_NAME = "policy.safetensors"
 
 def named_code(raw: RawConfig) -> list[str]:
     """Every plug-in and `module:Class` in an experiment."""
-    return [*map(str, _listed_plugins(raw)), *_class_references(raw.data)]
+    stages = raw.get("stages")
+    of_stages = [
+        plugin
+        for keys in (stages.values() if isinstance(stages, dict) else ())
+        for key, plugins in (keys.items() if isinstance(keys, dict) else ())
+        if key.lower().partition(".")[0] == "plugins" and not is_blank(plugins)
+        for plugin in as_list(plugins)
+    ]
+    return [*map(str, (*_listed_plugins(raw), *of_stages)), *_class_references(raw.data)]
 
 
 def require_trust(raw: RawConfig, trusted: bool) -> None:
