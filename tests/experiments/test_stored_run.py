@@ -25,7 +25,7 @@ def result(run):
 def test_its_policy_loads_unchanged_and_plays(run, result):
     opened = Run.open(run)
     policies = opened.policies()
-    assert policy_hash(policy_tree(policies.learners)) == result["policy_sha256"]
+    assert policy_hash(policy_tree(opened.trained().learners)) == result["policy_sha256"]
     assert evaluate_finally(opened.experiment, policies).summary().keys() == result["evaluation"].keys()
     env = gridfolk.load_env(run)
     assert list(gridfolk.load_policy(run)(*env.reset(seed=0))) == env.agents

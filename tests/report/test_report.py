@@ -177,10 +177,10 @@ class TestNumbers:
             ("iql, alpha=0.1", "repeated"),
         ]
 
-    def test_a_variant_that_changes_the_world_names_a_task(self, tmp_path):
+    def test_a_variant_can_name_a_task(self, tmp_path):
         variants = {"short": {"options.max_episode_steps": 4}, "long": {}}
         sweep({**SMALL, "variants": variants, "sweep": {"learner": ["iql", "random"]}}, tmp_path, quiet=True)
-        report(tmp_path)
+        report(tmp_path, tasks="variant")
         tasks = [f"{SMALL['world']}, short", f"{SMALL['world']}, long", "all tasks"]
         expected = [(task, method) for task in tasks for method in ("iql", "random")]
         assert column(tmp_path, "summary", "task", "method") == expected

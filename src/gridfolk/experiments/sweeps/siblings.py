@@ -29,24 +29,20 @@ def with_sibling_defaults(jobs: Sequence[Job], out: Path, trust_plugins: bool) -
     if not siblings or (stored := siblings[0].binding_config()) is None:
         return list(jobs)
     sibling, raw, kept = siblings[0], jobs[0].raw, {}
+    # What stands at the top of a stored config is the last stage's.
+    last_stage = f"stages.{list(stored['stages'])[-1]}." if stored.get("stages") and raw.get("stages") else ""
     # The run's own plan reports a plug-in that fails.
     with suppress(PluginError):
         experiment = resolve_stages(raw, trust_plugins, folder=sibling.path)
         is_extended = any(folder.path == sibling.path for folder in folders)
-        if is_extended or stored.get(experiment.config.unit) == experiment.config.budget:
-            experiment = resolve_stages(
-                raw, trust_plugins, {"schedule": stored.get("schedule")}, sibling.path
-            )
-            if (
-                stored.get("schedule")
-                and experiment.schedule != experiment.config.budget
-                and not raw.get("schedule")
-            ):
-                kept["schedule"] = experiment.schedule
+        schedule = stored.get("schedule") or experiment.config.budget
+        is_alike = is_extended or stored.get(experiment.config.unit) == experiment.config.budget
+        if is_alike and schedule != experiment.config.budget and not experiment.raw.get("schedule"):
+            kept["schedule"] = schedule
+            scheduled = raw.with_overrides({f"{last_stage}schedule": schedule}, str(sibling.config))
+            experiment = resolve_stages(scheduled, trust_plugins, folder=sibling.path)
         kept |= _changed_defaults(experiment, stored)
-    if stages := raw.get("stages"):
-        # What stands at the top of a stored config is the last stage's.
-        kept = {f"stages.{list(stages)[-1]}.{key}": value for key, value in kept.items()}
+    kept = {last_stage + key: value for key, value in kept.items()}
     # A run that recorded its settings is refused if they change, as a key may have been deleted.
     takers = [not (folder.fingerprint.exists() and sibling.fingerprint.exists()) for folder in folders]
     if kept and any(takers):
