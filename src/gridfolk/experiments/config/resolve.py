@@ -197,11 +197,11 @@ def _unused_beside(
 
 
 def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapping[str, Any]) -> _Section:
-    """Where a stored run is older than a key that nobody has set, the key keeps that run's behaviour."""
+    """A key that nobody has set keeps an older run's behaviour, also once an extension has stored it."""
     if stored is None:
         return settings
-    unset = type(settings).model_fields.keys() - settings.model_fields_set - stored.keys()
-    return settings.model_copy(update={key: added[key] for key in unset & added.keys()})
+    kept = {key: value for key, value in added.items() if stored.get(key, value) == value}
+    return settings.model_copy(update={key: kept[key] for key in kept.keys() - settings.model_fields_set})
 
 
 def _as_registered(rewards: RewardSettings) -> tuple[RewardSettings, list[InputError]]:
