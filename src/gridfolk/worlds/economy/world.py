@@ -129,7 +129,8 @@ class Economy(World):
             MOVES[k - 1] if sub == "Gather" and k <= len(MOVES) else f"{sub}:{k}" for sub, k in table.choices
         )
         names = tuple(agent.agent_name for agent in agents)
-        action_names = () if table.multi else ("noop", *named)
+        by_head = (f"{sub}:{k or 'noop'}" for sub, m in table.sizes.items() for k in range(m + 1))
+        action_names = tuple(by_head) if table.multi else ("noop", *named)
         return Group(
             name,
             names,
