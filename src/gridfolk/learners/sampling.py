@@ -96,11 +96,10 @@ def softmax(rows: Rows, logits: Array, mask: Array, agent: int, out: Softmax) ->
         (out.totals[0], out.totals[1]),
     )
     count = len(rows)
-    for at in range(count):
-        legal = mask[rows[at], agent]
-        for action in range(len(p)):
+    for action in range(len(p)):
+        for at in range(count):
             score = logits[at, action]
-            log_p[action, at] = score if legal[action] else _MASKED
+            log_p[action, at] = score if mask[rows[at], agent, action] else _MASKED
     for head in range(len(bounds) - 1):
         actions, entropy = range(bounds[head], bounds[head + 1]), entropies[head]
         for at in simd(count):

@@ -129,18 +129,19 @@ class IppoLearner(PpoBase):
         settings, counted = self.settings, steps["counted"]
         advantage = advantages(steps, settings.gamma, settings.gae_lambda)
         returns = advantage + steps["value"]
-        if spread := returns[counted].var(dtype=np.float64):
-            self.log.add("explained_variance", 1 - advantage[counted].var(dtype=np.float64) / spread)
+        counted_returns = _where(returns, counted)
+        if spread := counted_returns.var(dtype=np.float64):
+            self.log.add("explained_variance", 1 - _where(advantage, counted).var(dtype=np.float64) / spread)
         if self._rescales:
-            self.rescale(returns[counted])
+            self.rescale(counted_returns)
         centre, std = self.scale()
         self.rollout.put_all(target=(returns - centre) / std, weight=counted.astype(np.float32))
         if self._counterfactuals:
             self.rollout.put_all(cer_target=(steps["cer_target"] - centre) / std)
         chosen = counted & steps["choosing"] if self._skips else counted
         if settings.normalize_advantages and chosen.any():
-            advantage -= advantage[chosen].mean()
-            std = max(float(advantage[chosen].std()), _SMALLEST_ADVANTAGE_STD)
+            advantage -= _where(advantage, chosen).mean()
+            std = max(float(_where(advantage, chosen).std()), _SMALLEST_ADVANTAGE_STD)
         self.rollout.put_all(advantage=advantage / std * steps.get("discount", 1) * steps.get("choosing", 1))
 
     def alter_starts(self, starts: Array) -> Array | None:
@@ -191,3 +192,8 @@ class IppoLearner(PpoBase):
         self._discount = state["discount"].copy()
         self._sampler.rng[:] = state["actions"]
         self._random.bit_generator.state = from_tree(state["random"])
+
+
+def _where(values: Array, flags: Array) -> Array:
+    """`values[flags]`, which is slow, and mostly all of them."""
+    return values.ravel() if flags.all() else values[flags]

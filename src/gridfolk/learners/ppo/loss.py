@@ -7,7 +7,7 @@ r is the ratio of an action's probability now to that when it was taken. Heads m
 
 import numpy as np
 
-from gridfolk.engine import Array, Calls, Rows, kernel, linalg
+from gridfolk.engine import Array, Calls, Rows, kernel, linalg, simd
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.models.contract import Loss, Tile
 from gridfolk.learners.ppo.base import PpoBase
@@ -24,6 +24,7 @@ def ppo_loss(learner: PpoBase, entropy_coef: Array) -> Loss:
     def calls(tile: Tile, steps: Fields) -> Calls:
         logits, slopes = tile.outputs["actor"], tile.gradients["actor"]
         policy = new_softmax(bounds, logits.shape[1])
+        work = linalg.aligned_zeros(6, logits.shape[1])
         choices = steps["actions"], steps["log_prob"], steps["advantage"], steps["counted"]
         for agent in range(len(logits)):
             yield softmax, logits[agent], steps["mask"], agent, policy
@@ -31,6 +32,7 @@ def ppo_loss(learner: PpoBase, entropy_coef: Array) -> Loss:
                 _surrogate,
                 agent,
                 policy,
+                work,
                 choices,
                 settings.clip,
                 entropy_coef,
@@ -85,6 +87,7 @@ def _surrogate(
     rows: Rows,
     agent: int,
     policy: Softmax,
+    work: Array,
     choices: tuple[Array, Array, Array, Array],
     clip: float,
     entropy_coef: Array,
@@ -94,28 +97,47 @@ def _surrogate(
 ) -> None:
     actions, old_log_prob, advantages, counted = choices
     bounds, p, log_p, entropies, _ = policy
-    limit, bonus = np.float32(clip), np.float32(entropy_coef[0])
-    for at in range(len(rows)):
+    weight, advantage, log_ratio, ratio, surrogate, push = (
+        work[0],
+        work[1],
+        work[2],
+        work[3],
+        work[4],
+        work[5],
+    )
+    count, limit, bonus = len(rows), np.float32(clip), np.float32(entropy_coef[0])
+    for at in range(count):
         sample = rows[at], agent
-        weight, advantage = share[0] * np.float32(counted[sample]), advantages[sample]
-        log_ratio, entropy = -old_log_prob[sample], _ZERO
-        for head in range(len(bounds) - 1):
-            log_ratio += log_p[np.uint32(bounds[head] + actions[sample][head]), at]
-            entropy += entropies[head, at]
-        ratio = linalg.exp(log_ratio)
-        plain, clipped = ratio * advantage, min(max(ratio, _ONE - limit), _ONE + limit) * advantage
-        push = weight * plain * np.float32(plain <= clipped)
+        weight[at], advantage[at] = share[0] * np.float32(counted[sample]), advantages[sample]
+        log_ratio[at] = -old_log_prob[sample]
+    for head in range(len(bounds) - 1):
+        for at in range(count):
+            log_ratio[at] += log_p[np.uint32(bounds[head] + actions[rows[at], agent, head]), at]
+    for at in simd(count):
+        ratio[at] = r = linalg.exp(log_ratio[at])
+        plain, clipped = r * advantage[at], min(max(r, _ONE - limit), _ONE + limit) * advantage[at]
+        surrogate[at] = clipped if clipped < plain else plain
+        push[at] = _ZERO if clipped < plain else weight[at] * plain
+    policy_loss = entropy = kl = clipped_share = _ZERO
+    for head in range(len(bounds) - 1):
         # d log p(a) / d logit(b) = [a = b] - p(b), and d entropy / d logit(b) = -p(b) * (log p(b) + entropy).
-        for head in range(len(bounds) - 1):
-            for action in range(bounds[head], bounds[head + 1]):
-                surprise = log_p[action, at] + entropies[head, at]
-                slopes[at, action] = p[action, at] * (push + weight * bonus * surprise)
-            slopes[at, np.uint32(bounds[head] + actions[sample][head])] -= push
-        sums[_LOSS] -= weight * (min(plain, clipped) + bonus * entropy)
-        sums[_POLICY_LOSS] -= weight * min(plain, clipped)
-        sums[_ENTROPY] += weight * entropy
-        sums[_KL] += weight * (ratio - _ONE - log_ratio)
-        sums[_CLIPPED] += weight * np.float32(abs(ratio - _ONE) > limit)
+        for action in range(bounds[head], bounds[head + 1]):
+            for at in simd(count):
+                p[action, at] *= push[at] + weight[at] * bonus * (log_p[action, at] + entropies[head, at])
+            for at in range(count):
+                slopes[at, action] = p[action, at]
+        for at in range(count):
+            slopes[at, np.uint32(bounds[head] + actions[rows[at], agent, head])] -= push[at]
+            entropy += weight[at] * entropies[head, at]
+    for at in range(count):
+        policy_loss -= weight[at] * surrogate[at]
+        kl += weight[at] * (ratio[at] - _ONE - log_ratio[at])
+        clipped_share += weight[at] if abs(ratio[at] - _ONE) > limit else _ZERO
+    sums[_LOSS] += policy_loss - bonus * entropy
+    sums[_POLICY_LOSS] += policy_loss
+    sums[_ENTROPY] += entropy
+    sums[_KL] += kl
+    sums[_CLIPPED] += clipped_share
 
 
 @kernel(vectorize=False)

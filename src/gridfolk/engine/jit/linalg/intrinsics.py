@@ -124,25 +124,25 @@ def _intrinsic(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 def product(out: _Writer, a: Any, b: Any, c: Any, gate: Any, shape: Any, outer: Any, floor: Any) -> None:
     builder, floor = out.builder, out.broadcast(floor)
     height, width, depth = cgutils.unpack_tuple(builder, shape)
-    a_length = builder.extract_value(a.shape, 1)
-    row_step, term_step = (
-        builder.select(outer, _INDEX(1), a_length),
-        builder.select(outer, a_length, _INDEX(1)),
-    )
     gated = builder.icmp_signed(">", builder.extract_value(gate.shape, 0), _INDEX(0))
     sizes = _WIDE_BLOCKS if out.wide else _NARROW_BLOCKS
     for column, vectors in out.blocks(width, list(sizes), LANES):
         for top, count in out.blocks(height, sizes[vectors]):
             rows = [builder.add(top, _INDEX(row)) for row in range(count)]
             sums = [(row, vector, out.new_sum()) for row in rows for vector in range(vectors)]
-            with builder.if_then(outer):
-                for row, vector, total in sums:
-                    builder.store(out.load(out.cell(c, row, column), vector), total)
-            with cgutils.for_range(builder, depth) as term:
-                right = [out.load(out.cell(b, term.index, column), vector) for vector in range(vectors)]
-                for row, vector, total in sums:
-                    left = out.at(a.data, builder.mul(term.index, term_step), builder.mul(row, row_step))
-                    out.add_product(total, out.broadcast(builder.load(left)), right[vector])
+            # Two copies of the loop, so that each reads `a` at offsets that LLVM knows.
+            with builder.if_else(outer) as branches:
+                for branch, is_outer in zip(branches, (True, False), strict=True):
+                    with branch:
+                        for row, vector, total in sums if is_outer else ():
+                            builder.store(out.load(out.cell(c, row, column), vector), total)
+                        with cgutils.for_range(builder, depth) as term:
+                            for row, vector, total in sums:
+                                left = (
+                                    out.cell(a, term.index, row) if is_outer else out.cell(a, row, term.index)
+                                )
+                                right = out.load(out.cell(b, term.index, column), vector)
+                                out.add_product(total, out.broadcast(builder.load(left)), right)
             with builder.if_then(gated):
                 for row, vector, total in sums:
                     is_open = builder.fcmp_ordered(">", out.load(out.cell(gate, row, column), vector), _ZEROS)
