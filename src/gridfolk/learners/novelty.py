@@ -5,6 +5,8 @@ import numpy as np
 from gridfolk._base.errors import InputError
 from gridfolk.assembly import Batch, Step
 from gridfolk.engine import Array, Group, kernel
+from gridfolk.learners.contract import Task
+from gridfolk.objectives import UNDECIDED
 
 _HALVING_VISITS = 1000.0
 
@@ -34,6 +36,20 @@ class Novelty:
 
     def forget(self, worlds: Array) -> None:
         self.met[worlds] = False
+
+
+def punishes_trying(task: Task) -> bool:
+    """Whether a formula that pays has a goal to reach and a way to fail. Agents then learn to idle."""
+    objective = task.batch.objective
+    if objective is None or not task.batch.spec.agent_atoms:
+        return False
+    for monitor in (objective.monitors[agent] for agent in task.agents if objective.paid[agent]):
+        assert monitor is not None
+        reached = np.unique(monitor.table)
+        unmet = monitor.kind[reached[~monitor.accepting[reached]]]
+        if (unmet == UNDECIDED).any() and (unmet != UNDECIDED).any():
+            return True
+    return False
 
 
 @kernel

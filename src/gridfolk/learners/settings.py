@@ -84,12 +84,20 @@ class NeuralSettings(LearnerSettings):
     )
     device: str = Field("cpu", description="`cpu`, `cuda` or `cuda:N`.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
-        "float32", description="Of matrix products. `auto` takes bfloat16 on a CPU that has it built in."
+        "float32",
+        description="Of matrix products. `auto` takes bfloat16 on PyTorch, if the CPU has it built in.",
     )
 
     @property
     def uses_replay(self) -> bool:
         return False
+
+    def with_precision(self, on_torch: bool = True) -> Self:
+        """With `auto` worked out, so that a run's config.yaml records what was used."""
+        if self.precision != "auto":
+            return self
+        halved = on_torch and cpu_has("avx512bf16")
+        return self.model_copy(update={"precision": "bfloat16" if halved else "float32"})
 
     def rate_share(self, progress: float) -> float:
         """How much of a learning rate is left when this share of the run is done."""
@@ -100,14 +108,6 @@ class NeuralSettings(LearnerSettings):
         if self.network is not None and self.recurrent:
             raise InputError("cannot be given with network, whose module keeps no memory", ["recurrent"])
         return self
-
-    @field_validator("precision")
-    @classmethod
-    def _settled_precision(cls, precision: str) -> str:
-        # Settled here, so that a run's config.yaml records what was used.
-        if precision == "auto":
-            return "bfloat16" if cpu_has("avx512bf16") else "float32"
-        return precision
 
     @field_validator("device")
     @classmethod

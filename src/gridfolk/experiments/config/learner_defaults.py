@@ -33,7 +33,13 @@ def settle_learner(assignment: Assignment, stored: Mapping[str, Any] | None, bat
     # What was chosen for the user is no change of theirs, to be noted if it has no effect.
     chosen = {key: value for key, value in settled if key not in assignment.written}
     defaults = assignment.defaults and assignment.defaults.model_copy(update=chosen)
-    return assignment._replace(settings=settled, defaults=defaults)
+    older = [
+        f"{key}={kept[key]}"
+        for key in RETUNED_LEARNER_KEYS
+        if key in kept and getattr(settled, key) != getattr(settings, key)
+    ]
+    notes = [f"keeps the earlier run's {', '.join(older)}, not today's defaults"] if older else []
+    return assignment._replace(settings=settled, defaults=defaults, notes=(*assignment.notes, *notes))
 
 
 def _of_first_release(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,7 +39,15 @@ ADDED_LEARNER_KEYS: dict[str, Any] = {
     "minibatch_size": 1024,
     "q_lambda": 0.8,
 }
-RETUNED_LEARNER_KEYS = ("hidden_layers", "lr")
+RETUNED_LEARNER_KEYS = (
+    "hidden_layers",
+    "lr",
+    "n_steps",
+    "minibatch_size",
+    "gamma",
+    "novelty",
+    "replay_ratio",
+)
 """Those whose defaults have changed since the first release. Its runs keep the values that they stored."""
 
 _BATCH_ARGUMENTS = ("rewards", "objective", "seed", "num_envs", "threads")

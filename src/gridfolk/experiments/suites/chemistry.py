@@ -22,8 +22,8 @@ _CHANGES: dict[str, dict[str, Any]] = {
 _OWN_LEARNERS = ("pr2", "nash_q")
 """Variants that are one entry each, whatever the algorithms."""
 _NEURAL_FORMS = {"iql": "dqn"}
-_SETTINGS = {"replay_ratio": 1, "precision": "auto"}
-"""For the learners that take them. The usual replay ratio would make Q-learners ten times PPO's cost."""
+_DQN_REPLAY_RATIO = 1
+"""The usual one would make it eight times as slow."""
 _ORIGIN = "run_chemistry_experiments"
 
 
@@ -109,7 +109,11 @@ def _entries(algorithms: Any, variants: Any) -> dict[str, dict[str, Any]]:
 def _learner(algorithm: str) -> dict[str, Any]:
     name = _NEURAL_FORMS.get(algorithm, algorithm)
     known = LEARNERS.get(name).Settings.model_fields
-    return {"learner": {"name": name, **{key: value for key, value in _SETTINGS.items() if key in known}}}
+    # Only the variant of that name has the bonus, whatever the formula.
+    settings = {"novelty": False, "precision": "auto"} | (
+        {"replay_ratio": _DQN_REPLAY_RATIO} if name == "dqn" else {}
+    )
+    return {"learner": {"name": name, **{key: value for key, value in settings.items() if key in known}}}
 
 
 def _names(value: Any) -> list[str]:

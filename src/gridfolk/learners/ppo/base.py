@@ -10,7 +10,7 @@ from gridfolk.assembly import Percept
 from gridfolk.engine import Array
 from gridfolk.learners.contract import Actions, Actor, Explanation, Learner, Task, check_compatible
 from gridfolk.learners.inputs import CriticEncoder, Encoder, Fields
-from gridfolk.learners.models.backends import backend_notes, group_encoder, make_model, with_backend
+from gridfolk.learners.models.backends import backend_notes, group_encoder, make_model, settle_network
 from gridfolk.learners.models.contract import Adam, NetworkSpec
 from gridfolk.learners.ppo.settings import PpoSettings
 from gridfolk.learners.rollout import Rollout
@@ -54,7 +54,7 @@ class PpoBase(Learner):
 
     @classmethod
     def settled(cls, task: Task, settings: PpoSettings) -> PpoSettings:
-        return with_backend(task, settings)
+        return settle_network(task, settings)
 
     def predict(
         self,

@@ -32,7 +32,7 @@ _METRICS = ("policy_loss", "value_loss", "entropy", "kl", "clip_fraction")
 class IppoLearner(PpoBase):
     def __init__(self, task: Task, settings: PpoSettings) -> None:
         super().__init__(task, settings)
-        group, objective = self.group, task.batch.objective
+        settings, group, objective = self.settings, self.group, task.batch.objective
         worlds, agents = task.batch.num_envs, len(group.agents)
         self._sampler = Sampler(group, worlds, task.seed_for("actions"), portable=self.is_native)
         self._random = np.random.default_rng(task.seed_for("minibatches"))

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gridfolk._base.errors import InputError
 from gridfolk.engine import Group
 from gridfolk.learners.contract import Task
-from gridfolk.learners.models.backends import with_backend
+from gridfolk.learners.models.backends import settle_network
 from gridfolk.learners.q.settings import REPLAY_KEYS, EitherSettings, PqnSettings, TwoFormSettings
 
 MOST_TABULAR_STATES = 100_000
@@ -49,7 +49,7 @@ def settle_replay(task: Task, settings: _Settings) -> _Settings:
     written = settings.model_fields_set
     replay = bool(written & set(REPLAY_KEYS.split())) if settings.replay is None else settings.replay
     defaults = {key: PqnSettings.model_fields[key].default for key in {"lr", "epsilon_share"} - written}
-    return with_backend(task, settings.model_copy(update={"replay": replay} | ({} if replay else defaults)))
+    return settle_network(task, settings.model_copy(update={"replay": replay} | ({} if replay else defaults)))
 
 
 def require_few_outputs(outputs: int, remedy: str) -> None:

@@ -90,6 +90,8 @@ class Chemistry(World):
     def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
         # Fresh steps are cheaper than a second epoch, and reactions are found only by wandering.
         exploring = {"epochs": 1, "entropy_coef": 0.02, "final_entropy_coef": 0.005}
+        if learner in ("pqn", "vdn", "qmix", "pr2", "nash_q"):
+            return {"gamma": 0.98} | ({} if learner == "nash_q" else {"hidden_layers": [64, 64]})
         return exploring if learner in ("ippo", "mappo") else {}
 
     @cached_property

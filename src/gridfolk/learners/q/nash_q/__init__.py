@@ -31,7 +31,7 @@ class NashQLearner(NashQBase):
 
     @classmethod
     def settled(cls, task: Task, settings: TwoFormSettings) -> TwoFormSettings:
-        return settings if _wants_table(task, settings) else settle_replay(task, settings)
+        return settings.with_precision() if _wants_table(task, settings) else settle_replay(task, settings)
 
     @classmethod
     def create(cls, task: Task, settings: TwoFormSettings) -> Learner:

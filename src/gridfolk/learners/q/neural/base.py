@@ -27,8 +27,8 @@ from gridfolk.learners.inputs import Fields, StateEncoder
 from gridfolk.learners.models.backends import (
     backend_notes,
     group_encoder,
+    settle_network,
     unused_network_settings,
-    with_backend,
 )
 from gridfolk.learners.models.contract import MASKED, NetworkSpec
 from gridfolk.learners.models.pytorch.network import Network, load_weights_into, weights_of
@@ -65,7 +65,7 @@ class NeuralLearner(QLearner):
     settings: ReplaySettings
 
     def __init__(self, task: Task, settings: ReplaySettings) -> None:
-        super().__init__(task, settings := with_backend(task, settings))
+        super().__init__(task, settings := settle_network(task, settings))
         self.notes += backend_notes(self)
         self._encoder = None if self.central else group_encoder(task, settings)
         self.state = StateEncoder(task.batch) if self.needs_state(settings) else None
@@ -85,7 +85,7 @@ class NeuralLearner(QLearner):
 
     @classmethod
     def settled(cls, task: Task, settings: ReplaySettings) -> ReplaySettings:
-        return with_backend(task, settings)
+        return settle_network(task, settings)
 
     @abstractmethod
     def loss(self, sample: Sample) -> Tensor: ...

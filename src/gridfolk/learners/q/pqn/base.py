@@ -29,8 +29,8 @@ from gridfolk.learners.models.backends import (
     backend_notes,
     group_encoder,
     make_model,
+    settle_network,
     unused_network_settings,
-    with_backend,
 )
 from gridfolk.learners.models.contract import Adam, Loss, NetworkSpec, Tile
 from gridfolk.learners.q.base import ActorState, QLearner
@@ -57,7 +57,7 @@ class RolloutLearner(QLearner):
     settings: TraceSettings
 
     def __init__(self, task: Task, settings: TraceSettings) -> None:
-        super().__init__(task, settings := with_backend(task, settings))
+        super().__init__(task, settings := settle_network(task, settings))
         self.notes += backend_notes(self)
         self.state = StateEncoder(task.batch) if self.needs_state(settings) else None
         self.inputs = StateEncoder(task.batch) if self.central else group_encoder(task, settings)
@@ -72,7 +72,7 @@ class RolloutLearner(QLearner):
 
     @classmethod
     def settled(cls, task: Task, settings: Any) -> Any:
-        return with_backend(task, settings)
+        return settle_network(task, settings)
 
     @classmethod
     def preferred_envs(cls, settings: Any) -> int:

@@ -30,7 +30,7 @@ class Pr2Learner(Pr2Base):
 
     @classmethod
     def settled(cls, task: Task, settings: Pr2Settings) -> Pr2Settings:
-        return settings if _wants_table(task, settings) else settle_replay(task, settings)
+        return settings.with_precision() if _wants_table(task, settings) else settle_replay(task, settings)
 
     @classmethod
     def create(cls, task: Task, settings: Pr2Settings) -> Learner:
