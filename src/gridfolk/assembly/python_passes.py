@@ -86,7 +86,7 @@ class PythonPasses:
             programs = (timed.step.start_compiling(timed.arrays) for timed in able)  # type: ignore[attr-defined]
             self.programs = [program for program in dict.fromkeys(programs) if program is not None]
         for program in self.programs:
-            program.may_draw = is_due
+            program.activate(is_due)
 
     def routes(self) -> Tree:
         """What a snapshot needs, to go on with the same random draws."""

@@ -1,6 +1,17 @@
 """Users' code: loading it, the registries of its names, and the one runner for every kind of plug-in."""
 
-from gridfolk.plugins.compiler import Derived, Entries, Entry, Field, Holders, ObjectMap, Program, map_view
+from gridfolk.plugins.compiler import (
+    Derived,
+    Entries,
+    Entry,
+    Field,
+    Holders,
+    ObjectMap,
+    Program,
+    Unrolled,
+    map_view,
+    refuse,
+)
 from gridfolk.plugins.errors import (
     ContractError,
     Method,

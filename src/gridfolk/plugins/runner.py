@@ -72,7 +72,7 @@ class PluginPass(ABC):
 
         def describe(objects: ObjectMap) -> dict[str, Entry]:
             map_view(env := self._view(arrays, 0), objects)
-            return {self.__name__: self.entry(self.instances[0], env, objects.output("result", self._values))}
+            return {self.__name__: self.entry(self.instances[0], env, objects.output(self._values))}
 
         self.program = Program(arrays, {self.__name__: python}, describe, self.holders, self.streams)
         return self.program

@@ -4,6 +4,7 @@
 other: writer, arithmetic, memory, arrays, containers, attributes, scopes, syntax, operations, calls.
 """
 
-from gridfolk.plugins.compiler.objects import Derived, Entries, Field, Holders, ObjectMap, map_view
+from gridfolk.plugins.compiler.library import refuse
+from gridfolk.plugins.compiler.objects import Derived, Entries, Field, Holders, ObjectMap, Unrolled, map_view
 from gridfolk.plugins.compiler.program import Program
 from gridfolk.plugins.compiler.translation import Entry

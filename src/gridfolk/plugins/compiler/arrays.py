@@ -75,6 +75,9 @@ class ArrayOperations(Memory):
         view = Tensor(shape, types, name, lambda at: ("world", *index, *at), origin=field)
         view.low, view.high = field.low, field.high
         view.whole = f"{name}[{', '.join(map(str, ('world', *index)))}]"
+        if field.window is not None:
+            view.shape, strides = field.window
+            view.at = lambda at: ("world", plus(*index, *map(times, at, strides)))
         if field.has_world_axis:
             view.shape, view.whole = (1, *shape), f"{name}[world : world + 1]"
             view.at = lambda at: ("world", *at[1:])
@@ -386,6 +389,15 @@ class ArrayOperations(Memory):
             return array.at([flat, *reversed(place)][: len(array.shape)])
 
         return replace(array, shape=shape, at=at, pointer=None, whole="")
+
+    def transpose(self, value: Any, *axes: Any) -> Tensor:
+        array = self.tensor(value)
+        order = self.tabulate(lambda: np.empty(range(len(array.shape))).transpose(*axes).shape)
+
+        def at(index: Sequence[Index]) -> Sequence[Index]:
+            return array.at([index[order.index(axis)] for axis in range(len(order))])
+
+        return replace(array, shape=tuple(array.shape[axis] for axis in order), at=at, pointer=None, whole="")
 
     def size(self, array: Tensor) -> Any:
         size: Any = 1

@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from gridfolk.plugins.compiler import draws
-from gridfolk.plugins.compiler.containers import Containers, all_are, class_of, grouping, options_of
+from gridfolk.plugins.compiler.containers import (
+    Containers,
+    all_are,
+    class_of,
+    grouping,
+    is_uniform,
+    options_of,
+)
 from gridfolk.plugins.compiler.memory import MUTABLE, root_of, slot_at
 from gridfolk.plugins.compiler.objects import Derived, Entries, Field, ObjectMap
 from gridfolk.plugins.compiler.sources import is_ours
@@ -24,6 +31,7 @@ from gridfolk.plugins.compiler.values import (
     Choice,
     Described,
     Form,
+    Generator,
     Index,
     Items,
     Layout,
@@ -33,6 +41,7 @@ from gridfolk.plugins.compiler.values import (
     Unsupported,
     index_of,
     is_known,
+    is_numeric,
     kind_of,
     parts_of,
     plus,
@@ -41,6 +50,7 @@ from gridfolk.plugins.compiler.values import (
 
 AT_START = "derived at the start"
 _BUILT_IN = (*MUTABLE, str, frozenset, range, np.generic, np.dtype, float, int)
+_ARRAY_FACTS = ("T", "flat", "dtype", "shape", "ndim", "size")
 _SAVED = "-1e300"
 """Marks a container that has been saved. Meeting it again means that two attributes share it."""
 
@@ -136,16 +146,22 @@ class Attributes(Containers):
         if isinstance(owner, Super):
             return self.fetch(self.tabulate(lambda one: self._of_class(one, name, owner.cls), owner.owner))
         if isinstance(owner, Choice) and not is_known(options_of(owner)):
+            if name not in _ARRAY_FACTS and all_are(owner, (*_BUILT_IN, tuple, Number, type(None))):
+                return Bound(name, owner)
             return self.split(owner, lambda one: self.attribute(one, name), grouping)
+        if isinstance(owner, Number):
+            if len(answers := {hasattr(cls, name) for cls in owner.types}) > 1:
+                raise Unsupported(f"uses {name} of a number whose type varies")
+            if name in ("dtype", "shape", "ndim", "size") and True in answers:
+                return self._of_array(self.tensor(owner), name)
+            return Bound(name, owner) if True in answers else ABSENT
         if isinstance(owner, Tensor):
             return self._of_array(owner, name)
         return self.fetch(self.tabulate(lambda one: self._describe(one, name), owner))
 
     def _of_array(self, array: Tensor, name: str) -> Any:
         if name == "T":
-            turned = Tensor(array.shape[::-1], array.types, array.array, lambda at: array.at(at[::-1]))
-            turned.layout, turned.origin = array.layout, array.origin
-            return turned
+            return self.transpose(array)
         if name == "flat":
             flat = self.reshaped(array, (self.size(array),))
             return Items(flat.shape[0], lambda index: self.read(flat, (index_of(index),)))
@@ -174,16 +190,17 @@ class Attributes(Containers):
                 return tuple(value)
             return Member(value.__func__, owner) if inspect.ismethod(value) else value
         if isinstance(owner, Symbolic | Described | tuple | None) or isinstance(owner, _BUILT_IN):
-            cls = np.float64 if isinstance(owner, Number) else class_of(owner)
-            return Member(name, owner) if hasattr(cls, name) else ABSENT
+            if isinstance(owner, Items | Generator | Bound):
+                raise Unsupported(f"uses {name} of an iterator or a method")
+            return Member(name, owner) if hasattr(class_of(owner), name) else ABSENT
         found = self._of_class(owner, name)
         if isinstance(found, Member) and found.is_property:
             return found
         if (holder := self.state.names.get(id(owner))) is not None:
             return self._held(Key(holder[0], name), holder[1], vars(owner), found)
-        if is_ours(type(owner)) and id(owner) not in self.objects.open:
+        if (is_ours(type(owner)) or id(owner) in self.objects.members) and id(owner) not in self.objects.open:
             if name in getattr(owner, "__dict__", ()) or found is ABSENT:
-                raise Unsupported(f"reads {name} of a {type(owner).__name__}, which kernels cannot see")
+                raise Unsupported(f"reads {name} of the {type(owner).__name__}, which is kept in Python")
             return found
         if not hasattr(owner, "__dict__"):
             raise Unsupported(f"uses {name} of a {type(owner).__name__}")
@@ -309,12 +326,16 @@ class Attributes(Containers):
             self.touched[first.key] = self.place
             self.assigned.add(first.key)
             self.store(slot_at(self._address(target), True), [self.state.forms[first.key]], value)
+        elif isinstance(first, Field) and not is_uniform(value) and not is_numeric(value):
+            self.split(value, lambda one: self._assign(target, name, one), grouping)
         elif isinstance(first, Field):
             view = self._field_view(target)
+            if first.check is not None:
+                self.call(first.check, value)
             if view.shape:
                 self.same_shape(self.tensor(value).shape, view.shape)
-            elif all_are(value, np.ndarray):
-                raise Unsupported(f"assigns an array to {name}")
+            elif all_are(value, np.ndarray | list | tuple):
+                self.same_shape(self.tensor(value).shape, ())
             self.assign_array(view, value)
         else:
             raise Unsupported(f"assigns {name} of something other than the plug-in; keep state on self")
@@ -403,7 +424,7 @@ def _typed(number: Number, types: frozenset[type]) -> Number:
 def _source(found: Any) -> Any:
     """Descriptions with the same source differ only in an index."""
     if isinstance(found, Field):
-        return found.array, len(found.index), found.types, found.writable
+        return found.array, len(found.index), found.types, found.writable, found.window, found.high
     if isinstance(found, Stored):
         return found.key, id(found.default)
     if isinstance(found, Member):

@@ -76,7 +76,7 @@ FUNCTIONS: dict[Any, Any] = {
     **_primitives(as_tuple=tuple, least=min, greatest=max, is_instance=isinstance, type_of=type, text=str),
     **_primitives(get_attribute=getattr, has_attribute=hasattr, set_named=setattr, copied=copy.copy),
     **_primitives(make_array=np.array, as_array=np.asarray, where=np.where, uniforms=draws.uniforms),
-    **_primitives(make_deque=deque, concatenate=np.concatenate),
+    **_primitives(make_deque=deque, concatenate=np.concatenate, whole=operator.index),
     list: python.as_list,
     set: python.as_set,
     dict: python.as_dict,
@@ -116,6 +116,10 @@ FUNCTIONS: dict[Any, Any] = {
     np.stack: numpy.stack,
     np.hstack: numpy.hstack,
     np.append: numpy.appended,
+    np.size: numpy.size,
+    np.shape: numpy.shape,
+    np.transpose: Primitive("transpose"),
+    np.isscalar: Primitive("is_scalar"),
     np.pad: numpy.padded,
     np.flatnonzero: numpy.flat_nonzero,
     np.argwhere: numpy.arg_where,
@@ -156,6 +160,7 @@ METHODS: dict[type, dict[str, Any]] = {
         "fill": numpy.fill,
         "flatten": numpy.flatten,
         "tolist": numpy.to_list,
+        "transpose": Primitive("transpose"),
         "item": Primitive("item"),
         **_REDUCTIONS,
     },
@@ -288,6 +293,8 @@ class Calls(Operations):
         if not is_uniform(owner) and not is_numeric(owner):
             return self.split(owner, lambda one: self._call_method(one, name, arguments, keywords), grouping)
         cls = class_of(options_of(owner)[0])
+        if owner is None:
+            self.fail()
         if issubclass(cls, str):
             if name == "join":
                 arguments = (tuple(self.unpacked(*arguments)),)
@@ -358,6 +365,9 @@ class Calls(Operations):
         return self.convert(
             number, frozenset(type(cls(0).item()) if hasattr(cls, "item") else cls for cls in number.types)
         )
+
+    def is_scalar(self, value: Any) -> Any:
+        return self.tabulate(lambda one: is_numeric(one) or isinstance(one, str), value)
 
     def text(self, value: Any) -> Any:
         return self.tabulate(str, self.for_text(value))

@@ -215,8 +215,9 @@ class Containers(ArrayOperations):
         if isinstance(container, Ref):
             return self._item_at(container, self.position(key, self.length(container)))
         if isinstance(container, range):
-            offset = self.calculate(operator.mul, self.position(key, len(container)), container.step)
-            return self.calculate(operator.add, offset, container.start)
+            offset = self.position(key, len(container))
+            offset = offset if container.step == 1 else self.calculate(operator.mul, offset, container.step)
+            return self.calculate(operator.add, offset, container.start) if container.start else offset
         if isinstance(container, Choice) or is_known(container):
             if not isinstance(key, Choice) or not is_table(key):
                 key = self.enumerated(self.position(key, self.whole(self.tabulate(len, container))))

@@ -6,6 +6,7 @@ compiled method, so that both forms make the same draws.
 
 import functools
 import math
+import operator
 import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -34,7 +35,11 @@ def _fill(rng: Array, world: int, values: Array) -> None:
 
 
 def _shape(size: Any, *parameters: Any) -> Any:
-    return (np.asarray(sum(np.asarray(p) for p in parameters)).shape or None) if size is None else size
+    return (
+        (np.shape(sum(p if np.isscalar(p) else np.asarray(p) for p in parameters)) or None)
+        if size is None
+        else size
+    )
 
 
 def rand(*shape: int) -> Any:
@@ -74,13 +79,14 @@ def pareto(a: Any, size: Any = None) -> Any:
 
 def randint(low: Any, high: Any = None, size: Any = None) -> Any:
     start, stop = (0, low) if high is None else (low, high)
+    if size is None and np.isscalar(start) and np.isscalar(stop):
+        count = operator.index(stop) - operator.index(start)
+        assert 0 < count < 2**32
+        # The limits change nothing, but tell the compiler the bounds.
+        return int(start) + min(max(int(uniforms() * count), 0), count - 1)
     span = np.subtract(stop, start)
     assert np.all(span > 0) and np.all(span < 2**32) and span.dtype.kind == "i"
-    shape = _shape(size, start, stop)
-    drawn = uniforms(shape) * span
-    if shape is None:
-        return int(start) + min(max(int(drawn), 0), int(span) - 1)
-    return np.add(start, drawn.astype(np.int64))
+    return np.add(start, (uniforms(_shape(size, start, stop)) * span).astype(np.int64))
 
 
 def binomial(n: int, p: Any, size: Any = None) -> Any:

@@ -49,7 +49,15 @@ def arange(*ends: Any, dtype: Any = None) -> Any:
     return np.array(list(range(*ends)), np.int64 if dtype is None else dtype)
 
 
-def as_type(a: Any, dtype: Any) -> Any:
+def size(a: Any) -> Any:
+    return np.asarray(a).size
+
+
+def shape(a: Any) -> Any:
+    return () if np.isscalar(a) else np.asarray(a).shape
+
+
+def as_type(a: Any, dtype: Any, order: str = "K") -> Any:
     return np.array(a, dtype)
 
 
@@ -130,10 +138,14 @@ def maximum(a: Any, axis: Any = None) -> Any:
 
 
 def any_true(a: Any, axis: Any = None) -> Any:
+    if np.isscalar(a):
+        return np.bool_(a)
     return np.bool_(any_of(np.asarray(a).flat)) if axis is None else along(any_true, np.asarray(a), axis)
 
 
 def all_true(a: Any, axis: Any = None) -> Any:
+    if np.isscalar(a):
+        return np.bool_(a)
     return np.bool_(all_of(np.asarray(a).flat)) if axis is None else along(all_true, np.asarray(a), axis)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gridfolk.engine import Array, Arrays, RowView
 from gridfolk.plugins.compiler.values import Described, Types, Unsupported
 
@@ -29,6 +31,10 @@ class Field(Described):
     is_list: bool = False
     has_world_axis: bool = False
     """Whether Python sees `array[world : world + 1]`."""
+    window: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+    """The shape and strides of a view that starts at `index`, in an array that is flat for each world."""
+    check: Callable[[Any], None] | None = None
+    """Is compiled before each assignment, with the value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +53,10 @@ class Derived(Described):
     argument: Any
 
 
+class Unrolled(tuple[Any, ...]):
+    """For an entry's loops over things that are too unlike to share code."""
+
+
 class ObjectMap:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays: dict[str, Array] = {name: arrays[name] for name in arrays}
@@ -63,6 +73,10 @@ class ObjectMap:
         """Arrays that Python's form overwrites, so that a kernel's writes need not be undone."""
         self.marks: dict[str, str] = {}
         """For an array, the bool (B,) that is set by every write to it."""
+        self.error_contexts: set[Any] = set()
+        """Context managers that only reword errors."""
+        self.settings: set[tuple[str, str]] = set()
+        """By group of holders and name: attributes that others read from the objects at every step."""
         self.log_readers: set[str] = set()
         """Methods that a batch never calls. A list that only they read need not be kept."""
 
@@ -71,10 +85,16 @@ class ObjectMap:
         described = self.members.setdefault(id(owner), (owner, {}))[1]
         described.update({name: getattr(owner, name) for name in fixed}, **members)
 
-    def output(self, name: str, array: Array, *index: int) -> Field:
-        self.arrays[name] = array
-        self.outputs.add(name)
-        return Field(name, index, writable=True)
+    def output(self, view: Array) -> Field:
+        """Where a result goes. `view` has an axis of worlds, and may be part of one of the arrays."""
+        found = (name for name, array in self.arrays.items() if np.may_share_memory(array, view))
+        base = self.arrays[name] if (name := next(found, "")) else view
+        if (name := f"{name.removesuffix('_out') or 'result'}_out") not in self.arrays:
+            self.arrays[name] = base.reshape(len(base), -1)
+            self.outputs.add(name)
+        start = (view.ctypes.data - base.ctypes.data) // view.itemsize
+        strides = tuple(stride // view.itemsize for stride in view.strides[1:])
+        return Field(name, (start,), writable=True, window=(view.shape[1:], strides))
 
 
 @functools.singledispatch

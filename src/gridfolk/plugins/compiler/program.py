@@ -64,8 +64,7 @@ class Program:
     ) -> None:
         self.methods = {name: CompiledMethod(python) for name, python in methods.items()}
         self.compiling_seconds = 0.0
-        self.may_draw = True
-        """While this is false, methods that draw random numbers run in Python, on its own generators."""
+        self._is_active = True
         self.rng = arrays.rng if rng is None else rng
         self._arrays, self._describe, self._holders = arrays, describe, holders
         self._count = len(arrays.rng)
@@ -80,8 +79,13 @@ class Program:
         self._given_up: list[tuple[str, str]] = []
 
     def is_compiled(self, name: str) -> bool:
-        method = self.methods[name]
-        return method.kernel is not None and (self.may_draw or not method.random_names)
+        return self._is_active and self.methods[name].kernel is not None
+
+    def activate(self, is_active: bool) -> None:
+        """While it is not, its methods run as if they had never been compiled."""
+        if self._is_active and not is_active:
+            self.release_all()
+        self._is_active = is_active
 
     def sources(self) -> dict[str, str]:
         translations = {name: method.translation for name, method in self.methods.items()}
@@ -89,11 +93,13 @@ class Program:
 
     def takes(self, name: str) -> bool:
         """Whether calls of this method must go through `run`."""
-        return self.methods[name].uses_stream or not self._translations
+        return self._is_active and (self.methods[name].uses_stream or not self._translations)
 
     def refresh(self) -> None:
         """Call this before a step, on one thread."""
-        if self._released and self._state is not None and all(map(self.is_compiled, self.methods)):
+        if not self._is_active:
+            return
+        if self._released and self._state is not None:
             self._reclaim(list(self._released))
         if self._change is None and self._state is not None:
             names = self._state.names
@@ -269,7 +275,7 @@ class Program:
     def run_in_python(self, name: str, row: int) -> None:
         method = self.methods[name]
         self.release(row)
-        if not (method.random_names and self.may_draw):
+        if not method.random_names:
             return method.python(row)
         with _PYTHON, draws.from_stream(self.rng, row, method.random_names):
             return method.python(row)

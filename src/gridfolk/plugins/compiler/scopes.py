@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gridfolk.plugins.compiler.attributes import Attributes
 from gridfolk.plugins.compiler.memory import Slot
-from gridfolk.plugins.compiler.objects import ObjectMap
+from gridfolk.plugins.compiler.objects import ObjectMap, Unrolled
 from gridfolk.plugins.compiler.sources import Definition, assigned_names, definition_of, is_ours, place_of
 from gridfolk.plugins.compiler.state import Key, State
 from gridfolk.plugins.compiler.values import ABSENT, Generator, Number, Site, Symbolic, Unsupported
@@ -175,6 +175,10 @@ class Scopes(Attributes):
                 if items.check is not None:
                     items.check()
 
+        if isinstance(iterable, Unrolled):
+            for item in iterable:
+                turn(item)
+            return None
         count = items.length
         can_unroll = isinstance(count, int) and count <= _MAX_UNROLLED_TURNS
         if not can_unroll or (facts.holds(ROLLED, site) and not facts.holds(UNROLLED, site)):

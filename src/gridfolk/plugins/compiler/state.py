@@ -58,7 +58,7 @@ def names_of(holders: Holders) -> dict[int, tuple[str, int]]:
 def fingerprint(value: Any, names: Mapping[int, Any], depth: int = 0) -> Any:
     """Equal for two values if a kernel made from one is right for the other."""
     cls = type(value)
-    if cls is str or value is None:
+    if cls is str or value is None or value is ABSENT:
         return value
     if cls in NUMBER_TYPES:
         return cls, value if value and value == value else repr(value)
@@ -237,6 +237,12 @@ class State:
     def finish(self) -> None:
         self._strides = {one: self.stride(one) for form in self.forms.values() for one in self.layouts(form)}
         self._extents = {key: self.extent(form) for key, form in self.forms.items()}
+        self._absent: defaultdict[str, set[Any]] = defaultdict(set)
+        self._present = [
+            key for key, prints in self.fixed.items() if any(one is not ABSENT for one in prints)
+        ]
+        for key in self.fixed.keys() - self._present:
+            self._absent[key.group].add(key.name)
         self._changed_in_place = [
             key for key, form in self.forms.items() if any(CHANGED in one.flags for one in self.layouts(form))
         ]
@@ -244,7 +250,11 @@ class State:
     def pack(self, holders: Holders) -> list[float]:
         """A world's row, from its objects. The misfits that this raises are remembered."""
         words, names = [0.0] * self.size, names_of(holders)
-        misfits = [key for key in self.fixed if self._differs(key, holders, names)]
+        misfits = [key for key in self._present if self._differs(key, holders, names)]
+        for group, absent in self._absent.items():
+            misfits += (
+                Key(group, name) for one in holders[group] for name in absent.intersection(namespace(one))
+            )
         for key, form in self.forms.items():
             for place, holder in enumerate(holders[key.group]):
                 address = self.offsets[key] + place * self._extents[key]

@@ -189,6 +189,15 @@ class Syntax(Scopes):
 
         self.labelled(whole)
 
+    def visit_With(self, node: ast.With) -> None:
+        for context in (item.context_expr for item in node.items):
+            if (
+                not isinstance(context, ast.Call)
+                or self.visit(context.func) not in self.objects.error_contexts
+            ):
+                raise Unsupported("uses `with`, which is left to Python")
+        self.run(node.body)
+
     def visit_Break(self, node: ast.Break) -> None:
         self.jump(self.frame.loops[-1][0])
 

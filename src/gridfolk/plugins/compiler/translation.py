@@ -103,6 +103,8 @@ def _finished(writers: Mapping[str, Calls], state: State) -> dict[str, Translati
         for key, place in writer.touched.items():
             try:
                 state.check(key, key in assigned)
+                if key in state.written and key in writer.objects.settings:
+                    raise Unsupported(f"changes {key.name}, which built-in rules read")
             except Unsupported as cause:
                 cause.place = place
                 raise Refusal(name, cause) from None

@@ -48,6 +48,7 @@ from gridfolk.worlds.economy.runtime.atoms import Atoms
 from gridfolk.worlds.economy.runtime.batch_observer import BatchObserver
 from gridfolk.worlds.economy.runtime.calls import functions_of, is_ours, names_in
 from gridfolk.worlds.economy.runtime.carried import Carried
+from gridfolk.worlds.economy.runtime.compiled import economy_program
 from gridfolk.worlds.economy.runtime.driver import SCENARIO, Stage, modules_of
 from gridfolk.worlds.economy.runtime.instances import Instances
 from gridfolk.worlds.economy.runtime.metrics import measure_rows
@@ -102,7 +103,8 @@ class Economy(World):
             {c.name for c in on_arrays} - self._read_logs,
         )
         observing = driver.observing_stages(env, self._observer)
-        self.advance = passes_of(self._step_stages(), instances)
+        self.advance = passes_of(stepping := self._step_stages(), instances)
+        instances.make_program = partial(economy_program, stepping, instances, self._observer, self._atoms)
         starting = [_own_stage(self._begin_logs), *driver.reset_stages(env), *observing]
         self.reset = [Compiled(_begin_episode), *passes_of(starting, instances)]
         self._observe_again = passes_of(observing, instances)

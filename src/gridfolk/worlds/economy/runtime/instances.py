@@ -13,6 +13,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.limits import check_memory
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Arrays, Rows
+from gridfolk.plugins import Program
 from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.world import ENGINE_ARRAYS
 from gridfolk.worlds.economy.builtin_scenarios.wood_and_stone import WoodAndStone
@@ -41,7 +42,10 @@ class Instances:
         self.whole_health = True
         """Whether every stage puts only small whole numbers on the map."""
         self.unlogged: Collection[str] = ()
-        self._setting_names = [setting_names(module) for module in modules_of(self.prototype)]
+        self.settings = [setting_names(module) for module in modules_of(self.prototype)]
+        """For each module, the attributes that its kernels read."""
+        self.make_program: Callable[[Arrays], Program | None] = lambda arrays: None
+        self.program: Program | None = None
         self._watchers: list[list[Callable[[], Any]]] = []
         self._usual: list[Any] = []
         self._unusual = np.zeros(0, bool)
@@ -77,9 +81,13 @@ class Instances:
                 array[row] = env.world._named[name][0]
         for env in everyone:
             env.world._unlogged = self.unlogged
-        self._watchers = [[*map(watch, modules_of(env), self._setting_names)] for env in everyone]
+        self._watchers = [[*map(watch, modules_of(env), self.settings)] for env in everyone]
         self.review_all()
         return arrays
+
+    def compile(self, arrays: Arrays) -> Program | None:
+        self.program = self.program or self.make_program(arrays)
+        return self.program
 
     def attached(self, arrays: Arrays, row: int) -> BaseEnvironment:
         """A scenario object whose `world.arrays` are this world's."""
@@ -87,6 +95,8 @@ class Instances:
             self.prototype.world._attach(arrays, row)
             return self.prototype
         self._attach(arrays)
+        if self.program is not None:
+            self.program.release(row)
         return self.envs[row]
 
     def view(self, arrays: Arrays, row: int) -> BaseEnvironment:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gridfolk._base.errors import PluginError
 from gridfolk.engine import Array, Arrays, Pass, Rows, as_rows
-from gridfolk.plugins import PluginPass, failure
+from gridfolk.plugins import PluginPass, Program, failure
 from gridfolk.worlds.economy.api.module import Route, home_of
 from gridfolk.worlds.economy.runtime.calls import KernelPlan
 from gridfolk.worlds.economy.runtime.driver import Stage, modules_of, plan_of_stages
@@ -36,9 +36,23 @@ def _keeps_health_whole(stage: Stage, env: Any) -> bool:
     )
 
 
-def _name_of(stage: Stage, env: Any) -> str:
+def name_of(stage: Stage, env: Any) -> str:
     suffix = "" if stage.route is Route.PYTHON else f"_{stage.route.name.lower()}"
     return f"{type(modules_of(env)[stage.module]).__name__}.{stage.method}{suffix}"
+
+
+def run_stages(stages: Sequence[Stage], instances: Instances, arrays: Arrays, row: int) -> None:
+    """Plain methods in Python, for one world."""
+    modules = modules_of(env := instances.view(arrays, row))
+    for stage in stages:
+        try:
+            stage.run(modules[stage.module], arrays, row)
+        except PluginError:
+            raise
+        except (Exception, SystemExit) as error:
+            method = getattr(modules[stage.module], stage.method)
+            raise failure(method, error, env._driver.agents, name_of(stage, env)) from error
+    instances.release(row)
 
 
 class ArrayPass:
@@ -49,7 +63,7 @@ class ArrayPass:
     def __init__(self, stages: Sequence[Stage], instances: Instances) -> None:
         self._stages, self._instances = stages, instances
         self._plans: dict[int, KernelPlan] = {}
-        self.__name__ = " + ".join(_name_of(stage, instances.prototype) for stage in stages)
+        self.__name__ = " + ".join(name_of(stage, instances.prototype) for stage in stages)
 
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
         first = self._stages[0]
@@ -66,11 +80,12 @@ class MethodPass(PluginPass):
     """Users' Python methods, world by world, or one of their batch methods. An instance is a scenario."""
 
     def __init__(self, stages: Sequence[Stage], instances: Instances) -> None:
-        super().__init__(lambda: instances.prototype, lambda arrays, row: (instances.view(arrays, row), row))
+        super().__init__(lambda: instances.prototype, instances.view)
         self.stages, self._economy = stages, instances
         first, batched = stages[0], stages[0].route is Route.BATCH
         module = modules_of(instances.prototype)[first.module]
-        name = " + ".join(_name_of(stage, instances.prototype) for stage in stages)
+        self._names = [name_of(stage, instances.prototype) for stage in stages]
+        name = " + ".join(self._names)
         self.choose_route(
             getattr(module, first.method + "_batch" * batched), batched, module.thread_safe, name
         )
@@ -78,22 +93,38 @@ class MethodPass(PluginPass):
     def prepare(self, count: int) -> None:
         self.instances = self._economy.envs if not self.batched else [self._economy.prototype]
 
+    def start_compiling(self, arrays: Arrays) -> Program | None:
+        self.program = None if self.batched else self._economy.compile(arrays)
+        return self.program
+
+    def python_name(self) -> str:
+        if (program := self.program) is None:
+            return self.__name__
+        return " + ".join(
+            name for name in self._names if not (name in program.methods and program.is_compiled(name))
+        )
+
     def __call__(self, arrays: Arrays, rows: Rows) -> None:
         # The runner hands out read-only arrays, and an economy's methods write.
-        self._arrays = arrays
-        super().__call__(arrays, rows)
+        self._arrays, program = arrays, self._economy.program
+        if self.batched:
+            return super().__call__(arrays, rows)
+        waiting: list[Stage] = []
+        for stage, name in zip(self.stages, self._names, strict=True):
+            if program is not None and name in program.methods and program.takes(name):
+                self._run_in_python(waiting, rows)
+                program.run(name, rows)
+            else:
+                waiting.append(stage)
+        return self._run_in_python(waiting, rows)
+
+    def _run_in_python(self, stages: list[Stage], rows: Rows) -> None:
+        for row in rows.tolist() if stages else ():
+            run_stages(stages, self._economy, self._arrays, row)
+        stages.clear()
 
     def call_one(self, instance: Any, env: Any) -> None:
-        modules, row = modules_of(instance), env[1]
-        for stage in self.stages:
-            try:
-                stage.run(modules[stage.module], self._arrays, row)
-            except PluginError:
-                raise
-            except (Exception, SystemExit) as error:
-                method = getattr(modules[stage.module], stage.method)
-                raise failure(method, error, instance._driver.agents, _name_of(stage, instance)) from error
-        self._economy.release(row)
+        raise NotImplementedError("`run_stages` makes these calls")
 
     def call_batch(self, instance: Any, state: Arrays, rows: Rows) -> Any:
         for env, chosen in self._economy.by_settings(as_rows(rows)):
