@@ -244,6 +244,15 @@ class Calls(Operations):
             return self._call_now(function, arguments, keywords)
         if function in self.objects.pure and all(map(is_table, (*arguments, *keywords.values()))):
             return self._call_now(function, arguments, keywords)
+        if (
+            function in FUNCTIONS
+            and arguments
+            and all_are(arguments[0], np.ndarray)
+            and not is_uniform(arguments[0])
+        ):
+            return self.split(
+                arguments[0], lambda one: self.call(function, one, *arguments[1:], **keywords), grouping
+            )
         if function in FUNCTIONS:
             return self.call(FUNCTIONS[function], *arguments, **keywords)
         if function in UFUNCS and not keywords:
@@ -337,7 +346,7 @@ class Calls(Operations):
             return self.number(value).code
         if isinstance(value, Tensor) and value.whole:
             return value.whole
-        if isinstance(value, np.ndarray) and id(value) in self.outside:
+        if isinstance(value, np.ndarray) and value.ndim > 1:
             self.shared[name := self.name("table")] = value.copy()
             return name
         vector = self.make_array(self.reshape(value, -1))

@@ -8,6 +8,8 @@ import math
 import numbers
 import reprlib
 from collections.abc import Callable, Collection, Sequence
+from itertools import repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,9 @@ from gridfolk.engine import Array
 from gridfolk.plugins import ContractError
 from gridfolk.worlds.economy.api.terrain import OFF_MAP
 from gridfolk.worlds.economy.runtime.calls import fingerprint
+
+_PARTS_OF_STATE = ("inventory", "escrow", "endogenous")
+_STATE = attrgetter("state")
 
 
 class Table:
@@ -42,12 +47,37 @@ class Table:
         self.agreed: list[list[Any]] = []
         self._loaded = b""
         """The array's bytes when `load` last made `agreed`: the quickest way to see that nothing changed."""
+        self._copies: list[Any] | None = None
+        """Of the holders' dicts, or of a field's values, while they agree: the same for the other way."""
+        self._is_field, self._is_in_state = attribute == "state", attribute in _PARTS_OF_STATE
+        self._read = itemgetter(self.keys[0] if self._is_field else attribute)
+
+    def _parts(self) -> list[Any]:
+        if self._is_field or self._is_in_state:
+            return [*map(self._read, map(_STATE, self.holders))]
+        return [*map(getattr, self.holders, repeat(self.attribute))]
+
+    def _agree(self) -> None:
+        try:
+            parts = self._parts()
+            self._copies = parts if self._is_field else [*map(dict, parts)]
+        except (KeyError, TypeError, ValueError):
+            self._copies = None
+
+    def forget(self) -> None:
+        self.agreed, self._copies = [], None
 
     def _grid(self, world: Any) -> Array:
         array = world.arrays[self.array]
         return array.reshape(array.shape[1] if self._is_placed else len(self.holders), -1)
 
     def store(self, world: Any) -> None:
+        try:
+            if self._parts() == self._copies:
+                return
+        except (KeyError, ValueError):
+            pass
+        self._agree()
         keys, attribute, zeros = self.keys, self.attribute, self._zeros
         try:
             values = [[*map(getattr(holder, attribute).get, keys, zeros)] for holder in self.holders]
@@ -55,6 +85,7 @@ class Table:
                 return
             self._grid(world)[self._place] = [[*map(float, line)] for line in values]
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
+            self._copies = None
             values = [[self._number(holder, key) for key in keys] for holder in self.holders]
             self._grid(world)[self._place] = values
         self.agreed, self._loaded = values, b""
@@ -80,12 +111,19 @@ class Table:
         if values == self.agreed:
             return
         agreed = self.agreed or [[None] * len(self.keys)] * len(values)
-        for holder, line, before in zip(self.holders, values, agreed, strict=True):
-            if line != before:
-                table = getattr(holder, self.attribute)
-                for key, value, old in zip(self.keys, line, before, strict=True):
+        copies = self._copies
+        for place, line in enumerate(values):
+            if line != agreed[place]:
+                table = getattr(self.holders[place], self.attribute)
+                for key, value, old in zip(self.keys, line, agreed[place], strict=True):
                     if value != old and (value == value or key not in self.loose):
-                        table[key] = int(value) if key in self.counted and value.is_integer() else value
+                        table[key] = value = (
+                            int(value) if key in self.counted and value.is_integer() else value
+                        )
+                        if copies is not None:
+                            (copies if self._is_field else copies[place])[
+                                place if self._is_field else key
+                            ] = value
         self.agreed = values
 
 
@@ -148,7 +186,7 @@ class StateSync:
     def forget(self) -> None:
         """Take the arrays as the truth, whatever the objects hold."""
         for table in self._tables.values():
-            table.agreed = []
+            table.forget()
         self._places, self.in_objects = [], False
 
     def store_places(self) -> None:
