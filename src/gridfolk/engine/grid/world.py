@@ -93,7 +93,7 @@ class GridWorld(World):
         only_rules = all(isinstance(step, Rule) for step in self.advance)
         self._array_names = ["action", *engine_arrays(self.spec, 0), *self.allocate(0)]
         restore = [Compiled(_restore, array=name, start=start.ravel()) for name, start in self._start.items()]
-        self.reset = [*restore, *map(self.as_pass, (*self.reset, spawn_agents))]
+        self.reset = [*restore, *map(self.as_pass, self.reset), self.as_pass(spawn_agents)]
         self.advance, self.observe = (
             list(map(self.as_pass, self.advance)),
             list(map(self.as_pass, self.observe)),
@@ -129,11 +129,12 @@ class GridWorld(World):
             check_memory(np.prod(shape, dtype=float) * agents, "the observations", "Use a smaller window")
             self.observation_space = spaces.Box(0, 1, shape, np.uint8)
         tables = {
+            "turning": self.turning,
+            "window": tuple(self.window),
             "solid": solid,
             "spawn": np.flatnonzero(spawn).astype(np.uint32),
             "moves": move_table(self.actions),
         }
-        tables |= {"turning": self.turning, "window": tuple(self.window)}
         self.constants = _joined(tables, self.constants, "constants")
         start = {
             "ground": ground,
@@ -269,7 +270,8 @@ class GridWorld(World):
         legend = {tile.name: tile.color for _, tile in kinds[1:] if not tile.shape}
         series = dict(zip(self.counters, arrays.counters[row].tolist(), strict=True))
         caption = f"step {arrays.step_count[row]}"
-        return Scene(*ground.shape, [*things, *agents], picture, caption, legend, views=views, series=series)
+        height, width = ground.shape
+        return Scene(height, width, [*things, *agents], picture, caption, legend, views=views, series=series)
 
     def agent_sprite(self, arrays: Arrays, row: int, agent: int) -> Sprite:
         """How one agent that is on the map is drawn."""

@@ -51,10 +51,10 @@ _FAR, _CELL_BITS = np.int32(2**30), 16
 _PIXELS = 8
 
 
-def layers_space(view: tuple[int, ...], players: int) -> spaces.Dict:
+def layer_boxes(view: tuple[int, ...], players: int) -> dict[str, spaces.Box]:
     tops = {"beams": 3, "ground": len(LEGEND), "identity": players, "players": _ONESELF}
     layers = {key: spaces.Box(0, top, view, np.uint8) for key, top in tops.items()}
-    return spaces.Dict({**layers, "self": spaces.Box(0, 1, (_SELF_SIZE,), np.float32)})
+    return {**layers, "self": spaces.Box(0, 1, (_SELF_SIZE,), np.float32)}
 
 
 def flat_space(view: tuple[int, ...]) -> spaces.Box:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from gymnasium import spaces
 from pydantic import Field
 
 from gridfolk._base.limits import MAX_HORIZON
@@ -90,14 +91,14 @@ class Dilemma(GridWorld):
         super().__init__(options)
 
     def _choose_observation(self, options: DilemmaOptions, view: tuple[int, ...]) -> None:
-        form, layers = options.observation, observations.layers_space(view, self.num_agents)
+        form, layers = options.observation, observations.layer_boxes(view, self.num_agents)
         constants: dict[str, Any] = {"shows_own_facing": form == "rgb"}
         passes: list[Pass] = [observations.see_layers]
         scratch = {
             f"obs_{key}": np.zeros((self.num_agents, *box.shape), box.dtype) for key, box in layers.items()
         }
         if form == "structured":
-            self.observation_space, scratch = layers, {}
+            self.observation_space, scratch = spaces.Dict(list(layers.items())), {}
         elif form == "flat":
             self.observation_space = observations.flat_space(view)
             passes.append(observations.flatten)
