@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 from registry.random_cases import FAMILIES
 
+# These take long to compile with bounds checks.
+MARKS = dict.fromkeys(("warehouse", "dilemmas"), pytest.mark.slow)
+
 
 @pytest.mark.parametrize("cases", [40, pytest.param(1000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [pytest.param(name, marks=MARKS.get(name, ())) for name in FAMILIES])
 def test_random_cases_are_played_within_bounds_or_refused(family, cases):
     # Bounds checks are compiled in, so they need a process of their own.
     run = subprocess.run(

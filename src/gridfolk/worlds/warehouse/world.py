@@ -89,6 +89,12 @@ class Warehouse(GridWorld):
         implied = WarehouseOptions.for_id(world_id, {})
         return [row._replace(default=getattr(implied, row.name)) for row in WarehouseOptions.table()]
 
+    @classmethod
+    def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
+        # Deliveries are rare and late, so fresh steps teach more than a wide network or a second epoch.
+        cheap = {"hidden_layers": (64, 64), "epochs": 1, "minibatch_size": 1024, "gae_lambda": 0.95}
+        return cheap if learner in ("ippo", "mappo") else {}
+
     def groups(self) -> tuple[Group, ...]:
         return tuple(replace(group, idle_action=None) for group in super().groups())
 
