@@ -90,20 +90,20 @@ def test_an_agent_has_a_learner_of_its_own(run):
 def test_two_learners_of_a_group_get_their_own_seats_and_rewards():
     learner = {"name": "iql", "player_1": {"team_reward": False}}
     collector, paid = trainer(TEAM, learner=learner, num_envs=256).collector, []
-    seen = [[], []]
-    for learner, transitions in zip(collector.learners, seen, strict=True):
+    received = [[], []]
+    for learner, transitions in zip(collector.learners, received, strict=True):
         learner.learn = transitions.append
     for _ in range(10):
         paid.append(collector.step().step.reward.all.copy())
     paid = np.array(paid)
-    assert [part[0].counted[0].tolist() for part in seen] == [[True, False], [False, True]]
-    learned = np.array([transition.reward for transition in seen[0]])
+    assert [part[0].counted[0].tolist() for part in received] == [[True, False], [False, True]]
+    learned = np.array([transition.reward for transition in received[0]])
     assert paid.any()
     np.testing.assert_allclose(learned[..., 0], paid.mean(axis=-1), rtol=1e-6)
     np.testing.assert_allclose(learned[..., 1], paid[..., 1], rtol=1e-6)
 
 
-@pytest.mark.parametrize("learner", ["iql"])
+@pytest.mark.parametrize("learner", [CHASE["learner"], {**CHASE["learner"], "recurrent": True}, "iql"])
 def test_a_run_with_a_pool_resumes_exactly_and_stands_alone(tmp_path, learner):
     write(tmp_path / "restless.py", RESTLESS)
     train(CHASE, "pool/seed_0", steps=64, learner=learner)
