@@ -1,7 +1,7 @@
 """Makes the manual's pictures.
 
 Give it the episode.gif of one run of each family, in the order below, and then the replay.html of a run of
-examples/foraging_objective.yaml. It needs Chromium.
+examples/foraging_objective.yaml. Or give it the `runs` folder that the tutorial leaves. It needs Chromium.
 """
 
 import shutil
@@ -27,19 +27,26 @@ def frames_of(path: str) -> list[Image.Image]:
     return [frame.resize(size, Image.Resampling.LANCZOS) for frame in kept]
 
 
-def photograph(path: str) -> None:
-    """The page at its first mark, with the first agent singled out."""
+def photograph(path: str | Path, name: str, keys: list[str]) -> None:
+    """The page after some keys are pressed, with the first agent singled out."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1180, "height": 800})
         page.goto(Path(path).resolve().as_uri())
         page.locator("#agents button").first.click()
-        page.keyboard.press("]")
-        page.screenshot(path=PICTURES / "replay.png")
+        for key in keys:
+            page.keyboard.press(key)
+        page.screenshot(path=PICTURES / name)
 
 
-def main(paths: list[str]) -> None:
-    photograph(paths.pop())
+def draw_tutorial(runs: Path) -> None:
+    shutil.copy(runs / "hunt/curve.png", PICTURES / "tutorial_curve.png")
+    shutil.copy(runs / "compare/report/figures/evaluation.png", PICTURES / "tutorial_report.png")
+    photograph(runs / "hunt/replay.html", "tutorial_replay.png", ["ArrowRight"] * 5)
+
+
+def draw_worlds(paths: list[str]) -> None:
+    photograph(paths.pop(), "replay.png", ["]"])
     stills = []
     for family, path in zip(FAMILIES, paths, strict=True):
         frames = [np.asarray(frame) for frame in frames_of(path)]
@@ -53,4 +60,7 @@ def main(paths: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    if len(sys.argv) == 2:
+        draw_tutorial(Path(sys.argv[1]))
+    else:
+        draw_worlds(sys.argv[1:])

@@ -213,7 +213,7 @@ def test_a_snapshot_of_another_formula_is_refused():
         stage(GOAL).restore(stage("F player_i_a & F player_i_b").snapshot())
 
 
-def test_payments_ignore_batch_size_and_threads():
+def test_rewards_ignore_batch_size_and_threads():
     objective = {"formula": "F (player_i_failed_load_ever & player_i_loaded)", "reward_mode": "shaped"}
     paid = []
     for num_envs, threads in ((16, 1), (41, 3)):

@@ -41,7 +41,7 @@ def train(
         print(f"Stage {name}, {stage['steps']:,} steps: return of {', '.join(returns)}")
     print(f"{result['world']} after {result['steps']:,} steps and {result['wall_seconds']:.1f} s:")
     print_scores(result["evaluation"], all_metrics=False)
-    pictures = " and ".join(path.name for path in (folder.curve, folder.episode) if path.exists())
+    pictures = " and ".join(path.name for path in (folder.curve, folder.replay) if path.exists())
     print(f"The run is in {folder.path}: see {pictures or folder.result.name}.")
 
 

@@ -49,7 +49,9 @@ from gridfolk.worlds.predator_prey.view import WorldView
 
 
 class PredatorPrey(World):
-    """Predators chase prey among obstacles. With B worlds, N agents and K obstacles, plug-ins can read:
+    """Predators chase prey among obstacles.
+
+    With B worlds, N agents and K obstacles, plug-ins can read:
 
     | array | type and shape | holds |
     |---|---|---|
