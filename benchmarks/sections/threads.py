@@ -12,6 +12,7 @@ def measure(bench: Bench) -> list[str]:
     header = (
         *("World", "Steps a second, 1 thread", "2 threads", "Gain"),
         *("Gain with an eighth of the worlds", "Of plain writes", "Of plain arithmetic"),
+        "Chains' gain, with an eighth",
     )
     rows = [
         _row(bench, setup.shortened(), 16 if bench.quick else worlds)
@@ -28,10 +29,14 @@ def _row(bench: Bench, setup: Setup, worlds: int) -> list[str]:
         Side("machine.write", {"bytes_each": size, "num_envs": worlds}),
         Side("machine.compute", {}),
     )
-    rates = bench.rates([side.but(threads=threads) for side in work for threads in (1, 2)], by_the_clock=True)
+    sides = [side.but(threads=threads) for side in work for threads in (1, 2)]
+    unchained = work[1].but(threads=2)._replace(workload="batch.unchained")
+    *rates, without_chains = bench.rates([*sides, unchained], by_the_clock=True)
     bench.forget()
+    chained, apart = median_turn(rates[3], without_chains)
     one, two = zip(*map(median_turn, rates[::2], rates[1::2]), strict=True)
     return [
         *(f"{setup.title}, {worlds:,} worlds", count(one[0]), count(two[0])),
         *(times(fast / slow) for slow, fast in zip(one, two, strict=True)),
+        times(chained / apart),
     ]

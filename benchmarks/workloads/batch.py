@@ -5,6 +5,7 @@ import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -47,6 +48,15 @@ def replay(
                 for batch in batches:
                     batch.step(actions)
         yield len(recording) * num_envs * copies
+
+
+def unchained(watch: Stopwatch, **arguments: Any) -> Iterator[int]:
+    """`replay`, with Python calling each kernel, to show what chains gain."""
+    rounds = replay(watch, **arguments)
+    with mock.patch("gridfolk.engine.jit.chains._entry", return_value=0):
+        first = next(rounds)
+    yield first
+    yield from rounds
 
 
 def _record(batch: gridfolk.Batch) -> list[dict[str, np.ndarray]]:
