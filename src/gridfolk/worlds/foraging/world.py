@@ -1,6 +1,5 @@
 """Foraging on the World contract."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -28,9 +27,6 @@ from gridfolk.worlds.foraging.render import scene_of
 from gridfolk.worlds.foraging.reset import layout_start, random_start
 from gridfolk.worlds.foraging.rules import play_step
 from gridfolk.worlds.foraging.state import ACTION_NAMES, AGENT_ATOMS, ATOMS, LEVEL, allocate_state
-
-_SMALL_BOARD = re.compile(r"-[1-8]x[1-8]-2p-", re.IGNORECASE)
-_ON_A_SMALL_BOARD = {"hidden_layers": [64, 64], "n_steps": 16, "minibatch_size": 1024, "lr": 8e-3}
 
 
 class Foraging(World):
@@ -81,12 +77,8 @@ class Foraging(World):
     @classmethod
     def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
         # Only haste makes players agree on a food: at 0.99 they learn several times more slowly.
-        defaults: dict[str, Any] = {"gamma": 0.95}
-        if learner in ("ippo", "mappo"):
-            defaults |= {"epochs": 1, "lr": 4e-3} | (
-                _ON_A_SMALL_BOARD if _SMALL_BOARD.search(world_id) else {}
-            )
-        return defaults
+        ppo = {"epochs": 1, "lr": 4e-3, "hidden_layers": [64, 64]}
+        return {"gamma": 0.95} | (ppo if learner in ("ippo", "mappo") else {})
 
     def allocate(self, count: int) -> dict[str, Array]:
         obs = np.zeros((count, self.options.players, *self._space.shape), np.float32)
