@@ -45,7 +45,8 @@ class Warehouse(GridWorld):
     Options = WarehouseOptions
     options: WarehouseOptions
     gymnasium_env = "gridfolk.worlds.warehouse.world:WarehouseEnv"
-    family, cooperative = "warehouse", True
+    # Not `cooperative`: `reward_type` says who is paid, and robots that share it learn far more slowly.
+    family = "warehouse"
     legend = {".": Tile("corridor"), "x": Tile("rack", (228, 224, 214)), "g": Tile("goal", (140, 205, 150))}
     actions = ("none", "forward", "turn_left", "turn_right", "toggle_load")
     atoms, counters = ("delivered",), ("deliveries",)
