@@ -117,8 +117,9 @@ def test_sweep_trains_one_run_by_its_index(tmp_path, capsys):
     out = tmp_path / "runs/swept"
     assert main(["sweep", str(file), "--index", "1"]) == 0
     assert [(out / name / "result.json").exists() for name in names] == [False, True]
-    assert [run["folder"] for run in json.loads((out / "sweep.json").read_text())["runs"]] == names
-    assert main(["sweep", str(file), "--index", "0"]) == 0
+    for keys in (["--index", "1"], []):
+        assert main(["sweep", str(file), *keys]) == 0
+        assert [run["folder"] for run in json.loads((out / "sweep.json").read_text())["runs"]] == names
     first, second = (json.loads((out / name / "result.json").read_text())["stages"] for name in names)
     assert first["easy"] == second["easy"] and first["hard"] != second["hard"]
 
@@ -131,7 +132,6 @@ def test_the_callback_gets_each_row_once(run):
     ]
 
 
-@pytest.mark.xfail(reason="the economy does not yet take percentages")
 @pytest.mark.parametrize("num_envs", [2, 4])
 def test_the_tax_cap_follows_the_stage_whatever_num_envs_is(run, num_envs):
     tax = "options.PeriodicBracketTax"
@@ -145,3 +145,16 @@ def test_the_tax_cap_follows_the_stage_whatever_num_envs_is(run, num_envs):
     schedule = load_yaml(run / "config.yaml").data["options"]["PeriodicBracketTax"]["tax_annealing_schedule"]
     assert schedule == [80 / num_envs, num_envs / 160]
     assert result["evaluation"]["metrics"]["PeriodicTax/avg_bracket_rate/510"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"PeriodicBracketTax": {"tax_annealing_schedule": ["50%", "10%"]}}, "starts and stops rising"),
+        ({"PeriodicBracketTax": {"tax_annealing_schedule": [0, "10%"]}}, "percentages throughout"),
+        ({"energy_warmup_constant": "10%", "energy_warmup_method": "auto"}, "only steps that pay"),
+    ],
+)
+def test_a_bad_share_of_a_stage_is_refused(run, options, message):
+    with pytest.raises(ValueError, match=message):
+        train({"world": "GatherTradeBuild-v0", "options": options}, run)

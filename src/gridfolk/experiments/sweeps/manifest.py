@@ -42,9 +42,14 @@ def update_manifest(folder: Path, entries: Sequence[Entry], others: Sequence[Ent
     """
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / f".{MANIFEST_NAME}.lock"):
-        listed = {entry.folder: entry for entry in read_manifest(folder)}
-        kept = {name: entry for name, entry in listed.items() if (folder / name).is_dir()}
-        kept = {entry.folder: listed.get(entry.folder, entry) for entry in others} | kept
+        wanted = {entry.folder: entry for entry in (*others, *entries)}
+        # Runs keep their places, and so their methods keep their order and colours in a report.
+        kept = {
+            entry.folder: entry
+            for entry in read_manifest(folder)
+            if entry.folder in wanted or (folder / entry.folder).is_dir()
+        }
+        kept |= {name: entry for name, entry in wanted.items() if name not in kept}
         kept |= {entry.folder: entry for entry in entries}
         stored = {"format": MANIFEST_FORMAT, "runs": [entry._asdict() for entry in kept.values()]}
         atomic_write(folder / MANIFEST_NAME, json.dumps(stored, indent=1) + "\n")

@@ -22,10 +22,14 @@ def in_episodes(value: Any, played: int, episodes: float, key: str = "") -> Any:
         return [in_episodes(item, played, episodes) for item in value]
     if not isinstance(value, Mapping):
         return value
+    texts = {str(name).lower(): str(item).lower() for name, item in value.items()}
+    if "%" in texts.get("energy_warmup_constant", "") and texts.get("energy_warmup_method") == "auto":
+        cause = "cannot be a percentage with the method auto, which counts only steps that pay"
+        raise InputError(cause, ["energy_warmup_constant"])
     converted = {}
     for name, item in value.items():
         with section(name):
-            converted[name] = in_episodes(item, played, episodes, name.lower())
+            converted[name] = in_episodes(item, played, episodes, str(name).lower())
     return converted
 
 

@@ -54,6 +54,7 @@ from gridfolk.worlds.economy.runtime.instances import Instances
 from gridfolk.worlds.economy.runtime.metrics import measure_rows
 from gridfolk.worlds.economy.runtime.observer import Observations, undeclared
 from gridfolk.worlds.economy.runtime.passes import passes_of
+from gridfolk.worlds.economy.schedules import in_episodes
 
 _POOLED_SAMPLES = 2000
 
@@ -123,6 +124,10 @@ class Economy(World):
     @classmethod
     def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
         return learner_defaults(world_id, learner)
+
+    @classmethod
+    def options_in_episodes(cls, options: Any, played: int, episodes: float) -> Any:
+        return in_episodes(options, played, episodes)
 
     def _group(self, name: str, agents: list[BaseAgent]) -> Group:
         table = agents[0]._table
