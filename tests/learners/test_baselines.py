@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gridfolk import InputError, StorageError, learners
+from gridfolk.compat.ppage import algorithm as ppage_algorithm
 from gridfolk.compat.ppage.learner_keys import run_keys, translate, unused_keys
 from gridfolk.learners import A3C, DQN, IQL, BaseAlgorithm
 from gridfolk.worlds.predator_prey import (
@@ -148,7 +149,7 @@ def test_a_custom_algorithm_registers_once_and_inherits_evaluate(monkeypatch):
         def train(self):
             pass
 
-    table = learners.registry._ALGORITHMS
+    table = ppage_algorithm._ALGORITHMS
     monkeypatch.setattr(table, "_entries", dict(table._entries))
     learners.register("still", Still)
     assert learners.list_algorithms() == [*ALGORITHMS, "still"]

@@ -133,7 +133,10 @@ def test_a_groups_own_settings_win_and_common_keys_skip_learners_without_them():
     runners, planner = assignments = assign_learners(given, world, RELAY)
     assert (runners.name, runners.settings.gamma, runners.settings.lr) == ("ippo", 0.7, 0.1)
     assert (planner.name, planner.settings.gamma) == ("random", 0.5)
-    assert assign_learners(resolved_section(assignments), world, RELAY) == assignments
+    again = assign_learners(resolved_section(assignments), world, RELAY)
+    assert [made._replace(written=None) for made in again] == [
+        made._replace(written=None) for made in assignments
+    ]
 
 
 @pytest.mark.parametrize(

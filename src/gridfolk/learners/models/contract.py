@@ -18,6 +18,8 @@ from gridfolk.learners.settings import NeuralSettings
 MASKED = -1e8
 """The score of an illegal action. Minus infinity would give NaN in an entropy."""
 NORM_EPSILON = 1e-5
+FIRST_BIAS = 0.1
+"""The largest first bias before a LayerNorm. With none, an input of zeros would train no hidden layer."""
 MOST_SUMS = 8
 
 

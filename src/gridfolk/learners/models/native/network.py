@@ -13,7 +13,7 @@ import numpy as np
 
 from gridfolk.engine import Array, Calls, linalg
 from gridfolk.learners.inputs import Fields, Numbers, OneHot
-from gridfolk.learners.models.contract import NetworkSpec
+from gridfolk.learners.models.contract import FIRST_BIAS, NetworkSpec
 from gridfolk.learners.models.native import kernels
 
 TILE = 48
@@ -105,18 +105,21 @@ class Network:
                 yield f"norms.{depth}.bias", layer.affine(numbers)[1, : layer.outputs]
 
     def initialise(self, weights: Array, random: np.random.Generator) -> None:
-        """Orthogonal weights (Saxe et al. 2014), and biases of zero."""
+        """Orthogonal weights (Saxe et al. 2014)."""
         for layer in self.layers:
             count, size = sorted((layer.inputs, layer.outputs))
             vectors = linalg.aligned_zeros(count, padded(size))
             vectors[:, :size] = random.random((count, size), np.float32) - 0.5
             # In blocks, which keeps very wide layers quick.
-            for first in range(0, count, _MOST_ORTHOGONAL):
-                kernels.orthonormalise(vectors[first : first + _MOST_ORTHOGONAL])
+            for start in range(0, count, _MOST_ORTHOGONAL):
+                kernels.orthonormalise(vectors[start : start + _MOST_ORTHOGONAL])
             gain = np.array(self.spec.gains if layer is self.layers[-1] else math.sqrt(2), np.float32)
             matrix = vectors[:, :size] if count == layer.inputs else vectors[:, :size].T
             layer.matrix(weights)[: layer.inputs, : layer.outputs] = matrix * gain
             layer.affine(weights)[:1, : layer.outputs] = 1
+        if (first := self.layers[0]).normed:
+            biases = 2 * random.random(first.outputs, np.float32) - 1
+            first.matrix(weights)[-1, : first.outputs] = FIRST_BIAS * biases
 
     def transpose(self, weights: Array) -> None:
         """The way back reads each matrix by columns. Call this whenever the weights have changed."""

@@ -14,7 +14,7 @@ from gridfolk._base.settings import section
 from gridfolk.engine import Array
 from gridfolk.learners.contract import check_compatible
 from gridfolk.learners.inputs import Map
-from gridfolk.learners.models.contract import NORM_EPSILON, NetworkSpec
+from gridfolk.learners.models.contract import FIRST_BIAS, NORM_EPSILON, NetworkSpec
 from gridfolk.learners.settings import NeuralSettings
 from gridfolk.plugins import class_error, import_object
 
@@ -91,6 +91,8 @@ class _Stack(nn.Module):
         normed = [width, *widths[1:]] if spec.layer_norm else []
         self.norms = nn.ModuleList(nn.LayerNorm(size, NORM_EPSILON) for size in normed)
         self.output = _linear(widths[-1], len(spec.gains), torch.tensor(spec.gains)[:, None])
+        if spec.layer_norm:
+            nn.init.uniform_(self.first.bias, -FIRST_BIAS, FIRST_BIAS)
 
     def forward(self, inputs: Tensor, memory: Tensor | None, starts: Tensor | None) -> tuple[Tensor, Any]:
         flat = inputs.reshape(-1, inputs.shape[-1])

@@ -62,6 +62,8 @@ class RolloutLearner(QLearner):
         self.state = StateEncoder(task.batch) if self.needs_state(settings) else None
         self.inputs = StateEncoder(task.batch) if self.central else group_encoder(task, settings)
         self.rollout = Rollout(settings.n_steps)
+        # Episodes of one length stay in step, so a rollout would show only a few values of the time left.
+        self.learns_after_verdict = False
         self._scale = self.statistics["reward_scale"] = np.ones(1)
         self._updates = 0
         self.width = 1 if settings.share and not self.as_team else self.deciders
