@@ -1,5 +1,6 @@
 """Small economies drawn by hand, and a user's scenario."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def drawn(picture, components=GATHER, scenario=economy.LayoutFromFile, log=False
     options = {"resource_regen_prob": 0, "flatten_observations": False, "seed": 0, **options}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "map.txt")
-        path.write_text(";".join(rows))
+        path.write_text(re.sub(r"\d", ".", ";".join(rows)))
         env = scenario(components, len(places), (len(rows), len(rows[0])), env_layout_file=path, **options)
     env.reset(force_dense_logging=log)
     for agent in env.world.agents:

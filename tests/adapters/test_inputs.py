@@ -145,7 +145,7 @@ def test_vector_masks_split_by_world():
         (ECONOMY, {"PeriodicBracketTax": {"n_brackets": 3}}, "n_brackets"),
         (ECONOMY, {"PeriodicBracketTax": {"saez_fixed_elas": 1}}, "saez_fixed_elas"),
         (ECONOMY, {"energy_warmup_method": "auto"}, "energy_warmup_method"),
-        (ECONOMY, {"dense_log_frequency": 1}, "dense_log_frequency"),
+        (ECONOMY, {"dense_log_frequency": 1, "num_envs": 2}, "dense_log_frequency"),
         ("OneStepEconomy-v0", {"isoelastic_eta": 0.5}, "isoelastic_eta"),
     ],
 )

@@ -66,6 +66,9 @@ def evaluate(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the scores as result.json has them.")
     ] = False,
+    dense_log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the log of one episode of an economy.")
+    ] = None,
     equilibrium: Equilibrium = False,
     steps: SearchSteps = None,
     tolerance: Tolerance = None,
@@ -81,12 +84,15 @@ def evaluate(
         load_policies,
         notes_on_gaps,
         parse_overrides,
+        save_dense_log,
     )
 
     keys = parse_overrides(overrides or ()) | ({} if episodes is None else {"evaluation.episodes": episodes})
     experiment, policies = load_policies(
         target, keys, parse_opponents(policy), best, plugin or (), trust_plugins
     )
+    if dense_log is not None:
+        save_dense_log(experiment, policies, dense_log, seed)
     if equilibrium:
         summary = check_policies(experiment, policies, steps, tolerance, seed, quiet=False)
     else:
@@ -98,6 +104,8 @@ def evaluate(
     (print_equilibrium if equilibrium else print_scores)(summary)
     for note in notes_on_gaps(summary.get("evaluation", summary)):
         print(f"Note: {note}")
+    if dense_log is not None:
+        print(f"Wrote {dense_log}, JSON in an LZ4 frame, for gridfolk.worlds.economy.load_episode_log")
 
 
 def render(

@@ -1,7 +1,11 @@
 from .config.overrides import apply_override as apply_override, parse_overrides as parse_overrides
 from .config.raw import read_raw_config as read_raw_config
 from .equilibrium.check import check_equilibrium as check_equilibrium, check_policies as check_policies
-from .evaluation.evaluate import evaluate_finally as evaluate_finally, notes_on_gaps as notes_on_gaps
+from .evaluation.evaluate import (
+    evaluate_finally as evaluate_finally,
+    notes_on_gaps as notes_on_gaps,
+    save_dense_log as save_dense_log,
+)
 from .reports.crossplay import crossplay as crossplay
 from .reports.page import number as number
 from .reports.reports import report as report, write_report as write_report

@@ -1,11 +1,13 @@
 """Scoring fixed policies on episodes that are chosen in advance and played to their ends."""
 
 import math
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from gridfolk._base.errors import InputError
 from gridfolk._base.trees import Tree
 from gridfolk.assembly import Batch
 from gridfolk.engine import Array, derive_seed
@@ -138,6 +140,25 @@ def evaluate_finally(experiment: Experiment, policy: PolicyMap, seed: int | None
         config.evaluation.episodes or 0,
         evaluation_seed(config.seed if seed is None else seed),
     )
+
+
+def save_dense_log(
+    experiment: Experiment, policy: PolicyMap, path: str | os.PathLike[str], seed: int | None = None
+) -> None:
+    """Of one whole episode of an economy, which starts as the first of `evaluate_finally` does."""
+    config = experiment.config
+    if experiment.spec.family != "economy":
+        raise InputError(f"only economies keep a dense log, and {config.world} is none; use `render`")
+    from gridfolk.worlds.economy import save_episode_log
+
+    options = {**config.options, "dense_log_frequency": 1}
+    experiment = replace(experiment, config=config.model_copy(update={"options": options}))
+    seed = derive_seed(evaluation_seed(config.seed if seed is None else seed), 0)
+    with experiment.running(), evaluation_batch(experiment, policy, 1, seed) as batch:
+        step, actor, starts = batch.reset(), policy.actor(1, seed), np.ones(1, bool)
+        while not step.done.all():
+            step, starts = batch.step(actor(step, starts)), np.zeros(1, bool)
+        save_episode_log(batch.world.view(batch.arrays, 0), path)
 
 
 def evaluation_batch(experiment: Experiment, policy: PolicyMap, count: int, seed: int) -> Batch:

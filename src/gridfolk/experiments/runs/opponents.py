@@ -14,7 +14,7 @@ from gridfolk.experiments.config.raw import CONFIG_NAME, read_raw_config
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.config.seats import CURRENT, PAST, RANDOM, read_pools
 from gridfolk.experiments.config.stages import resolve_stages
-from gridfolk.experiments.evaluation.evaluate import evaluate_finally
+from gridfolk.experiments.evaluation.evaluate import evaluate_finally, save_dense_log
 from gridfolk.experiments.runs.members import Members, random_policy
 from gridfolk.experiments.runs.run import Run
 from gridfolk.plugins import load_plugin
@@ -30,15 +30,19 @@ def evaluate(
     best: bool = False,
     overrides: Mapping[str, Any] | None = None,
     trust_plugins: bool = False,
+    dense_log: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Score a run, in the form of its result's `evaluation`, which it repeats if nothing else is given.
 
     `policies` puts others in some seats, as the key of that name does. In place of a run, a world's id or
-    an experiment file has random agents in all other seats.
+    an experiment file has random agents in all other seats. `dense_log` is a file for the log of one
+    episode of an economy.
     """
     keys = {**(overrides or {}), **({} if episodes is None else {"evaluation.episodes": episodes})}
     seed = None if seed is None else whole_in_range("seed", seed, 0)
     match = load_policies(os.fspath(run), keys, {} if policies is None else policies, best, (), trust_plugins)
+    if dense_log is not None:
+        save_dense_log(*match, dense_log, seed)
     return evaluate_finally(*match, seed).summary()
 
 

@@ -20,10 +20,10 @@ from gridfolk.worlds.economy.builtin_components.gather import Gather
 from gridfolk.worlds.economy.builtin_components.labor import MOST_HOURS, SimpleLabor
 from gridfolk.worlds.economy.builtin_components.tax import PeriodicBracketTax
 from gridfolk.worlds.economy.builtin_components.tax_options import FEDERAL_RATES, PLANNED, annealed_tax_limit
-from gridfolk.worlds.economy.builtin_scenarios.from_file import LayoutFromFile
+from gridfolk.worlds.economy.builtin_scenarios.from_file import LayoutFromFile, SplitLayout
 from gridfolk.worlds.economy.builtin_scenarios.layouts import BARE, STONE, WATER, WOOD
 from gridfolk.worlds.economy.builtin_scenarios.one_step import OneStepEconomy
-from gridfolk.worlds.economy.builtin_scenarios.uniform import MultiZone, Uniform
+from gridfolk.worlds.economy.builtin_scenarios.uniform import MultiZone, Quadrant, Uniform
 from gridfolk.worlds.economy.builtin_scenarios.wood_and_stone import GOODS, WoodAndStone
 
 _ORDER_KEYS = (("buyer", "bid", "bid_lifetime"), ("seller", "ask", "ask_lifetime"))
@@ -148,6 +148,12 @@ def _layout_specs(env: Any) -> dict[str, dict[str, float]]:
     return specs
 
 
+def _source_chances(env: Any) -> dict[str, Any]:
+    """Each map sums to its good's number of sources."""
+    goods = zip(GOODS, _array(env, "source_weights")[0], env._source_counts(), strict=True)
+    return {good: weights * count / (weights.sum() or 1) for good, weights, count in goods}
+
+
 def _layout_rows(env: Any) -> list[str]:
     return ["".join(row) for row in np.select([*env._sources, env._water], [WOOD, STONE, WATER], BARE)]
 
@@ -199,9 +205,7 @@ MEMBERS: dict[type, dict[str, Any]] = {
         **_underscored("checker_source_blocks"),
         "clumpiness": View(lambda env: {"Wood": env.wood_clumpiness, "Stone": env.stone_clumpiness}),
         "source_maps": View(lambda env: {good: env.world.maps.get(source_block(good)) > 0 for good in GOODS}),
-        "source_prob_maps": View(
-            lambda env: dict(zip(GOODS, _array(env, "source_weights")[0].copy(), strict=True))
-        ),
+        "source_prob_maps": View(_source_chances),
     },
     MultiZone: {
         "zone_specs": View(
@@ -234,7 +238,9 @@ MEMBERS: dict[type, dict[str, Any]] = {
         **_aliases(
             location_resources="_world.location_resources", location_landmarks="_world.location_landmarks"
         ),
-        **_aliases(_maps="state_dict"),
+        **_aliases(_maps="state_dict", _map_keys="_layers.listed", _resources="_layers.collectibles"),
+        **_aliases(_unoccupied="unoccupied", _net_accessibility="accessibility"),
+        "_agent_locs": Alias(lambda maps: [list(agent.loc) for agent in maps._world.agents]),
         "entities": Alias(
             lambda maps: [*maps.resources, *maps.landmarks[: -len(maps._layers.collectibles) or None]]
         ),
@@ -315,6 +321,11 @@ MEMBERS: dict[type, dict[str, Any]] = {
         "_local_saez_buffer": Alias(lambda tax: tax.get_local_saez_buffer()),
         "_global_saez_buffer": Alias(lambda tax: tax._global_buffer.tolist()),
         "_buffer_size": View(lambda tax: saez.BUFFER_SIZE),
+        "_saez_n_estimation_bins": View(lambda tax: saez.BINS),
+        "_saez_top_rate_cutoff": View(lambda tax: float(tax._cutoffs()[-1])),
+        "_reached_min_samples": View(lambda tax: len(tax.saez_buffer) >= saez.BUFFER_SIZE),
+        "_last_completions": View(lambda tax: _array(tax, "completions").item()),
+        "_annealed_rate_max": View(attrgetter("curr_rate_max")),
         **_underscored("saez_fixed_elas fixed_bracket_rates"),
     },
 }
@@ -331,15 +342,32 @@ ABSENT: dict[type, dict[str, str]] = {
     LayoutFromFile: {
         "agent_starting_pos _ranked_locs _avg_ranked_skill": "read `loc` and `build_payment` at a reset"
     },
+    Uniform: {"_checker_mask": "sources lie where row + column is odd"},
+    Quadrant: {"_water": 'use `world.maps.get("Water")`'},
+    SplitLayout: {"_water_line": "use `water_row`"},
+    Maps: {
+        "_accessibility _accessibility_lookup _idx_map _idx_array": "use `accessibility`",
+        "_blocked _private _public _private_landmark_types _resource_source_blocks": (
+            "use each landmark's `blocking`, `private` and `public`"
+        ),
+    },
     World: {"cuda_data_manager cuda_function_manager": "there is no GPU code; use `gridfolk.make_batch`"},
-    BaseAgent: {"register_inventory register_endogenous register_components": "the environment does that"},
+    BaseAgent: {
+        "register_inventory register_endogenous register_components _incorporate_component "
+        "_registered_inventory _registered_endogenous _registered_components": "the environment does that",
+        "_multi_action_dict _noop_action_dict _one_component_single_action _passive_multi_action_agent "
+        "_premask _total_actions _unique_actions": "use `action_dim` and `action_spaces`",
+    },
     BaseComponent: {"check_world": "the constructor checks the world"},
+    Gather: {"_aidx _roff _coff": "use `generate_masks()`"},
     SimpleLabor: {"common_mask_on common_mask_off": "use `generate_masks()`"},
     PeriodicBracketTax: {
         "log_z0_t log_z0_tm1": "`estimate_uniform_income_elasticity` returns the intercept",
         "_schedules _occupancy": "use `get_metrics()` or `taxes`",
         "_curr_rates_obs _last_income_obs _last_income_obs_sorted": "use `generate_observations()`",
-        "_update_saez_buffer": "`enact_taxes` adds the samples",
+        "_update_saez_buffer _additions_this_episode": "`enact_taxes` adds the samples",
+        "_annealing_warmup _annealing_slope": "use `tax_annealing_schedule`",
+        "_planner_masks _planner_tax_val_dict": "use `generate_masks()` and `disc_rates`",
     },
 }
 """From names, with spaces between them, to what to use. The manual's table is made from it."""
@@ -354,6 +382,7 @@ UNCALLED: dict[type, dict[str, str]] = {
     BaseAgent: {
         "parse_actions flatten_masks": "change the components' actions and masks",
         "register_inventory register_endogenous register_components": "use required_entities",
+        "_incorporate_component": "override a component's get_n_actions",
     },
     BaseComponent: {"obs": "override generate_observations", "check_world": "check it in __init__"},
     ContinuousDoubleAuction: {"available_bids available_asks": "override generate_observations"},

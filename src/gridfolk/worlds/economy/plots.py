@@ -16,7 +16,7 @@ from gridfolk._base.errors import InputError
 from gridfolk.engine import AGENT_COLORS, Array
 from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.module import first_world, on_arrays
-from gridfolk.worlds.economy.runtime.metrics import AFTER_TAX, BEFORE_TAX, coin_by_rank
+from gridfolk.worlds.economy.runtime.metrics import AFTER_TAX, BEFORE_TAX, coin_by_rank, society
 
 _BRACKET_RATE = "/avg_bracket_rate/"
 _RESAMPLES = 10_000
@@ -123,8 +123,10 @@ def _by_method(runs: Sequence[Any]) -> dict[str, list[Any]]:
 
 def _metrics(outcome: Any) -> Metrics:
     if isinstance(outcome, BaseEnvironment):
-        ranked = on_arrays(outcome.world, lambda state, rows: coin_by_rank(outcome, state, rows))
-        return {**outcome.metrics, **first_world(outcome, ranked)}
+        added = on_arrays(
+            outcome.world, lambda *where: society(outcome, *where) | coin_by_rank(outcome, *where)
+        )
+        return first_world(outcome, added) | outcome.metrics
     if not isinstance(outcome, Mapping):
         raise InputError(
             f"an outcome is an environment, a training result or metrics, not {type(outcome).__name__}"

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from gridfolk._base.settings import Settings
 from gridfolk.worlds.economy.api.agents import MOBILE_CLASS, PLANNER_CLASS
 from gridfolk.worlds.economy.api.component import BaseComponent
+from gridfolk.worlds.economy.api.logs import plain
 from gridfolk.worlds.economy.api.module import EconomyModule, Kernels
 from gridfolk.worlds.economy.api.options import option_classes, take_options
 from gridfolk.worlds.economy.runtime.calls import is_ours
@@ -43,6 +44,9 @@ class BuiltInComponent(BuiltIn, BaseComponent):
 
     def get_additional_state_fields(self, agent_cls_name: str) -> dict[str, Any]:
         return {} if agent_cls_name == PLANNER_CLASS else dict(self._fields)
+
+    def get_dense_log(self) -> Any:
+        return plain(super().get_dense_log())
 
     def _logged_with(self, key: str) -> list[Any]:
         """This episode's events that have this key."""

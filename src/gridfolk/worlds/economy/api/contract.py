@@ -51,7 +51,7 @@ def number_for_each(part: Any, method: str, returned: Any, names: Sequence[str])
 
 
 def batch_array(part: Any, method: str, what: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """EconomyModule of what a batch method returned, as an array of exactly this shape."""
+    """Part of what a batch method returned, as an array of exactly this shape."""
     array = np.asarray(value)
     if array.shape != shape or array.dtype.kind not in "biuf":
         found = f"{array.dtype} of shape {array.shape}"

@@ -17,15 +17,18 @@ from gridfolk.engine import Array, Arrays, Rows, Scene, new_streams
 from gridfolk.worlds.economy.api.actions import subspaces_of
 from gridfolk.worlds.economy.api.agents import PLANNER_IDX, BaseAgent, agent_registry
 from gridfolk.worlds.economy.api.component import BaseComponent, component_registry
+from gridfolk.worlds.economy.api.contract import AGENTS
 from gridfolk.worlds.economy.api.entities import sort_entities
 from gridfolk.worlds.economy.api.logs import new_dense_log
-from gridfolk.worlds.economy.api.module import EconomyModule
+from gridfolk.worlds.economy.api.members import refuse_overrides_beside_kernels
+from gridfolk.worlds.economy.api.module import EconomyModule, first_world, on_arrays
 from gridfolk.worlds.economy.api.options import (
     EnvironmentOptions,
     component_list,
     refuse_unknown,
     take_options,
 )
+from gridfolk.worlds.economy.api.outcomes import by_class, outcomes_of
 from gridfolk.worlds.economy.api.registry import Registry
 from gridfolk.worlds.economy.api.world import World, class_counts
 from gridfolk.worlds.economy.render import scene_of
@@ -92,6 +95,8 @@ class BaseEnvironment(EconomyModule):
         self.all_agents = [*world.agents, world.planner]
         for module in modules:
             _check_agent_classes(module, self.all_agents, classes or ())
+        for agents in world._groups.values():
+            refuse_overrides_beside_kernels(type(agents[0]), [type(self), *listed])
         if seed is None:
             world._draw_seed()
         else:
@@ -143,6 +148,9 @@ class BaseEnvironment(EconomyModule):
         metrics = dict(self.scenario_metrics() or {})
         for component in self.components:
             metrics |= {f"{component.shorthand}/{k}": v for k, v in (component.get_metrics() or {}).items()}
+        if AGENTS not in self.world._classes:
+            means = on_arrays(self.world, lambda *where: by_class(self, outcomes_of(self, *where)))
+            metrics |= {key: mean for key, mean in first_world(self, means).items() if key not in metrics}
         return metrics
 
     @property

@@ -25,6 +25,13 @@ class Maps:
         """Where a layer lies on the last axis of `state.layers`, for batch methods."""
         return self._layers.channel_of(entity_name)
 
+    def plane(self, entity_name: str) -> int:
+        """Where a private landmark's owners lie on the second axis of `state.owners`."""
+        self.channel(entity_name)
+        if entity_name not in self._layers.private:
+            raise InputError(f"{entity_name} is not a private landmark, so it has no owners")
+        return self._layers.private[entity_name]
+
     def get(self, entity_name: str, owner: bool = False) -> Array:
         """The live layer, or with `owner` the live owners of a private landmark."""
         if owner:
@@ -138,10 +145,7 @@ class Maps:
             cleared.state["loc"] = [OFF_MAP, OFF_MAP]
 
     def _owners(self, name: str) -> Array:
-        self.channel(name)
-        if name not in self._layers.private:
-            raise InputError(f"{name} is not a private landmark, so it has no owners")
-        return self._world.arrays.owners[0, self._layers.private[name]]
+        return self._world.arrays.owners[0, self.plane(name)]
 
     def _cell(self, r: int, c: int) -> tuple[int, int]:
         cell = as_whole(r), as_whole(c)

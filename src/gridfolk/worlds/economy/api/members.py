@@ -1,7 +1,7 @@
 """The kinds of attribute with which `peer_members` gives our classes AI Economist's members."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,6 +10,10 @@ from gridfolk.plugins import class_error
 from gridfolk.worlds.economy.runtime.calls import functions_of, is_ours, names_in
 
 _MISFITS = (TypeError, ValueError, LookupError, AttributeError)
+_AGENT_HELPERS = (
+    *("loc", "inventory", "escrow", "endogenous", "total_endowment"),
+    *("inventory_to_escrow", "escrow_to_inventory", "get_component_action"),
+)
 
 
 class Alias:
@@ -93,3 +97,12 @@ def refuse_ignored_overrides(cls: Any) -> None:
         )
         if name in dict(functions) and not is_called:
             raise class_error(cls, f"overrides {name}, which gridfolk never calls; {advice}")
+
+
+def refuse_overrides_beside_kernels(agent_class: type, modules: Sequence[type]) -> None:
+    """Users' methods call an agent's helpers, but built-in kernels work on the arrays."""
+    built_in = [m for m in modules if any(is_ours(base) and vars(base).get("name") for base in m.__mro__)]
+    for name, function in functions_of(agent_class) if built_in else ():
+        if name in _AGENT_HELPERS and not is_ours(function):
+            cause = f"overrides {name}, which the built-in {built_in[0].__name__} never calls"
+            raise class_error(agent_class, f"{cause}; put the rule in a component")

@@ -86,6 +86,10 @@ class EconomyModule(ABC):
         """The keys that `generate_observations_kernels` writes, as `{receiver: {key: FieldSpec}}`."""
         return {}
 
+    def _outcomes(self, state: Arrays, rows: Rows) -> Mapping[str, Array]:
+        """What it adds to each mobile agent's totals for the episode, as (len(rows), n) by name."""
+        return {}
+
     def _served_mask(self) -> Array:
         """bool (n,): the mobile agents that it applies to."""
         return np.ones(self.world.n_agents, bool)
@@ -256,6 +260,7 @@ def _for_one_world(twin: Callable[..., Any], convert: Callable[[Any, Any], Any])
 
     method.__name__ = name
     vars(method).pop("__signature__", None)
+    vars(method)["__signature__"] = inspect.signature(method, follow_wrapped=False)
     return method
 
 

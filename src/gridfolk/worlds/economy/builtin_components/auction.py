@@ -253,6 +253,9 @@ class ContinuousDoubleAuction(BuiltInComponent):
             self, on_arrays(self.world, partial(ContinuousDoubleAuction.get_metrics_batch, self))
         )
 
+    def _outcomes(self, state: Arrays, rows: Rows) -> dict[str, Array]:
+        return {"trades": self._own(state).sales[rows, ..., rules.N_SALES].sum(axis=(1, 2))}
+
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         sales = self._own(state).sales[rows]
         counts = sales[..., rules.N_SALES]

@@ -106,12 +106,12 @@ class Build(BuiltInComponent):
         return bool(on_arrays(self.world, decide))
 
     def component_step_kernels(self, state: Any, builder: int = _EVERYONE) -> Kernels:
-        layers = self.world._layers
+        maps = self.world.maps
         yield Compiled(
             _build_houses,
             builder=builder,
-            channel=layers.channel[HOUSE],
-            plane=layers.private[HOUSE],
+            channel=maps.channel(HOUSE),
+            plane=maps.plane(HOUSE),
             cost=self._cost(),
             build_labor=float(self.build_labor),
         )
@@ -131,7 +131,7 @@ class Build(BuiltInComponent):
         return [
             {
                 "builder": agent,
-                "loc": state.loc[0, agent].tolist(),
+                "loc": state.loc[0, agent].astype(int),
                 "income": state.build_payment.item(0, agent),
             }
             for agent in state.turn_order[0].tolist()
@@ -161,9 +161,12 @@ class Build(BuiltInComponent):
         counts[:] = np.maximum(counts, [builders.count(idx) for idx in range(self.n_agents)])
         return first_world(self, on_arrays(self.world, partial(Build.get_metrics_batch, self)))
 
+    def _outcomes(self, state: Arrays, rows: Rows) -> dict[str, Array]:
+        return {"houses": self._own(state).n_builds[rows]}
+
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         builds = self._own(state).n_builds[rows]
-        houses = state.layers[rows, :, :, self.world._layers.channel[HOUSE]] > 0
+        houses = state.layers[rows, :, :, self.world.maps.channel(HOUSE)] > 0
         by_agent = {f"{agent}/n_builds": builds[:, agent] for agent in range(self.n_agents)}
         return {**by_agent, "total_builds": houses.sum(axis=(1, 2))}
 

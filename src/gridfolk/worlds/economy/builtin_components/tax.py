@@ -221,14 +221,14 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
     def _bills(self, schedule: Array) -> dict[str, Any]:
         lines = enumerate(self._own(self.world.arrays).tax_bill[0].tolist())
         bills = {str(agent): dict(zip(rules.BILL_COLUMNS, line, strict=True)) for agent, line in lines}
-        return {"schedule": schedule.tolist(), "cutoffs": self._cutoffs().tolist(), **bills}
+        return {"schedule": schedule.copy(), "cutoffs": self._cutoffs().copy(), **bills}
 
     def dense_log_entry(self, state: Arrays) -> Any:
         collected = state.tax_clock.item(0) == 1 and state.collections.item(0)
         return self._bills(state.tax_rates[0]) if collected else []
 
     def get_dense_log(self) -> list[Any] | None:
-        return None if self.disable_taxes else self._log_entries()
+        return None if self.disable_taxes else super().get_dense_log()
 
     def observation_fields(self, compact: bool) -> FieldSpecs:
         sizes = {"curr_rates": FieldSpec((len(self._labels),)), "last_incomes": FieldSpec((self.n_agents,))}
@@ -273,6 +273,10 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
         if self.tax_model == SAEZ:
             metrics["saez/estimated_elasticity"] = arrays.elasticity[rows, saez.PREVIOUS]
         return metrics
+
+    def _outcomes(self, state: Arrays, rows: Rows) -> dict[str, Array]:
+        paid = self._own(state).tax_totals[rows, :, rules.PAID]
+        return {"income": self._net_taxes(state, rows), "tax_paid": paid}
 
     def _net_taxes(self, state: Arrays, rows: Rows) -> Array:
         """(len(rows), n): what each agent has paid in this episode, less what it got back."""

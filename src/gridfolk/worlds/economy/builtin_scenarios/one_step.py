@@ -1,5 +1,6 @@
 """The textbook setting of optimal taxation: the planner sets rates, and then agents choose their hours."""
 
+import inspect
 from typing import Any, Literal
 
 from pydantic import Field
@@ -59,6 +60,38 @@ class OneStepEconomy(UtilityScenario):
         isoelastic = self.agent_reward_type == "isoelastic_coin_minus_labor"
         parameter = self.isoelastic_eta if isoelastic else self.labor_exponent
         return Preferences(isoelastic, float(parameter), float(self.labor_cost))
+
+    def get_current_optimization_metrics(
+        self,
+        agents: Any = None,
+        isoelastic_eta: float | None = None,
+        labor_exponent: float | None = None,
+        labor_coefficient: float | None = None,
+    ) -> dict[Any, float]:
+        """With AI Economist's arguments, which stand in for the scenario's own settings."""
+        if agents is not None and list(agents) != self.world.agents:
+            raise InputError("must be all of world.agents", ["agents"])
+        given = {
+            "isoelastic_eta": isoelastic_eta,
+            "labor_exponent": labor_exponent,
+            "labor_cost": labor_coefficient,
+        }
+        usual = {name: getattr(self, name) for name in given}
+        vars(self).update({name: value for name, value in given.items() if value is not None})
+        try:
+            return super().get_current_optimization_metrics()
+        finally:
+            vars(self).update(usual)
+
+    def _ask_for_utilities(self, *args: Any, **kwargs: Any) -> list[float]:
+        if not inspect.signature(self.get_current_optimization_metrics).parameters:
+            return super()._ask_for_utilities()
+        return super()._ask_for_utilities(
+            self.world.agents,
+            isoelastic_eta=self.isoelastic_eta,
+            labor_exponent=self.labor_exponent,
+            labor_coefficient=self.labor_cost,
+        )
 
     def reset_starting_layout_batch(self, state: Arrays, rows: Rows) -> None:
         pass

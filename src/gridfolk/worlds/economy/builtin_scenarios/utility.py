@@ -123,8 +123,8 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
         self._weigh_own_labor()
         return rewards_by_idx(self, on_arrays(self.world, self._evaluate))
 
-    def _ask_for_utilities(self) -> list[float]:
-        returned, names = self.get_current_optimization_metrics(), list(self._driver.agents)
+    def _ask_for_utilities(self, *args: Any, **kwargs: Any) -> list[float]:
+        returned, names = self.get_current_optimization_metrics(*args, **kwargs), list(self._driver.agents)
         return number_for_each(self, "get_current_optimization_metrics", returned, names)
 
     def additional_reset_steps(self) -> None:
@@ -142,6 +142,9 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
         return rewards_by_idx(
             self, on_arrays(self.world, partial(rewards_from_kernels, self, UtilityScenario._paying))
         )
+
+    def _outcomes(self, state: Arrays, rows: Rows) -> dict[str, Array]:
+        return {"utility": state.utility[rows, :-1]}
 
     def _social_metrics(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         coin = np.ascontiguousarray(self.world._total_coin(state, rows))

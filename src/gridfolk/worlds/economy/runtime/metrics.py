@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Rows
-from gridfolk.worlds.economy.api.contract import AGENTS, batch_array, shape_of
+from gridfolk.worlds.economy.api.contract import batch_array, shape_of
 from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.module import Route, call_reading, route_of
-from gridfolk.worlds.economy.builtin_components import order_book, tax_rules
-from gridfolk.worlds.economy.builtin_components.auction import ContinuousDoubleAuction
-from gridfolk.worlds.economy.builtin_components.build import Build
+from gridfolk.worlds.economy.api.outcomes import by_class, outcomes_of
 from gridfolk.worlds.economy.builtin_components.tax import PeriodicBracketTax
 from gridfolk.worlds.economy.builtin_scenarios.utility import SOCIAL_METRICS, UtilityScenario, measure_society
-from gridfolk.worlds.economy.builtin_scenarios.wood_and_stone import WoodAndStone
 from gridfolk.worlds.economy.runtime.driver import SCENARIO, modules_of
 from gridfolk.worlds.economy.runtime.instances import Instances
 
@@ -48,17 +45,16 @@ def measure_rows(instances: Instances, state: Arrays, rows: Rows) -> dict[str, A
             for line, row in enumerate(rows.tolist()):
                 returned = (getattr(modules_of(instances.view(state, row))[index], method)() or {}).items()
                 keep(prefix, {key: value for key, value in returned if shape_of(value) == ()}, line)
-    outcomes = _outcomes(env, state, rows)
-    added = (
-        _society(env, state, rows) | _by_skill(instances, state, rows, outcomes) | _by_class(env, outcomes)
-    )
+    outcomes = outcomes_of(env, state, rows)
+    added = society(env, state, rows) | _by_skill(instances, state, rows, outcomes) | by_class(env, outcomes)
     return metrics | coin_by_rank(env, state, rows) | {key: added[key] for key in added if key not in metrics}
 
 
 def coin_by_rank(env: BaseEnvironment, state: Arrays, rows: Rows) -> dict[str, Array]:
     """Agents' Coin, from the lowest before taxes. Unlike an index, a rank means the same in every episode."""
     after = env.world._total_coin(state, rows)
-    before = after + sum(tax._net_taxes(state, rows) for tax in _of_kind(env, PeriodicBracketTax))
+    taxes = (component for component in env.components if isinstance(component, PeriodicBracketTax))
+    before = after + sum(tax._net_taxes(state, rows) for tax in taxes)
     ranked = np.take_along_axis(np.stack([before, after]), before.argsort(axis=1)[None], axis=2)
     return {
         f"{prefix}{rank}": coin[:, rank]
@@ -67,35 +63,13 @@ def coin_by_rank(env: BaseEnvironment, state: Arrays, rows: Rows) -> dict[str, A
     }
 
 
-def _of_kind(env: BaseEnvironment, kind: type) -> list[Any]:
-    return [component for component in env.components if isinstance(component, kind)]
-
-
-def _society(env: BaseEnvironment, state: Arrays, rows: Rows) -> dict[str, Array]:
+def society(env: BaseEnvironment, state: Arrays, rows: Rows) -> dict[str, Array]:
     """Those of the built-in scenarios' measures that need only Coin."""
     if isinstance(env, UtilityScenario):
         return {}
     coin = np.ascontiguousarray(env.world._total_coin(state, rows))
     measure_society(coin, coin, coin, measured := np.empty((len(SOCIAL_METRICS), len(rows))))
     return dict(zip(SOCIAL_METRICS[:-1], measured, strict=False))
-
-
-def _outcomes(env: BaseEnvironment, state: Arrays, rows: Rows) -> dict[str, Array]:
-    """(len(rows), n) of each thing that this economy has. Income is before taxes and lump sums."""
-    taxes, coin = _of_kind(env, PeriodicBracketTax), env.world._total_coin(state, rows)
-    start = env.starting_agent_coin if isinstance(env, WoodAndStone) else 0
-    parts = {
-        "income": [coin - start, *(tax._net_taxes(state, rows) for tax in taxes)],
-        "labor": [state.endogenous[rows, :, env.world._labor]],
-        "utility": [state.utility[rows, :-1]] if isinstance(env, UtilityScenario) else [],
-        "houses": [build._own(state).n_builds[rows] for build in _of_kind(env, Build)],
-        "trades": [
-            auction._own(state).sales[rows, ..., order_book.N_SALES].sum(axis=(1, 2))
-            for auction in _of_kind(env, ContinuousDoubleAuction)
-        ],
-        "tax_paid": [tax._own(state).tax_totals[rows, :, tax_rules.PAID] for tax in taxes],
-    }
-    return {name: np.sum(arrays, axis=0) for name, arrays in parts.items() if arrays}
 
 
 def _by_skill(
@@ -118,13 +92,4 @@ def _by_skill(
     ranked = {name: np.take_along_axis(values, order, axis=1) for name, values in outcomes.items()}
     return {
         f"{name}_by_skill/{rank}": ranked[name][:, rank] for name in ranked for rank in range(len(skilled))
-    }
-
-
-def _by_class(env: BaseEnvironment, outcomes: Mapping[str, Array]) -> dict[str, Array]:
-    return {
-        f"{group}/{name}": values[:, members].mean(axis=1)
-        for group, members in env.world._classes.items()
-        if group != AGENTS and group in env.world._groups
-        for name, values in outcomes.items()
     }
