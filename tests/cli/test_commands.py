@@ -59,9 +59,7 @@ def test_eval_repeats_the_result_and_takes_other_episodes(gridfolk, run):
     assert json.loads(gridfolk("eval", run, "--json")) == scores
     assert json.loads(gridfolk("eval", run, "--json", "--seed", 9)) != scores
     shown = gridfolk("eval", run, "--episodes", 30, "--policy", "prey=random", "--best")
-    assert all(
-        part in shown for part in ("random actions for prey", " 30\n", "satisfaction/joint", "95% interval")
-    )
+    assert all(part in shown for part in ("random for prey", " 30\n", "satisfaction/joint", "95% interval"))
 
 
 def test_render_draws_a_run_or_a_world(gridfolk, run):

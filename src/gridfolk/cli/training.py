@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from gridfolk._base.errors import StateError
-from gridfolk._base.settings import whole_in_range
 from gridfolk.cli.arguments import Best, Overrides, Trust
 from gridfolk.cli.printing import print_scores, print_table
 
@@ -67,6 +66,7 @@ def sweep(
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Train every run of a sweep and its variants. Run again, it resumes."""
+    from gridfolk._base.settings import whole_in_range
     from gridfolk.experiments import expand, parse_overrides, read_raw_config
 
     raw = read_raw_config(experiment).with_overrides(parse_overrides(overrides or ()))
