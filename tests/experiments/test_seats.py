@@ -1,3 +1,4 @@
+import copy
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from gridfolk import InputError, PluginError, ScriptedPolicy
 from gridfolk._base.yaml import load_yaml
 from gridfolk.experiments.config.raw import read_raw_config
 from gridfolk.experiments.config.resolve import resolve_experiment
+from gridfolk.experiments.evaluation.weights import policy_tree
 from gridfolk.experiments.runs.opponents import load_policies
 from gridfolk.experiments.training.trainer import Trainer
 from gridfolk.learners import RandomLearner
@@ -131,6 +133,21 @@ def test_past_holds_evenly_spaced_snapshots():
     assert [counts.index(count) for count in (1, 2, 3, 4)] == [0, 25, 50, 75]
     sizes = [len(weights[1]["weights"]["keys"]) for weights in training.past.weights]
     assert sizes[0] == 0 and sizes == sorted(set(sizes))
+
+
+def test_past_plays_its_episodes_in_training_with_weights_that_stay():
+    training = trainer(CHASE, policies={"prey": ["past", "current"]}, keep_policies=4)
+    collector, share = training.collector, []
+    first = copy.deepcopy(policy_tree(collector.learners))
+    for _ in range(100):
+        training.step()
+        by_past = collector.seating.drawn()["prey"]["past"]
+        np.testing.assert_equal(collector.seating.open[:, 1], ~by_past)
+        share.append(by_past.mean())
+    assert 0.3 < np.mean(share) < 0.7
+    np.testing.assert_equal(policy_tree(training.past.policies[0].learners), first)
+    with pytest.raises(AssertionError):
+        np.testing.assert_equal(policy_tree(collector.learners), first)
 
 
 def test_past_alone_freezes_a_group_at_its_first_weights():

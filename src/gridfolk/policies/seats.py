@@ -21,7 +21,7 @@ class Member(NamedTuple):
     versions: Sequence[Policy]
     """One policy, or a learner's snapshots, or none to leave the seat to the learner."""
     growing: bool = False
-    """Whether more versions may be appended."""
+    """Whether more versions may be appended. It may then have none until the first step."""
 
 
 class Seat(NamedTuple):
@@ -168,7 +168,7 @@ class _Pool:
         self.members = list({member.name: member for member in seat.members}.values())
         names = [member.name for member in self.members]
         self._listed = np.array([names.index(member.name) for member in seat.members])
-        self._is_open = np.array([not member.versions for member in self.members])
+        self._is_open = np.array([not (member.versions or member.growing) for member in self.members])
         self._seed = seed
         self.players: dict[int, Player] = {}
         self._number, self._place = np.zeros(count, np.int32), np.full(count, -1, np.int32)
