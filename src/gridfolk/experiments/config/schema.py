@@ -38,6 +38,7 @@ ADDED_LEARNER_KEYS: dict[str, Any] = {
     "epochs": 1,
     "minibatch_size": 1024,
     "q_lambda": 0.8,
+    "reward_multiplier": 1.0,
 }
 RETUNED_LEARNER_KEYS = (
     "hidden_layers",
@@ -47,6 +48,7 @@ RETUNED_LEARNER_KEYS = (
     "gamma",
     "novelty",
     "replay_ratio",
+    "epsilon_share",
 )
 """Those whose defaults have changed since the first release. Its runs keep the values that they stored."""
 

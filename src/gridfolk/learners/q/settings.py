@@ -69,6 +69,9 @@ class TraceSettings(NeuralQSettings, RolloutSettings):
     epochs: Count = Field(1, description="Passes over each rollout.")
     minibatch_size: Count = Field(1024, description="Agent steps in one gradient step.")
     q_lambda: Share = Field(0.8, description="How far targets look ahead along what was played.")
+    reward_multiplier: Positive = Field(
+        1.0, description="Learn values this many times as large, if small ones drown in the updates' noise."
+    )
 
 
 class PqnSettings(TraceSettings):

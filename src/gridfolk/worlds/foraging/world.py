@@ -77,8 +77,12 @@ class Foraging(World):
     @classmethod
     def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
         # Only haste makes players agree on a food: at 0.99 they learn several times more slowly.
-        ppo = {"epochs": 1, "lr": 4e-3, "hidden_layers": [64, 64]}
-        return {"gamma": 0.95} | (ppo if learner in ("ippo", "mappo") else {})
+        if learner in ("ippo", "mappo"):
+            small_and_fresh = {"hidden_layers": [64, 64], "n_steps": 16, "minibatch_size": 1024, "epochs": 1}
+            return {"gamma": 0.95, **small_and_fresh}
+        # One step towards a food must change Q by more than its noise, or greedy players learn nothing.
+        sharper = {"gamma": 0.85, "reward_multiplier": 16, "epsilon_share": 0.6, "hidden_layers": [64, 64]}
+        return sharper if learner in ("pqn", "vdn", "qmix") else {"gamma": 0.95}
 
     def allocate(self, count: int) -> dict[str, Array]:
         obs = np.zeros((count, self.options.players, *self._space.shape), np.float32)

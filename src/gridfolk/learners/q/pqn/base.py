@@ -8,7 +8,8 @@ V is the best legal Q as it was while acting, and c is 0 where a return ends. At
 rollout the bracket is V of what the step led to. The loss is the squared error of Q(a[t]) against G[t].
 
 Departures: a time limit does not end a return; inputs have no BatchNorm; rewards are divided by the largest
-of the first rollout, if that is above 1. A relabelled step is off-policy, so `cer` uses one-step targets.
+of the first rollout, if that is above 1, and multiplied by `reward_multiplier`. A relabelled step is
+off-policy, so `cer` uses one-step targets.
 
 Metrics: `loss` is in those scaled units. `value` is the mean Q of the actions taken, in the world's units.
 """
@@ -64,7 +65,7 @@ class RolloutLearner(QLearner):
         self.rollout = Rollout(settings.n_steps)
         # Episodes of one length stay in step, so a rollout would show only a few values of the time left.
         self.learns_after_verdict = False
-        self._scale = self.statistics["reward_scale"] = np.ones(1)
+        self._scale = self.statistics["reward_scale"] = np.full(1, 1 / settings.reward_multiplier)
         self._updates = 0
         self.width = 1 if settings.share and not self.as_team else self.deciders
         imagined = min(self._counterfactuals.versions, IMAGINED_VERSIONS) if self._counterfactuals else 0
@@ -258,7 +259,8 @@ class RolloutLearner(QLearner):
         if not useful.any():
             return
         if not self._updates:
-            np.maximum(self._scale, np.abs(steps["reward"]).max(), out=self._scale)
+            largest = float(np.abs(steps["reward"]).max())
+            np.maximum(self._scale, largest / settings.reward_multiplier, out=self._scale)
         steps["reward"] /= self.reward_scale
         target = advantages(steps, settings.gamma, settings.q_lambda) + steps["value"]
         rollout.put_all(target=target, cells=self.cells(steps).astype(np.uint32))
