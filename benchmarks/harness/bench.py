@@ -50,12 +50,12 @@ class Bench:
     """
 
     def __init__(self, peers: Path | None, quick: bool) -> None:
-        self.quick = quick
+        self.quick, self.has_peers = quick, peers is not None
         self._peers = peers
         self._workers: dict[str | None, _WorkerProcess] = {}
 
     def can_run(self, side: Side) -> bool:
-        return side.peer is None or self._peers is not None
+        return side.peer is None or self.has_peers
 
     def call(self, side: Side) -> Any:
         """Run a plain function, and give its result."""

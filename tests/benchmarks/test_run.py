@@ -25,6 +25,7 @@ def load(monkeypatch):
         pytest.param("training", 2, marks=pytest.mark.slow),
         pytest.param("learners", 6, marks=pytest.mark.slow),
         pytest.param("pools", 5, marks=pytest.mark.slow),
+        pytest.param("release", 4, marks=pytest.mark.slow),
         pytest.param("threads", 4, marks=pytest.mark.slow),
         pytest.param("growth", 16, marks=pytest.mark.slow),
         pytest.param("startup", 3, marks=pytest.mark.slow),

@@ -52,6 +52,7 @@ from gridfolk.engine.grid.world import BEAM_COLORS, GridWorld, end_at_random, pu
 from gridfolk.engine.jit import linalg
 from gridfolk.engine.jit.cache import cache_root
 from gridfolk.engine.jit.chains import Calls, chain, run_calls
+from gridfolk.engine.jit.clock import running_time
 from gridfolk.engine.jit.kernels import (
     INTERPRETED,
     PLAIN,

@@ -1,7 +1,6 @@
 """The act, step and learn loop: learners playing one batch together."""
 
 import inspect
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ import numpy as np
 from gridfolk._base.errors import is_users_file
 from gridfolk._base.trees import Tree, UnstorableError
 from gridfolk.assembly import Batch
-from gridfolk.engine import Array
+from gridfolk.engine import Array, running_time
 from gridfolk.learners.contract import Learner
 from gridfolk.learners.state import pack, unpack
 from gridfolk.learners.transition import Transition
@@ -45,15 +44,15 @@ class Collector:
 
     def step(self) -> Transition:
         """Play one step in every world. The result is valid until the next call."""
-        began = time.perf_counter()
+        began = running_time()
         if self.seating:
             self.seating.draw(self._starts)
         self._start_episodes()
         self._transitions.note_states(self.batch.latest)
         actions = self._choose()
-        chosen = time.perf_counter()
+        chosen = running_time()
         step = self.batch.step(actions)
-        stepped = time.perf_counter()
+        stepped = running_time()
         transition = self._transitions.transition(step, self._altered.copy())
         self.steps_done += self.batch.num_envs
         for learner in self._playing:
@@ -63,7 +62,7 @@ class Collector:
         self._cut_short = transition.ended & ~step.done
         self.seconds["act"] += chosen - began
         self.seconds["world"] += stepped - chosen
-        self.seconds["learn"] += time.perf_counter() - stepped
+        self.seconds["learn"] += running_time() - stepped
         return transition
 
     def state_dict(self) -> Tree:
