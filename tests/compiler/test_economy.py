@@ -152,6 +152,39 @@ def test_one_method_stays_in_python_and_shares_the_state(tmp_path, without_numba
     assert list(fast.python_reasons) == ["TrialFair.component_step"] and len(fast.compiled_methods) == 6
 
 
+READERS = {
+    "through the dense log": 'TrialFair.get_metrics = lambda self: {"days": len(self.get_dense_log())}',
+    "under another name": """
+def also_on_the_world(self):
+    self.price, self.open_mask = 1, None
+    self.sold = self.world.days = []
+TrialFair.additional_reset_steps = also_on_the_world
+TrialFair.get_metrics = lambda self: {"days": len(self.world.days)}""",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_log_that_is_read_is_kept(tmp_path, without_numba, reader):
+    load(tmp_path, ORCHARD + READERS[reader])
+    outputs(batch := orchard(True), 7)
+    assert batch.latest.metrics["TrialFair/days"].tolist() == [7, 7]
+
+
+def test_a_log_that_a_reward_in_another_file_reads_is_kept(tmp_path, without_numba):
+    load(tmp_path, ORCHARD)
+    days = """
+        import gridfolk
+
+        class Days(gridfolk.RewardFunction):
+            def compute(self, env):
+                return {0: len(env.get_component("TrialFair").sold)}
+
+        gridfolk.register_reward("trial_days", Days)
+        """
+    load(tmp_path, days)
+    agree(lambda compiled: orchard(compiled, rewards={"shaping": [{"name": "trial_days"}]}), 6, 1e-12)
+
+
 def test_a_kernel_that_fails_leaves_no_write_behind(tmp_path, without_numba):
     # NumPy only warns of this division, so Python goes on where the kernel hands over.
     late = "        np.float64(1) / (world.timestep % 2)\n        self.sold.append(today)"

@@ -40,6 +40,8 @@ np.concatenate([agents[0]._agent_location, [0.5], agents[1]._start_location]).cu
 np.pad(np.full((2, 2), x), 1)[1:, y % 4].sum() + np.diff(np.sort([x, y, 3])).max() + np.argsort([x, y], kind="stable")[0]
 (~(agents[0]._agent_location > 2) | (agents[1]._agent_location > 2)).sum() + ((np.array([x]) > 1) + (np.array([y]) > 1))[0]
 getattr(self, "nothing", x) + hasattr(self, "weight") + isinstance(x, int) + self.params.get("reach", 3)
+np.var([a._agent_location for a in agents], axis=0)[1] + np.std([[x, y, 1], [2, 0, y]], 1, ddof=1)[1] + np.ptp([x, y, 3])
+np.average([x, y], weights=[1, 3]) + np.isin([x, y], [1, 2]).sum() + np.isin(x, (3, 4)) + np.roll(np.eye(3) * y, x - 2, axis=1)[0, 1]
 """.strip().splitlines()
 
 BODIES = {
@@ -92,6 +94,14 @@ BODIES = {
         grid[grid > 0] *= 3
         grid[grid == 0] = y
         return (grid * np.arange(6)).sum()""",
+    "views and copies": """
+        import copy
+        grid = np.full((2, 2), x)
+        views, copies = [grid.ravel(), grid[:, 0].reshape(-1)], [grid.T.ravel(), grid[:, 0].ravel()]
+        table = {"first": x}
+        before, table["first"] = copy.deepcopy(table), 9
+        np.fill_diagonal(grid, y + 7)
+        return views[0][0] + 2 * views[1][0] + 4 * copies[0][0] + 8 * copies[1][0] + before["first"]""",
     "inner functions": """
         def scaled(value, *more, by=2):
             return value * by + y, len(more)

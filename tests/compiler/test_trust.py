@@ -17,6 +17,8 @@ REFUSED = {
     "not the plug-in's own": ("", "SHARED[0] = 1\nreturn x"),
     "grow at every step": ("self.trail = []", "self.trail.append(x)\nreturn len(self.trail)"),
     "hands self to other code": ("SHARED.append(self)", "return x"),
+    "can read or change through SHARED": ("SHARED.append(lambda: self.weight)", "return x"),
+    "also part of another": ("", "a = np.eye(2) * x\na.T.reshape(-1)[0] = 5\nreturn a[0, 0]"),
     "other objects share": ("self.a = self.b = [0]", "self.a[0] += 1\nreturn self.b[0]"),
     "generator of its own": ("", "return env.rng.random()"),
     "which it may only read": ("", "agents[0]._agent_location[0] = 0\nreturn x"),

@@ -66,6 +66,11 @@ class PythonPasses:
         methods = (pair for program in self.programs for pair in program.methods.items())
         return {name: method.reason for name, method in methods if method.reason}
 
+    @property
+    def outcomes(self) -> dict[str, str]:
+        """The reasons, and an empty one for each method that is compiled."""
+        return dict.fromkeys(self.sources, "") | self.reasons
+
     def refresh(self, worlds: int = 0, check: bool = True) -> None:
         """Call this before a step of so many worlds. `check` needs worlds that have been reset."""
         if not (self.compiling and self._passes):
@@ -85,6 +90,8 @@ class PythonPasses:
             able = [timed for timed in self._passes if hasattr(timed.step, "start_compiling")]
             programs = (timed.step.start_compiling(timed.arrays) for timed in able)  # type: ignore[attr-defined]
             self.programs = [program for program in dict.fromkeys(programs) if program is not None]
+            for program in self.programs:
+                program.other_plugins = [getattr(timed.step, "plugin", None) for timed in able]
         for program in self.programs:
             program.activate(is_due)
 

@@ -18,14 +18,17 @@ from gridfolk._base.errors import GridfolkError, InputError
 from gridfolk._base.settings import section
 from gridfolk.assembly import Batch, list_worlds, world_class
 from gridfolk.checks.bounds import check_bounds, may_have_kernels, play_anyhow, report_stray_index
+from gridfolk.checks.compiled import Findings, try_compiled, try_policy
 from gridfolk.checks.learners import check_learner
 from gridfolk.checks.rewards import check_reward
+from gridfolk.checks.twins import compare_twins
 from gridfolk.checks.worlds import check_world, plain_world
 from gridfolk.checks.writes import contents_of, first_change
 from gridfolk.engine import World
 from gridfolk.learners import Learner
 from gridfolk.objectives import PLUGIN_ATOMS, Objective, PluginAtom
 from gridfolk.plugins import contract_error, load_entry_points, load_plugin
+from gridfolk.policies import POLICIES, ScriptedPolicy
 from gridfolk.rewards import RewardFunction
 from gridfolk.worlds.economy import (
     BaseComponent,
@@ -53,15 +56,31 @@ def check_target(
     `options` go to every world that is played, and `params` to every plug-in that takes settings.
     A target that cannot be checked raises `InputError`.
     """
+    return examine(target, world, options, params).problems
+
+
+def examine(
+    target: str | os.PathLike[str],
+    world: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | None = None,
+) -> Findings:
+    """`check_target`, and what became of each plain method."""
     name, options = os.fspath(target), dict(options or {})
     if not name.lower().endswith(".py"):
         if os.path.isfile(name):
             raise InputError(f"{name} is neither a .py file nor a world's id")
         if world is not None:
             raise InputError("applies only to a file of plug-ins", ["world"])
-        return check_world(name, options)
-
-    return _check_file(Path(name), world, options, dict(params or {}))
+        findings, trials = Findings(check_world(name, options)), [_world_trial(name, options)]
+    else:
+        problems, trials = _check_file(Path(name), world, options, dict(params or {}))
+        findings = Findings(problems)
+    for trial in () if findings.problems else trials:
+        for compare in trial.comparisons:
+            compare(findings)
+    findings.problems = list(dict.fromkeys(findings.problems))
+    return findings
 
 
 class _Trial(NamedTuple):
@@ -69,44 +88,53 @@ class _Trial(NamedTuple):
     check: Callable[[], list[str]]
     play: Callable[[], list[str]]
     """Runs its kernels, for the process that checks bounds."""
+    comparisons: tuple[Callable[[Findings], None], ...] = ()
+    """Of its forms: plain, compiled and batched. They are made only if it keeps its contract."""
 
 
-def _check_file(path: Path, world: str | None, options: Options, params: Options) -> list[str]:
-    classes, atoms = _load(path)
+def _check_file(
+    path: Path, world: str | None, options: Options, params: Options
+) -> tuple[list[str], list[_Trial]]:
+    classes, atoms, policies = _load(path)
     if world is not None:
         with section("world"):
             world_class(world)
     homes, trials = _world_trials(classes, options)
-    parts = _part_trials(classes, atoms, homes, world, options, params)
+    parts: Iterable[_Trial] = itertools.chain(
+        _part_trials(classes, atoms, homes, world, options, params),
+        _policy_trials(policies, homes, world, options),
+    )
     if not homes and not (parts := list(parts)):
         if strays := [cls.compute for cls in classes if inspect.isfunction(getattr(cls, "compute", None))]:
             return [
                 str(contract_error(method, "is in a class that does not subclass RewardFunction"))
                 for method in strays
-            ]
+            ], []
         raise InputError(
             f"{path} defines no world, scenario, component, reward, observation, action space, atom, "
-            "objective or learner"
+            "objective, policy or learner"
         )
     # Unchecked kernels run only once they are known to stay within their arrays.
     compiled = any(issubclass(cls, World) for cls in classes) or may_have_kernels(path)
     if compiled and (problems := check_bounds(path, world, options, params)):
-        return problems
-    problems = [found for trial in trials for found in trial.check()]
-    return problems or [found for trial in parts for found in trial.check()]
+        return problems, []
+    if problems := [found for trial in trials for found in trial.check()]:
+        return problems, []
+    parts = list(parts)
+    return [found for trial in parts for found in trial.check()], [*trials, *parts]
 
 
 def try_with_bounds_checks() -> None:
     """What the process of `check_bounds` runs."""
     path, world, options, params = json.loads(sys.argv[1])
-    classes, atoms = _load(Path(path))
+    classes, atoms, _ = _load(Path(path))
     homes, trials = _world_trials(classes, options)
     for trial in itertools.chain(trials, _part_trials(classes, atoms, homes, world, options, params)):
         report_stray_index(trial.name, trial.play)
 
 
-def _load(path: Path) -> tuple[list[Any], list[PluginAtom]]:
-    """A file's classes and atoms. It does not run again if it is loaded already."""
+def _load(path: Path) -> tuple[list[Any], list[PluginAtom], list[str]]:
+    """A file's classes, atoms and policies. It does not run again if it is loaded already."""
     load_entry_points()
     earlier = list(PLUGIN_ATOMS.values())
     module = load_plugin(path)
@@ -117,16 +145,40 @@ def _load(path: Path) -> tuple[list[Any], list[PluginAtom]]:
         or getattr(atom.function, "__globals__", None) is vars(module)
         or any(atom.function is value for value in vars(module).values())
     ]
-    return _users_classes(module), atoms
+    classes = _users_classes(module)
+    registered = {name: POLICIES.get(name) for name in POLICIES.names()}
+    policies = [
+        name
+        for name, cls in registered.items()
+        if cls in classes or getattr(cls.act, "__globals__", None) is vars(module)
+    ]
+    unnamed = (cls for cls in classes if issubclass(cls, ScriptedPolicy) and cls not in registered.values())
+    named = [f"{cls.__module__}:{cls.__name__}" for cls in unnamed if not cls.__subclasses__()]
+    return classes, atoms, policies + named
 
 
 def _world_trials(classes: list[Any], options: Options) -> tuple[list[str], list[_Trial]]:
     """The ids of a file's worlds and scenarios, and a trial of each."""
     ids = [world_id for cls in classes if issubclass(cls, World) for world_id in _ids_of(cls)]
     ids += _registered(classes, BaseEnvironment, scenario_registry)
-    return ids, [
-        _Trial(name, partial(check_world, name, options), partial(play_anyhow, name, options)) for name in ids
-    ]
+    return ids, [_world_trial(name, options) for name in ids]
+
+
+def _world_trial(name: str, options: Options) -> _Trial:
+    comparisons = [partial(try_compiled, name, options)]
+    if name.lower() in map(str.lower, scenario_registry.entries):
+        comparisons.append(partial(compare_twins, scenario_registry.get(name), name, options))
+    return _Trial(
+        name, partial(check_world, name, options), partial(play_anyhow, name, options), (*comparisons,)
+    )
+
+
+def _policy_trials(
+    names: list[str], homes: list[str], world: str | None, options: Options
+) -> Iterable[_Trial]:
+    for name in names:
+        home = world or _home(POLICIES.get(name).family, homes, options)
+        yield _Trial(name, list, list, (partial(try_policy, name, home, options),))
 
 
 def _part_trials(
@@ -140,12 +192,13 @@ def _part_trials(
     """Lazy, since choosing a part's world builds the file's own, which may be broken."""
 
     def in_world(name: str, home: str, part: Options) -> _Trial:
-        return _Trial(
-            name, partial(_check_part, name, home, options, part), partial(play_anyhow, home, options | part)
-        )
+        check, whole = partial(_check_part, name, home, options, part), options | part
+        return _Trial(name, check, partial(play_anyhow, home, whole), (partial(try_compiled, home, whole),))
 
     for name in _registered(classes, BaseComponent, component_registry):
-        yield in_world(name, world or _home("economy", homes, options), {name: params})
+        trial = in_world(name, home := world or _home("economy", homes, options), {name: params})
+        twins = partial(compare_twins, component_registry.get(name), home, options | {name: params})
+        yield trial._replace(comparisons=(*trial.comparisons, twins))
     for atom in atoms:
         home = world or _home(atom.family, homes, options)
         # No episode decides this formula early, so the atom is asked at every step.
@@ -154,8 +207,10 @@ def _part_trials(
     for cls in classes:
         name, target = cls.__name__, f"{cls.__module__}:{cls.__name__}"
         if issubclass(cls, RewardFunction):
-            check = partial(check_reward, cls, world or _home(cls.family, homes, options), options, params)
-            yield _Trial(name, check, check)
+            home = world or _home(cls.family, homes, options)
+            check = partial(check_reward, cls, home, options, params)
+            paying = {"rewards": {"shaping": [{"name": target, "params": params}]}}
+            yield _Trial(name, check, check, (partial(try_compiled, home, options | paying),))
         elif issubclass(cls, Learner):
             check = partial(check_learner, cls, world or [*homes, _FORAGING][0], options, params)
             yield _Trial(name, check, check)

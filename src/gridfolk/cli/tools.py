@@ -63,15 +63,27 @@ def check(
         typer.Argument(metavar="[KEY=VALUE]...", help="options.KEY for the world, params.KEY for a plug-in."),
     ] = None,
     world: Annotated[str | None, typer.Option(metavar="ID", help="Where to try a file's plug-ins.")] = None,
+    show_kernel: Annotated[
+        bool, typer.Option("--show-kernel", help="Print what each plain method is compiled to.")
+    ] = False,
 ) -> None:
     """Test a world, or a file's plug-ins, against the contract."""
-    from gridfolk.checks import check_target
+    from gridfolk.checks import examine
     from gridfolk.experiments import apply_override, parse_overrides
 
     sections: dict[str, Any] = {"options": {}, "params": {}}
     for key, value in parse_overrides(keys or ()).items():
         apply_override(sections, key if key.startswith(("options.", "params.")) else f"options.{key}", value)
-    problems = check_target(target, world, **sections)
+    findings = examine(target, world, **sections)
+    for name, source in findings.kernels.items():
+        print(f"Compiled: {name}" + (f"\n\n{source}" if show_kernel else ""))
+    for name, reason in findings.reasons.items():
+        print(f"In Python: {name}: {reason}")
+    for note in dict.fromkeys(findings.notes):
+        print(f"Note: {note}")
+    problems = findings.problems
+    if show_kernel and not (problems or findings.kernels or findings.reasons):
+        print("Note: there is no plain method to compile; one with a batch method is not used in a batch")
     for contract_error in problems:
         print(f"FAILED: {contract_error}")
     print(

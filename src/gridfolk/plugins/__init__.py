@@ -1,6 +1,7 @@
 """Users' code: loading it, the registries of its names, and the one runner for every kind of plug-in."""
 
 from gridfolk.plugins.compiler import (
+    OUR_BUG,
     Derived,
     Entries,
     Entry,
@@ -9,6 +10,7 @@ from gridfolk.plugins.compiler import (
     ObjectMap,
     Program,
     Unrolled,
+    checking_every_call,
     map_view,
     refuse,
 )

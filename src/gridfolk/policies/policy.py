@@ -30,6 +30,15 @@ class Player(ABC):
         """The seconds spent so far in users' Python, by method."""
         return {}
 
+    @property
+    def compiling(self) -> dict[str, str]:
+        """For each of users' methods that the compiler has tried: why it stays in Python, or nothing."""
+        return {}
+
+    @property
+    def kernel_sources(self) -> dict[str, str]:
+        return {}
+
     @abstractmethod
     def state_dict(self) -> Tree: ...
 

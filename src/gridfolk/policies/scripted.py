@@ -240,6 +240,14 @@ class _ScriptPlayer(Player):
     def python_passes(self) -> dict[str, float]:
         return dict(self._python.seconds)
 
+    @property
+    def compiling(self) -> dict[str, str]:
+        return self._python.outcomes
+
+    @property
+    def kernel_sources(self) -> dict[str, str]:
+        return self._python.sources
+
     def state_dict(self) -> Tree:
         self._shared_state.warn_of_changes()
         if self._pass is None:

@@ -151,6 +151,11 @@ class Seating:
         players = (player for pool in self._pools for player in pool.players.values())
         return {name: seconds for player in players for name, seconds in player.python_passes.items()}
 
+    @property
+    def compiling(self) -> dict[str, str]:
+        players = (player for pool in self._pools for player in pool.players.values())
+        return {name: reason for player in players for name, reason in player.compiling.items()}
+
     def state_dict(self) -> Tree:
         return {"open": self.open.copy(), "pools": [pool.state_dict() for pool in self._pools]}
 

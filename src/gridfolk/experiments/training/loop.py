@@ -91,6 +91,7 @@ class TrainingLoop:
         if row is None:
             return
         self._show_notes(self._trainer.all_notes())
+        self._progress.mark()
         if self._board is not None:
             self._board.add(row)
         if time.perf_counter() >= self._metrics_due:

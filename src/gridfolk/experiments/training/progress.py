@@ -1,21 +1,30 @@
 """What training shows while it runs: a live display in a terminal, and plain lines elsewhere."""
 
 import time
+from collections import deque
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Self
+from typing import NamedTuple, Self
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from gridfolk.assembly import STEPS_WORTH_COMPILING
 from gridfolk.experiments.runs.metrics import recent_mean
 from gridfolk.experiments.training.trainer import Trainer, title_of
 
 _LIVE_SECONDS = 0.25
 _PLAIN_SECONDS = 5.0
-_PYTHON_NOTE_SECONDS = 2.0
+_FIRST_PLAIN_SECONDS = 2.0
+
+
+class _Mark(NamedTuple):
+    steps: int
+    seconds: float
+    """Less those of evaluation, which plays in other batches."""
+    passes: dict[str, float]
 
 
 class Progress:
@@ -30,8 +39,9 @@ class Progress:
         self._live = Live(console=self._console, auto_refresh=False, transient=True) if live else None
         self._began, self._first_steps, self._first_done = time.perf_counter(), trainer.steps, trainer.done
         self._said: set[str] = set()
-        self._python_noted = False
-        self.due = self._began + (_LIVE_SECONDS if live else _PYTHON_NOTE_SECONDS)
+        self._marks: deque[_Mark] = deque()
+        self.mark()
+        self.due = self._began + (_LIVE_SECONDS if live else _FIRST_PLAIN_SECONDS)
 
     def __enter__(self) -> Self:
         config, trainer = self._trainer.experiment.config, self._trainer
@@ -52,6 +62,7 @@ class Progress:
         if self._live is not None:
             self._live.stop()
         if self._trainer.steps > self._first_steps:
+            self._note_compiling()
             self._note_python_passes()
             self.say(" | ".join(self._status()))
 
@@ -67,8 +78,8 @@ class Progress:
     def update(self) -> None:
         now = time.perf_counter()
         self.due = now + (_PLAIN_SECONDS if self._live is None else _LIVE_SECONDS)
-        if now - self._began >= _PYTHON_NOTE_SECONDS:
-            self._note_python_passes()
+        self.mark()
+        self._note_compiling()
         if self._live is None:
             self.say(" | ".join(self._status()))
         else:
@@ -84,7 +95,9 @@ class Progress:
             left = elapsed * (config.budget - done) / (done - self._first_done)
             pace += f", {timedelta(seconds=round(min(left, 1e9)))} left"
         spent = {**trainer.collector.seconds, "evaluate": trainer.evaluation_seconds}
-        return [pace, self._scores(), _shares(spent, elapsed)]
+        python = self._python_shares()
+        lately = f"; lately {sum(python.values()):.0%} Python passes" if python else ""
+        return [pace, self._scores(), _shares(spent, elapsed) + lately]
 
     def _scores(self) -> str:
         trainer = self._trainer
@@ -97,12 +110,34 @@ class Progress:
         scores = [f"{label} {mean:.4g}" for label, mean in means.items() if mean is not None]
         return ", ".join(scores) or "few episodes have ended yet"
 
+    def mark(self) -> None:
+        """Read the clocks. Shares are taken over the later half of the steps, as start-up would hide them."""
+        trainer, marks = self._trainer, self._marks
+        marks.append(
+            _Mark(trainer.steps, time.perf_counter() - trainer.evaluation_seconds, trainer.python_passes)
+        )
+        while len(marks) > 2 and 2 * marks[1].steps <= self._first_steps + trainer.steps:
+            marks.popleft()
+
+    def _python_shares(self) -> dict[str, float]:
+        first, last = self._marks[0], self._marks[-1]
+        whole = max(last.seconds - first.seconds, 1e-9)
+        return {name: (part - first.passes.get(name, 0.0)) / whole for name, part in last.passes.items()}
+
+    def _note_compiling(self) -> None:
+        outcomes = self._trainer.compiling
+        if compiled := [name for name, reason in outcomes.items() if not reason]:
+            self.note(f"compiled from plain Python: {', '.join(compiled)}")
+        for name, reason in outcomes.items():
+            if reason:
+                self.note(f"{name} is not compiled: {reason}")
+
     def _note_python_passes(self) -> None:
-        passes = self._trainer.python_passes
-        if passes and not self._python_noted:
-            self._python_noted = True
-            shares = _shares(passes, time.perf_counter() - self._began)
+        if shares := _shares(self._python_shares(), 1.0):
             self.note(f"these passes run in Python, and take this share of the time: {shares}")
+            if not self._trainer.experiment.config.compile_plugins:
+                why = f"as auto chooses below {STEPS_WORTH_COMPILING:,} steps"
+                self.note(f"nothing was compiled, because compile_plugins is false, {why}")
 
 
 def _shares(seconds: Mapping[str, float], whole: float) -> str:

@@ -87,4 +87,6 @@ def _describe(trainer: Trainer, policy: Tree) -> dict[str, Any]:
         "learners": learners,
         **({"policies": config.policies} if config.policies else {}),
         "python_passes": list(trainer.python_passes),
+        "compiled_methods": [name for name, reason in trainer.compiling.items() if not reason],
+        "python_reasons": {name: reason for name, reason in trainer.compiling.items() if reason},
     }

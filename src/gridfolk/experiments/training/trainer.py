@@ -103,6 +103,13 @@ class Trainer:
         seating = self.collector.seating
         return self.collector.batch.python_passes | (seating.python_passes if seating else {})
 
+    @property
+    def compiling(self) -> dict[str, str]:
+        """For each plain method that the compiler has tried: why it stays in Python, or nothing."""
+        batch, seating = self.collector.batch, self.collector.seating
+        of_batch = dict.fromkeys(batch.compiled_methods, "") | batch.python_reasons
+        return of_batch | (seating.compiling if seating else {})
+
     def policies(self, learners: Sequence[Learner] | None = None) -> PolicyMap:
         """What evaluation plays: the pools, and the learners or others in their place."""
         current = TrainedPolicy(learners or self.collector.learners, self.experiment.spec)

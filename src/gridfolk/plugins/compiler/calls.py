@@ -1,20 +1,26 @@
-"""Calls: made now if all is known, inlined if the function is plain Python, and else from the tables here."""
+"""Calls: made now if all is known, inlined if the function is plain Python, and else from `functions.py`."""
 
-import builtins
-import copy
 import functools
 import inspect
-import itertools
-import math
 import operator
 import typing
-from collections import defaultdict, deque
+from collections import deque
 from typing import Any
 
 import numpy as np
 
-from gridfolk.plugins.compiler import draws, library as python, numpy_library as numpy
+from gridfolk.plugins.compiler import draws, library as python
 from gridfolk.plugins.compiler.containers import all_are, class_of, grouping, is_uniform, options_of
+from gridfolk.plugins.compiler.functions import (
+    CHANGING,
+    COMBINING,
+    FUNCTIONS,
+    METHODS,
+    OPERATORS,
+    READING,
+    REDUCTIONS,
+    is_pure,
+)
 from gridfolk.plugins.compiler.library import Primitive
 from gridfolk.plugins.compiler.memory import MUTABLE
 from gridfolk.plugins.compiler.objects import ObjectMap
@@ -42,164 +48,6 @@ from gridfolk.plugins.compiler.values import (
     is_table,
     range_of,
 )
-
-
-def _primitives(**by_name: Any) -> dict[Any, Primitive]:
-    return {function: Primitive(name) for name, function in by_name.items()}
-
-
-_REDUCTIONS = {
-    "sum": numpy.total,
-    "prod": numpy.product,
-    "mean": numpy.mean,
-    "var": numpy.variance,
-    "std": numpy.deviation,
-    "min": numpy.minimum,
-    "max": numpy.maximum,
-    "any": numpy.any_true,
-    "all": numpy.all_true,
-    "argmin": numpy.argmin,
-    "argmax": numpy.argmax,
-    "argsort": numpy.argsort,
-    "cumsum": numpy.cumulative_sum,
-    "clip": numpy.clip,
-    "round": numpy.round_array,
-    "dot": numpy.dot,
-    "ravel": numpy.ravel,
-    "nonzero": numpy.nonzero,
-    "reshape": Primitive("reshape"),
-    "copy": Primitive("make_array"),
-}
-"""Both functions of NumPy and methods of its arrays."""
-FUNCTIONS: dict[Any, Any] = {
-    **_primitives(length=len, count_up=range, zipped=zip, numbered=enumerate, backwards=reversed),
-    **_primitives(as_tuple=tuple, least=min, greatest=max, is_instance=isinstance, type_of=type, text=str),
-    **_primitives(get_attribute=getattr, has_attribute=hasattr, set_named=setattr, copied=copy.copy),
-    **_primitives(make_array=np.array, as_array=np.asarray, where=np.where, uniforms=draws.uniforms),
-    **_primitives(make_deque=deque, concatenate=np.concatenate, whole=operator.index),
-    list: python.as_list,
-    set: python.as_set,
-    dict: python.as_dict,
-    dict.fromkeys: python.from_keys,
-    sum: python.summed,
-    any: python.any_of,
-    all: python.all_of,
-    sorted: python.in_order,
-    next: python.first,
-    map: python.mapped,
-    filter: python.filtered,
-    round: python.rounded,
-    divmod: python.quotient_and_rest,
-    math.dist: python.distance,
-    math.isclose: python.is_close,
-    itertools.chain: python.joined,
-    **{getattr(np, name): function for name, function in _REDUCTIONS.items()},
-    np.zeros: numpy.zeros,
-    np.empty: numpy.zeros,
-    np.ones: numpy.ones,
-    np.full: numpy.full,
-    np.zeros_like: numpy.zeros_like,
-    np.ones_like: numpy.ones_like,
-    np.full_like: numpy.full_like,
-    np.arange: numpy.arange,
-    np.amin: numpy.minimum,
-    np.amax: numpy.maximum,
-    np.median: numpy.median,
-    np.count_nonzero: numpy.count_nonzero,
-    np.sort: numpy.sorted_array,
-    np.diff: numpy.differences,
-    np.linalg.norm: numpy.norm,
-    np.square: numpy.square,
-    np.isclose: numpy.are_close,
-    np.allclose: numpy.all_close,
-    np.array_equal: numpy.array_equal,
-    np.stack: numpy.stack,
-    np.hstack: numpy.hstack,
-    np.append: numpy.appended,
-    np.size: numpy.size,
-    np.shape: numpy.shape,
-    np.transpose: Primitive("transpose"),
-    np.isscalar: Primitive("is_scalar"),
-    np.pad: numpy.padded,
-    np.flatnonzero: numpy.flat_nonzero,
-    np.argwhere: numpy.arg_where,
-}
-_SEQUENCE = {"index": python.index, "count": python.count}
-_GROWING = {"append": Primitive("append"), "extend": python.extend, "clear": Primitive("clear"), **_SEQUENCE}
-METHODS: dict[type, dict[str, Any]] = {
-    tuple: _SEQUENCE,
-    list: {
-        "pop": python.pop,
-        "remove": python.remove,
-        "insert": python.insert,
-        "sort": python.sort,
-        "reverse": python.reverse,
-        "copy": python.as_list,
-        **_GROWING,
-    },
-    deque: {"pop": python.pop, "popleft": python.pop_left, **_GROWING},
-    dict: {
-        "get": python.get,
-        "setdefault": python.set_default,
-        "update": python.update,
-        "pop": python.pop_key,
-        **{name: Primitive(f"dict_{name}") for name in ("keys", "values", "items")},
-        "copy": Primitive("copied"),
-        "clear": Primitive("clear"),
-    },
-    set: {
-        "add": python.add,
-        "update": python.add_all,
-        "discard": python.discard,
-        "copy": python.as_set,
-        "remove": Primitive("delete"),
-        "clear": Primitive("clear"),
-    },
-    np.ndarray: {
-        "astype": numpy.as_type,
-        "fill": numpy.fill,
-        "flatten": numpy.flatten,
-        "tolist": numpy.to_list,
-        "transpose": Primitive("transpose"),
-        "item": Primitive("item"),
-        **_REDUCTIONS,
-    },
-    Number: {"item": Primitive("item"), "astype": Primitive("cast"), "is_integer": python.is_integer},
-}
-"""By class. Any method of a str, and any that changes nothing, also works on what is known."""
-
-_PURE_BUILTINS = (
-    "abs all any bool callable chr divmod float format frozenset int issubclass len max min ord pow"
-)
-_PURE = {*(vars(builtins)[name] for name in _PURE_BUILTINS.split()), range, repr, round, slice, str, sum}
-_PURE |= {list, tuple, set, dict, sorted, dict.fromkeys, defaultdict, deque, np.linalg.norm}
-_COMBINING = (itertools.combinations, itertools.permutations, itertools.product)
-_IMPURE_NUMPY = ("put", "copyto", "place", "fill_", "save", "load", "set", "from", "empty", "genfrom", "nd")
-_CHANGING = {
-    "sort",
-    "fill",
-    "put",
-    "resize",
-    "partition",
-    "setfield",
-    "setflags",
-    "byteswap",
-    "tofile",
-    "dump",
-}
-_READING = {"index", "count", "copy", "get", "union", "intersection", "difference", "issubset", "issuperset"}
-_OPERATORS = {
-    abs: abs,
-    pow: operator.pow,
-    **{f: f for f in (operator.lt, operator.le, operator.gt, operator.ge)},
-}
-
-
-def _is_pure(function: Any) -> bool:
-    name = getattr(function, "__name__", "")
-    if vars(np).get(name) is function:
-        return not name.startswith(_IMPURE_NUMPY)
-    return function in _PURE or getattr(math, name, None) is function
 
 
 class Calls(Operations):
@@ -240,7 +88,7 @@ class Calls(Operations):
 
     def _call_known(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         is_output = "out" in keywords or len(arguments) > getattr(function, "nin", len(arguments))
-        if _is_pure(function) and not is_output and self._are_known(function, arguments, keywords):
+        if is_pure(function) and not is_output and self._are_known(function, arguments, keywords):
             return self._call_now(function, arguments, keywords)
         if function in self.objects.pure and all(map(is_table, (*arguments, *keywords.values()))):
             return self._call_now(function, arguments, keywords)
@@ -257,11 +105,11 @@ class Calls(Operations):
             return self.call(FUNCTIONS[function], *arguments, **keywords)
         if function in UFUNCS and not keywords:
             return self.apply(function, *arguments)
-        if function in _OPERATORS and len(arguments) == 1 + (function is not abs):
-            return self.operate(_OPERATORS[function], *arguments)
+        if function in OPERATORS and len(arguments) == 1 + (function is not abs):
+            return self.operate(OPERATORS[function], *arguments)
         if function in NUMBER_TYPES and len(arguments) == 1:
             return self.cast(arguments[0], function)
-        if function in _COMBINING:
+        if function in COMBINING:
             lists = [v if is_numeric(v) else self.unpacked(v) for v in arguments]
             return self._iterator(self.items(tuple(function(*lists, **keywords))))
         if function is slice or hasattr(function, "_fields"):
@@ -310,7 +158,7 @@ class Calls(Operations):
             texts = {key: self.for_text(value) for key, value in keywords.items()}
             return self._call_now(getattr(str, name), (owner, *map(self.for_text, arguments)), texts)
         is_reading = (
-            name not in _CHANGING if cls is np.ndarray else name in _READING or not issubclass(cls, MUTABLE)
+            name not in CHANGING if cls is np.ndarray else name in READING or not issubclass(cls, MUTABLE)
         )
         if is_reading and "out" not in keywords and self._are_known(None, (owner, *arguments), keywords):
             return self._call_now(getattr(cls, name), (owner, *arguments), keywords)
@@ -319,11 +167,11 @@ class Calls(Operations):
             if is_numeric(owner)
             else next((METHODS[c] for c in cls.__mro__ if c in METHODS), {})
         )
-        if name not in methods and not (is_numeric(owner) and name in _REDUCTIONS):
+        if name not in methods and not (is_numeric(owner) and name in REDUCTIONS):
             raise Unsupported(
                 f"calls {name} of a {class_name(options_of(owner)[0])}, which is left to Python"
             )
-        return self.call(methods.get(name) or _REDUCTIONS[name], owner, *arguments, **keywords)
+        return self.call(methods.get(name) or REDUCTIONS[name], owner, *arguments, **keywords)
 
     def kernel_name(self, function: Any) -> str:
         return self.kernels.setdefault(function, f"{function.__name__}_{len(self.kernels)}_")

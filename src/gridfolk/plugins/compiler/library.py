@@ -138,6 +138,16 @@ def ordered(compare: Any, a: Any, b: Any) -> Any:
     return compare(len(a), len(b))
 
 
+def deep_copy(value: Any) -> Any:
+    """Only of what cannot hold one container twice."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    if not all_of(np.isscalar(part) or part is None for part in parts):
+        refuse("makes a deep copy of more than a list or dict of numbers; copy its parts")
+    return value.copy() if isinstance(value, dict | list) else value
+
+
 # Lists
 
 

@@ -105,13 +105,31 @@ def mean(a: Any, axis: Any = None) -> Any:
     return total(a * 1.0, axis) / (a.size if axis is None else a.shape[axis])
 
 
-def variance(a: Any) -> Any:
-    gaps = np.asarray(a) - mean(a)
-    return mean(gaps * gaps)
+def average(a: Any, *, weights: Any = None) -> Any:
+    if weights is None:
+        return mean(a)
+    a, weights = np.asarray(a), np.asarray(weights)
+    assert a.shape == weights.shape
+    return total(a * weights * 1.0) / total(weights * 1.0)
 
 
-def deviation(a: Any) -> Any:
-    return np.sqrt(variance(a))
+def variance(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
+    a = np.asarray(a)
+    centre = mean(a, axis)
+    gaps = a - (centre[..., None] if a.ndim > 1 and axis in (-1, a.ndim - 1) else centre)
+    if axis not in (None, 0, -1, a.ndim - 1):
+        refuse("takes a variance along a middle axis")
+    count = (a.size if axis is None else a.shape[axis]) - ddof
+    assert count > 0
+    return total(gaps * gaps, axis) / count
+
+
+def deviation(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
+    return np.sqrt(variance(a, axis, ddof=ddof))
+
+
+def peak_to_peak(a: Any, axis: Any = None) -> Any:
+    return maximum(a, axis) - minimum(a, axis)
 
 
 def median(a: Any) -> Any:
@@ -243,6 +261,30 @@ def array_equal(a: Any, b: Any) -> Any:
 
 def in_array(a: Any, value: Any) -> Any:
     return bool(any_true(a == value))
+
+
+def is_in(element: Any, test_elements: Any) -> Any:
+    if not isinstance(test_elements, list | tuple | np.ndarray):
+        refuse("gives np.isin something other than a list or an array")
+    return any_true(np.asarray(element)[..., None] == ravel(test_elements), -1)
+
+
+def rolled(a: Any, shift: int, axis: Any = None) -> Any:
+    a = np.asarray(a)
+    if not np.isscalar(shift) or (axis is None and a.ndim != 1):
+        refuse("rolls an array along other than one axis")
+    before, result = (slice(None),) * range(a.ndim)[axis or 0], np.array(a)
+    length = a.shape[axis or 0]
+    for place in range(length):
+        result[(*before, (place + shift) % length)] = a[(*before, place)]
+    return result
+
+
+def fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim != 2 or not np.isscalar(val):
+        refuse("fills a diagonal other than a matrix's, or with several values")
+    for place in range(min(a.shape)):
+        a[place, place] = val
 
 
 def stack(arrays: Any) -> Any:

@@ -79,6 +79,8 @@ class ObjectMap:
         """By group of holders and name: attributes that others read from the objects at every step."""
         self.log_readers: set[str] = set()
         """Methods that a batch never calls. A list that only they read need not be kept."""
+        self.other_plugins: Sequence[Any] = ()
+        """The batch's other classes and functions, which may read such a list too."""
 
     def declare(self, owner: Any, fixed: Iterable[str] = (), /, **members: Any) -> None:
         """`fixed` names the attributes that never change, and `members` describes others."""

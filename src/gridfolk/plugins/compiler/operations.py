@@ -1,5 +1,6 @@
 """Operators and NumPy's functions of elements, on whatever their operands are."""
 
+import itertools
 import math
 import operator
 from typing import Any
@@ -10,6 +11,7 @@ from gridfolk.engine import Array, kernel, random_uniform
 from gridfolk.plugins.compiler import library, numpy_library
 from gridfolk.plugins.compiler.arithmetic import COMPARISONS, result_types
 from gridfolk.plugins.compiler.containers import all_are, class_of, grouping, is_uniform
+from gridfolk.plugins.compiler.objects import Field
 from gridfolk.plugins.compiler.syntax import Syntax
 from gridfolk.plugins.compiler.values import (
     FLOAT,
@@ -21,6 +23,7 @@ from gridfolk.plugins.compiler.values import (
     Types,
     Unsupported,
     class_name,
+    constant_in,
     index_of,
     is_known,
     is_numeric,
@@ -296,11 +299,39 @@ class Operations(Syntax):
     def reshape(self, value: Any, *shape: Any) -> Tensor:
         array = self.tensor(value)
         sizes = [self.whole(size) for size in (shape if is_numeric(shape[0]) else self.unpacked(*shape))]
+        if self.frame.is_users and not self._step_between(array):
+            # NumPy may copy this one, or not.
+            array = self.whole_array(array) if is_known(array.shape) else self.elementwise(lambda v: v, array)
         if sizes == [-1]:
             return self.reshaped(array, (self.size(array),))
         if not is_known((sizes, array.shape)):
             raise Unsupported("reshapes an array whose shape varies")
         return self.reshaped(array, self.tabulate(lambda: np.empty(array.shape, bool).reshape(sizes).shape))  # type: ignore[arg-type]
+
+    def ravel(self, value: Any) -> Tensor:
+        """As in NumPy, a view of a contiguous array, and a copy of any other."""
+        array = self.tensor(value)
+        array = array if self._step_between(array) == 1 else self.elementwise(lambda item: item, array)
+        return self.reshaped(array, (self.size(array),))
+
+    def _step_between(self, array: Tensor) -> int:
+        """How many elements lie from each of a view's to the next in memory, or 0 if that is uneven."""
+        if len(array.shape) > 1 and not is_known(array.shape):
+            return 0
+        strides = [1]
+        if isinstance(array.origin, Field):
+            if not array.origin.is_live and array.whole:
+                return 1
+            stored = self.objects.arrays[array.origin.array]
+            strides = [stride // stored.itemsize for stride in stored.strides]
+
+        def offset(axis: int) -> int:
+            place = array.at([int(axis == other) for other in range(len(array.shape))])
+            return sum(stride * constant_in(index) for stride, index in zip(strides, place, strict=True))
+
+        axes = [(offset(axis) - offset(-1), most(size)) for axis, size in enumerate(array.shape) if size != 1]
+        is_even = all(outer == inner * size for (outer, _), (inner, size) in itertools.pairwise(axes))
+        return (axes[-1][0] if axes else 1) if is_even else 0
 
     def along(self, function: Any, value: Any, axis: Any) -> Any:
         array = self.tensor(value)

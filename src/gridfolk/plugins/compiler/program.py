@@ -8,7 +8,8 @@ import gc
 import threading
 import time
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,16 +20,17 @@ from gridfolk.engine import Array, Arrays, Rows, as_rows, specialise
 from gridfolk.plugins.compiler import draws
 from gridfolk.plugins.compiler.arrays import MAX_ARRAYS
 from gridfolk.plugins.compiler.objects import Holders, ObjectMap
-from gridfolk.plugins.compiler.sources import refuse_if_watched
 from gridfolk.plugins.compiler.state import Key, Misfit, State, namespace
 from gridfolk.plugins.compiler.translation import Entry, Refusal, Translation, load_kernel, translate
 from gridfolk.plugins.compiler.values import ABSENT, NUMBER_TYPES, Unsupported
+from gridfolk.plugins.compiler.watchers import refuse_if_reachable, refuse_if_watched
 
 _PYTHON = threading.RLock()
 """Views and `np.random` are shared, so threads take turns at Python."""
 _FIRST_CHECKS, _CHECK_PERIOD = 4, 512
 _FREE_TRANSLATIONS, _CALLS_PER_TRANSLATION = 12, 200_000
 _FREE_RETURNS, _MOST_RETURNED = 200, 0.25
+OUR_BUG = "That is a bug in gridfolk; please report it"
 
 
 @dataclass(eq=False)
@@ -54,6 +56,8 @@ class Program:
     `holders` gives a world's objects that may hold state. Call `release` before Python uses them.
     """
 
+    checks_every_call = False
+
     def __init__(
         self,
         arrays: Arrays,
@@ -64,6 +68,7 @@ class Program:
     ) -> None:
         self.methods = {name: CompiledMethod(python) for name, python in methods.items()}
         self.compiling_seconds = 0.0
+        self.other_plugins: Sequence[Any] = ()
         self._is_active = True
         self.rng = arrays.rng if rng is None else rng
         self._arrays, self._describe, self._holders = arrays, describe, holders
@@ -141,18 +146,23 @@ class Program:
 
     def _compile_together(self, wanted: Collection[str]) -> None:
         self._objects = objects = ObjectMap(self._arrays)
-        objects.arrays["rng"] = self.rng
+        objects.arrays["rng"], objects.other_plugins = self.rng, self.other_plugins
         entries = self._describe(objects)
         state = State(self._holders, self._count, self._samples, objects.arrays.values())
         for cls in {type(holder) for group in state.template.values() for holder in group}:
             refuse_if_watched(cls)
+        groups = (group for row in range(self._count) for group in self._holders(row).values())
+        refuse_if_reachable([holder for group in groups for holder in group])
         translations = translate({name: entries[name] for name in wanted}, state, objects)
         for row in range(self._count):
             # Our own attempts may have left references behind.
             if state.shared_attribute(self._holders(row)):
                 gc.collect()
             if (key := state.shared_attribute(self._holders(row))) is not None:
-                raise Unsupported(f"changes {key.name} in place, which other objects share; give it a copy")
+                name = next(name for name in wanted if key in translations[name].touched)
+                cause = Unsupported(f"changes {key.name} in place, which other objects share; give it a copy")
+                cause.place = translations[name].touched[key]
+                raise Refusal(name, cause)
         rows = np.ones((self._count, state.size))
         for name, translation in translations.items():
             method = self.methods[name]
@@ -174,7 +184,7 @@ class Program:
             self._change = self._change or ""
 
     def _blame_ourselves(self, name: str, what: str) -> None:
-        self._give_up(name, reason := f"{what}. That is a bug in gridfolk; please report it")
+        self._give_up(name, reason := f"{what}. {OUR_BUG}")
         warnings.warn(f"{name} runs in Python, as {reason}", stacklevel=1)
 
     # Whose the state is
@@ -221,8 +231,14 @@ class Program:
                 self._reclaim(self._released.intersection(rows.tolist()))
         method.steps, method.calls = method.steps + 1, method.calls + len(rows)
         scratch, steps = self._scratch(method), method.steps
+        if self.checks_every_call:
+            with _PYTHON:
+                for row in rows.tolist():
+                    self.compare(name, row, scratch)
+            return
         if steps <= _FIRST_CHECKS or steps.bit_count() == 1 or steps % _CHECK_PERIOD == 0:
-            line = steps * 7919 % len(rows)
+            # The first check comes before any use.
+            line = (steps - 1) * 7919 % len(rows)
             self._run(method, name, rows[:line], scratch)
             with _PYTHON:
                 self.compare(name, int(rows[line]), scratch)
@@ -324,6 +340,16 @@ class Program:
             if reason and name in self.methods:
                 # Only a translation tells where a method finds its random functions.
                 self._given_up.append((name, reason)) if uses_stream else self._give_up(name, reason)
+
+
+@contextmanager
+def checking_every_call() -> Iterator[None]:
+    """Run both forms at every call of every compiled method, as `gridfolk check` does."""
+    Program.checks_every_call = True
+    try:
+        yield
+    finally:
+        Program.checks_every_call = False
 
 
 def _put_back(arrays: Mapping[str, Array], saved: Mapping[str, Array]) -> None:

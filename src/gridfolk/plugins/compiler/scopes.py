@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -49,6 +50,10 @@ class Frame:
     def is_users(self) -> bool:
         return not is_ours(self.function)
 
+    @property
+    def is_pythons(self) -> bool:
+        return str(self.function.__module__).partition(".")[0] in sys.stdlib_module_names
+
     def inner(self, names: frozenset[str], site: Site) -> "Frame":
         return Frame(self.function, names, site, self)
 
@@ -92,7 +97,7 @@ class Scopes(Attributes):
     def at(self, node: Any) -> Iterator[None]:
         outer = self.site, self.place
         self.site = (*self.frame.site, node)
-        if self.frame.is_users:
+        if self.frame.is_users and not self.frame.is_pythons:
             self.place = place_of(self.frame.function.__code__, node.lineno)
         try:
             yield

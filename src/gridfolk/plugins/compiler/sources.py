@@ -1,11 +1,10 @@
-"""The syntax trees of functions, and what can be told from users' classes without running them."""
+"""The syntax trees of functions, checked against the code that was loaded."""
 
 import ast
 import dis
 import functools
-import inspect
 import linecache
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -26,7 +25,7 @@ def place_of(code: CodeType, line: int) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _parsed(text: str) -> tuple[ast.Module, list[CodeType]]:
+def parsed(text: str) -> tuple[ast.Module, list[CodeType]]:
     tree = ast.parse(text)
     return tree, list(_codes(compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)))
 
@@ -59,9 +58,9 @@ def definition_of(function: Any) -> Definition:
 def _definition(code: CodeType, file: str) -> Definition:
     for _ in range(2):
         try:
-            tree, codes = _parsed("".join(linecache.getlines(file)))
+            tree, codes = parsed("".join(linecache.getlines(file)))
         except (SyntaxError, ValueError):
-            tree, codes = _parsed("")
+            tree, codes = parsed("")
         same_line = (other for other in codes if other.co_firstlineno == code.co_firstlineno)
         if any(_instructions(other) == _instructions(code) for other in same_line):
             found = [node for node in ast.walk(tree) if isinstance(node, Definition) and _defines(node, code)]
@@ -98,62 +97,3 @@ def assigned_names(*nodes: ast.AST) -> frozenset[str]:
         elif not isinstance(node, ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
             names |= assigned_names(*ast.iter_child_nodes(node))
     return frozenset(names)
-
-
-def _methods(cls: type) -> Iterator[Any]:
-    for base in cls.__mro__:
-        for member in vars(base).values():
-            function = getattr(member, "fget", member)
-            if inspect.isfunction(function):
-                yield function
-
-
-def is_only_appended_to(name: str, classes: Iterable[type], readers: Collection[str]) -> bool:
-    """Whether the files of these classes read an attribute only to append to it, or in one of `readers`."""
-    files = {method.__code__.co_filename for cls in classes for method in _methods(cls)}
-    texts = ("".join(linecache.getlines(file)) for file in files)
-    return not any(name in text and _reads(_parsed(text)[0], name, readers) for text in texts)
-
-
-def _reads(node: ast.AST, name: str, readers: Collection[str]) -> bool:
-    match node:
-        case ast.FunctionDef(name=method) if method in readers:
-            return False
-        case ast.Attribute(attr="append", value=ast.Attribute(value=owner)):
-            return _reads(owner, name, readers)
-        case ast.Attribute(attr=read, ctx=ast.Load()) | ast.AugAssign(target=ast.Attribute(attr=read)):
-            if read == name:
-                return True
-        case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value=read), *_]) if read == name:
-            return True
-    return any(_reads(child, name, readers) for child in ast.iter_child_nodes(node))
-
-
-def refuse_if_watched(cls: type) -> None:
-    """Code outside a plug-in that holds an instance expects its attributes to be up to date."""
-    for method in _methods(cls):
-        if is_ours(method) or not (method.__name__ == "__init__" or "reset" in method.__name__):
-            continue
-        try:
-            definition = definition_of(method)
-        except Unsupported:
-            continue
-        for name in _handed_over(definition, method.__code__.co_varnames[:1]):
-            refusal = Unsupported("hands self to other code, which could read or change it between steps")
-            refusal.place = place_of(method.__code__, name.lineno)
-            raise refusal
-
-
-def _handed_over(node: ast.AST, selves: tuple[str, ...]) -> Iterator[ast.Name]:
-    match node:
-        case ast.Name(id=name) if name in selves:
-            yield node
-        case ast.Attribute(value=ast.Name()):
-            pass
-        case ast.Call(func=ast.Name(id="super" | "type" | "getattr" | "setattr" | "hasattr" | "isinstance")):
-            pass
-        case ast.Call(func=ast.Attribute(attr=name)) if name == "__init__" or "reset" in name:
-            pass
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from _handed_over(child, selves)

@@ -378,6 +378,10 @@ def _references(box: list[Any]) -> int:
     return sys.getrefcount(box[0])
 
 
+def is_sole_reference(space: dict[Any, Any], name: Any) -> bool:
+    return _references([space[name]]) <= _SOLE
+
+
 _OWNER: list[Any] = [[]]
 _SOLE = _references([_OWNER[0]])
 

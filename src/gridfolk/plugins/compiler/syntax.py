@@ -10,8 +10,8 @@ from typing import Any
 from gridfolk.plugins.compiler.attributes import Super
 from gridfolk.plugins.compiler.containers import all_are, options_of
 from gridfolk.plugins.compiler.scopes import Frame, Scopes
-from gridfolk.plugins.compiler.sources import assigned_names, is_only_appended_to
-from gridfolk.plugins.compiler.state import Key
+from gridfolk.plugins.compiler.sources import assigned_names
+from gridfolk.plugins.compiler.state import Key, is_sole_reference
 from gridfolk.plugins.compiler.values import (
     ABSENT,
     Generator,
@@ -21,6 +21,7 @@ from gridfolk.plugins.compiler.values import (
     is_known,
     is_table,
 )
+from gridfolk.plugins.compiler.watchers import files_of, is_only_appended_to
 from gridfolk.plugins.compiler.writer import Case, Label
 
 OPERATORS: dict[type, Any] = {
@@ -430,7 +431,9 @@ class Syntax(Scopes):
                 if group is None or not all_are(getattr(holder, "__dict__", {}).get(name, ABSENT), list):
                     return False
                 classes = {type(one) for members in self.state.template.values() for one in members}
-                if self.objects.log_readers and is_only_appended_to(name, classes, self.objects.log_readers):
+                files, readers = files_of([*classes, *self.objects.other_plugins]), self.objects.log_readers
+                is_private = is_sole_reference(vars(holder), name)
+                if readers and is_private and is_only_appended_to(name, files, readers):
                     self.logs.add(Key(group, name))
                     return True
         return False

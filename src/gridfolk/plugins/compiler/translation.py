@@ -46,6 +46,8 @@ class Translation:
     random_names: list[tuple[dict[str, Any], str]]
     logs: set[Key]
     literals: dict[str, str]
+    touched: dict[Key, str]
+    """A place in the user's source for each attribute of the state that it uses."""
 
     @property
     def listing(self) -> str:
@@ -140,6 +142,7 @@ def _translation(name: str, writer: Calls) -> Translation:
         list(writer.random_names.values()),
         writer.logs,
         {value: name for value, (name, _) in writer.literals.items()},
+        writer.touched,
     )
 
 

@@ -248,6 +248,10 @@ def plus(*terms: Index) -> Index:
     return total
 
 
+def constant_in(index: Index) -> int:
+    return sum(part for part in getattr(index, "parts", (index,)) if not isinstance(part, str))
+
+
 def times(term: Index, factor: int) -> Index:
     if not isinstance(term, str):
         return term * factor
@@ -304,5 +308,6 @@ def class_name(value: Any) -> str:
     """For messages."""
     if isinstance(value, Ref):
         return value.layout.cls.__name__
-    names = {Number: "number", Tensor: "array", np.ndarray: "array", Items: "iterator", Bound: "method"}
-    return names.get(type(value), type(value).__name__)
+    names = {"Tensor": "array", "ndarray": "array", "Items": "iterator", "Bound": "method"}
+    names |= {"Number": "number", "Closure": "function", "Entries": "dict", "Choice": "value"}
+    return names.get(type(value).__name__, type(value).__name__)

@@ -1,0 +1,125 @@
+"""Whether other code could notice that a plug-in's attributes lag behind its kernels."""
+
+import ast
+import functools
+import gc
+import inspect
+import linecache
+import sys
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from types import CellType, MethodType, SimpleNamespace
+from typing import Any
+
+from gridfolk._base.errors import is_users_file
+from gridfolk.plugins.compiler.sources import definition_of, is_ours, parsed, place_of
+from gridfolk.plugins.compiler.values import Unsupported
+
+_CONTAINERS = (list, tuple, dict, set, deque, CellType, MethodType, SimpleNamespace, functools.partial)
+_MOST_VISITED = 200_000
+
+
+def _methods(cls: type) -> Iterator[Any]:
+    for base in cls.__mro__:
+        for member in vars(base).values():
+            function = getattr(member, "fget", member)
+            if inspect.isfunction(function):
+                yield function
+
+
+def files_of(plugins: Iterable[Any]) -> set[str]:
+    """Those that hold these functions, or the methods of these classes."""
+    functions = (_methods(plugin) if isinstance(plugin, type) else [plugin] for plugin in plugins)
+    return {one.__code__.co_filename for group in functions for one in group if inspect.isfunction(one)}
+
+
+def is_only_appended_to(name: str, files: Iterable[str], readers: Collection[str]) -> bool:
+    """Whether these files read an attribute only to append to it, or in `readers` that they never call."""
+    for file in files:
+        text = "".join(linecache.getlines(file))
+        names = (name, *readers) if is_users_file(file) else (name,)
+        if any(one in text and _reads(parsed(text)[0], one, readers) for one in names):
+            return False
+    return True
+
+
+def _reads(node: ast.AST, name: str, readers: Collection[str]) -> bool:
+    match node:
+        case ast.FunctionDef(name=method) if method in readers:
+            return False
+        case ast.Attribute(attr="append", value=ast.Attribute(value=owner)):
+            return _reads(owner, name, readers)
+        case ast.Attribute(attr=read, ctx=ast.Load()) | ast.AugAssign(target=ast.Attribute(attr=read)):
+            if read == name:
+                return True
+        case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value=read), *_]) if read == name:
+            return True
+    return any(_reads(child, name, readers) for child in ast.iter_child_nodes(node))
+
+
+def refuse_if_watched(cls: type) -> None:
+    """Code outside a plug-in that holds an instance expects its attributes to be up to date."""
+    for method in _methods(cls):
+        if is_ours(method) or not (method.__name__ == "__init__" or "reset" in method.__name__):
+            continue
+        try:
+            definition = definition_of(method)
+        except Unsupported:
+            continue
+        for name in _handed_over(definition, method.__code__.co_varnames[:1]):
+            refusal = Unsupported("hands self to other code, which could read or change it between steps")
+            refusal.place = place_of(method.__code__, name.lineno)
+            raise refusal
+
+
+def _handed_over(node: ast.AST, selves: tuple[str, ...]) -> Iterator[ast.Name]:
+    match node:
+        case ast.Name(id=name) if name in selves:
+            yield node
+        case ast.Attribute(value=ast.Name()):
+            pass
+        case ast.Call(func=ast.Name(id="super" | "type" | "getattr" | "setattr" | "hasattr" | "isinstance")):
+            pass
+        case ast.Call(func=ast.Attribute(attr=name)) if name == "__init__" or "reset" in name:
+            pass
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _handed_over(child, selves)
+
+
+def refuse_if_reachable(holders: Collection[Any]) -> None:
+    """The same for any way from their classes to these objects, such as a closure in a global list."""
+    wanted = {id(part) for holder in holders for part in (holder, getattr(holder, "__dict__", holder))}
+    classes = dict.fromkeys(base for cls in dict.fromkeys(map(type, holders)) for base in cls.__mro__)
+    waiting, visited = deque((cls.__name__, cls) for cls in classes), set()
+    while waiting and len(visited) < _MOST_VISITED:
+        name, value = waiting.popleft()
+        if id(value) in wanted:
+            raise Unsupported(f"has an instance that other code can read or change through {name}")
+        if id(value) not in visited:
+            visited.add(id(value))
+            waiting += ((key or name, part) for key, part in _referents(value) if gc.is_tracked(part))
+
+
+def _referents(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each with its name, if it is a variable. Libraries' objects are closed, a batch among them."""
+    cls = type(value)
+    if inspect.isfunction(value):
+        if is_users_file(value.__code__.co_filename):
+            yield from (("", value.__closure__), ("", value.__defaults__))
+            yield from (*vars(value).items(), *_variables(value.__globals__))
+    elif issubclass(cls, type | type(sys)):
+        if _is_users(value.__module__ if issubclass(cls, type) else value.__name__):
+            yield from _variables(vars(value))
+    elif issubclass(cls, _CONTAINERS) or _is_users(cls.__module__):
+        yield from (("", part) for part in gc.get_referents(value))
+
+
+def _variables(namespace: Any) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in namespace.items() if name != "__builtins__"]
+
+
+def _is_users(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
+    package = module.partition(".")[0]
+    return package not in sys.stdlib_module_names and package != "gridfolk" and is_users_file(file or "")
