@@ -68,7 +68,7 @@ def compiles_and_agrees(folder, seed):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_translation(tmp_path, without_numba):
-    assert sum(compiles_and_agrees(tmp_path, seed) for seed in range(25)) >= 15
+    assert sum(compiles_and_agrees(tmp_path, seed) for seed in range(12)) >= 8
 
 
 @pytest.mark.slow

@@ -104,7 +104,7 @@ def test_the_share_of_the_time_leaves_out_the_start(tmp_path, capsys, monkeypatc
     monkeypatch.setattr(Trainer, "step", lambda self: spend(0.002 if self.steps > 10 else 3) or step(self))
     train(tmp_path)
     shown = capsys.readouterr().err
-    assert "Sleepy.compute 75%" in shown and "compile_plugins is false" in shown
+    assert "Sleepy.<lambda> 75%" in shown and "compile_plugins is false" in shown
     assert "compile_plugins: false" in (tmp_path / "run" / "config.yaml").read_text()
 
 

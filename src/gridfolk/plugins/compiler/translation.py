@@ -5,6 +5,7 @@ import math
 import re
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -66,9 +67,14 @@ class Refusal(Exception):
 def translate(entries: Mapping[str, Entry], state: State, objects: ObjectMap) -> dict[str, Translation]:
     """All methods of a plug-in together, as they share its state. A `Refusal` names one to leave out."""
     done: dict[str, tuple[int, Calls]] = {}
+    waiting = deque(entries)
     for _ in range(_MAX_ATTEMPTS):
-        name = next((name for name in entries if done.get(name, (-1,))[0] != state.facts.revision), None)
-        if name is None:
+        # One method is tried until it is settled, since all that it learns makes the others stale.
+        for _ in entries:
+            if done.get(name := waiting[0], (-1,))[0] != state.facts.revision:
+                break
+            waiting.rotate(-1)
+        else:
             return _finished({name: done[name][1] for name in entries}, state)
         revision = state.facts.revision
         try:
@@ -81,7 +87,7 @@ def translate(entries: Mapping[str, Entry], state: State, objects: ObjectMap) ->
                 raise Refusal(name, cause) from None
         except RecursionError:
             raise Refusal(name, Unsupported("nests calls or containers too deeply")) from None
-    raise Refusal(name or "", Unsupported("has a list that may grow without a bound"))
+    raise Refusal(name, Unsupported("has a list that may grow without a bound"))
 
 
 def _attempt(entry: Entry, state: State, objects: ObjectMap) -> Calls:

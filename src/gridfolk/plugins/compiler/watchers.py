@@ -35,12 +35,16 @@ def files_of(plugins: Iterable[Any]) -> set[str]:
 
 def is_only_appended_to(name: str, files: Iterable[str], readers: Collection[str]) -> bool:
     """Whether these files read an attribute only to append to it, or in `readers` that they never call."""
-    for file in files:
-        text = "".join(linecache.getlines(file))
-        names = (name, *readers) if is_users_file(file) else (name,)
-        if any(one in text and _reads(parsed(text)[0], one, readers) for one in names):
-            return False
-    return True
+    return not any(
+        _text_reads("".join(linecache.getlines(file)), one, frozenset(readers))
+        for file in files
+        for one in ((name, *readers) if is_users_file(file) else (name,))
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _text_reads(text: str, name: str, readers: frozenset[str]) -> bool:
+    return name in text and _reads(parsed(text)[0], name, readers)
 
 
 def _reads(node: ast.AST, name: str, readers: Collection[str]) -> bool:
@@ -105,7 +109,7 @@ def _referents(value: Any) -> Iterator[tuple[str, Any]]:
     """Each with its name, if it is a variable. Libraries' objects are closed, a batch among them."""
     cls = type(value)
     if inspect.isfunction(value):
-        if is_users_file(value.__code__.co_filename):
+        if _is_users(value.__globals__.get("__name__", "")):
             yield from (("", value.__closure__), ("", value.__defaults__))
             yield from (*vars(value).items(), *_variables(value.__globals__))
     elif issubclass(cls, type | type(sys)):
@@ -122,4 +126,5 @@ def _variables(namespace: Any) -> list[tuple[str, Any]]:
 def _is_users(module: str) -> bool:
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
     package = module.partition(".")[0]
-    return package not in sys.stdlib_module_names and package != "gridfolk" and is_users_file(file or "")
+    is_installed = file is not None and ("-packages" in file or not is_users_file(file))
+    return not (is_installed or package in sys.stdlib_module_names or package == "gridfolk")
