@@ -8,7 +8,6 @@ import math
 import numbers
 import reprlib
 from collections.abc import Callable, Collection, Sequence
-from itertools import repeat
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -21,6 +20,14 @@ from gridfolk.worlds.economy.runtime.calls import fingerprint
 
 _PARTS_OF_STATE = ("inventory", "escrow", "endogenous")
 _STATE = attrgetter("state")
+
+
+def _index(lines: Sequence[int], columns: Sequence[int]) -> tuple[Any, ...]:
+    """Slices where they serve, as they are several times quicker."""
+    spans = [range(part[0], part[-1] + 1) if len(part) else range(0) for part in (lines, columns)]
+    if [*map(list, spans)] != [list(lines), list(columns)]:
+        return np.ix_(lines, columns)
+    return tuple(slice(span.start, span.stop) for span in spans)
 
 
 class Table:
@@ -42,20 +49,19 @@ class Table:
     ) -> None:
         self.array, self.holders, self.attribute = array, holders, attribute
         self.keys, self.counted, self.loose, self._zeros = list(keys), counted, loose, [0] * len(keys)
-        self._place = np.ix_(*place) if place else (slice(len(holders)), slice(len(keys)))
+        self._place = _index(*(place or (range(len(holders)), range(len(keys)))))
         self._is_placed = place is not None
         self.agreed: list[list[Any]] = []
-        self._loaded = b""
-        """The array's bytes when `load` last made `agreed`: the quickest way to see that nothing changed."""
+        self.loaded: bytes | None = None
+        """The array's bytes while it has `agreed`: the quickest way to see that nothing changed."""
         self._copies: list[Any] | None = None
         """Of the holders' dicts, or of a field's values, while they agree: the same for the other way."""
-        self._is_field, self._is_in_state = attribute == "state", attribute in _PARTS_OF_STATE
-        self._read = itemgetter(self.keys[0] if self._is_field else attribute)
+        self._is_field, self._is_in_state = attribute == "state", attribute in ("state", *_PARTS_OF_STATE)
+        getter: Any = itemgetter if self._is_in_state else attrgetter
+        self._read = getter(self.keys[0] if self._is_field else attribute)
 
     def _parts(self) -> list[Any]:
-        if self._is_field or self._is_in_state:
-            return [*map(self._read, map(_STATE, self.holders))]
-        return [*map(getattr, self.holders, repeat(self.attribute))]
+        return [*map(self._read, map(_STATE, self.holders) if self._is_in_state else self.holders)]
 
     def _agree(self) -> None:
         try:
@@ -65,10 +71,10 @@ class Table:
             self._copies = None
 
     def forget(self) -> None:
-        self.agreed, self._copies = [], None
+        self.agreed, self._copies, self.loaded = [], None, None
 
     def _grid(self, world: Any) -> Array:
-        array = world.arrays[self.array]
+        array = world._named[self.array]
         return array.reshape(array.shape[1] if self._is_placed else len(self.holders), -1)
 
     def store(self, world: Any) -> None:
@@ -88,7 +94,7 @@ class Table:
             self._copies = None
             values = [[self._number(holder, key) for key in keys] for holder in self.holders]
             self._grid(world)[self._place] = values
-        self.agreed, self._loaded = values, b""
+        self.agreed, self.loaded = values, world._named[self.array].tobytes()
 
     def _number(self, holder: Any, key: Any) -> float:
         whose = f"agent {holder.idx}'s {self.attribute}" if hasattr(holder, "idx") else self.attribute
@@ -104,10 +110,7 @@ class Table:
             raise ContractError(f"{whose}[{key!r}] must be a number, not {reprlib.repr(value)}") from None
 
     def load(self, world: Any) -> None:
-        stored = world.arrays[self.array].tobytes()
-        if stored == self._loaded and self.agreed:
-            return
-        values, self._loaded = self._grid(world)[self._place].tolist(), stored
+        values, self.loaded = self._grid(world)[self._place].tolist(), world._named[self.array].tobytes()
         if values == self.agreed:
             return
         agreed = self.agreed or [[None] * len(self.keys)] * len(values)
@@ -163,7 +166,8 @@ class StateSync:
 
     def to_arrays(self) -> None:
         if self.in_objects:
-            self.write_back(recall=True)
+            if "loans" in self._world._cache:
+                self.write_back(recall=True)
             for table in self._tables.values():
                 table.store(self._world)
             self.store_places()
@@ -174,9 +178,11 @@ class StateSync:
     def to_objects(self) -> None:
         if not self.in_objects:
             self._world._cache.pop("loans", None)
+            arrays = self._world._named
             for table in self._tables.values():
-                table.load(self._world)
-            places = self._world.arrays.loc[0].tolist()
+                if arrays[table.array].tobytes() != table.loaded:
+                    table.load(self._world)
+            places = arrays["loc"].tolist()[0]
             if places != self._places:
                 for agent, place in zip(self._world.agents, places, strict=True):
                     agent.state["loc"] = list(place)
