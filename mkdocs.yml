@@ -49,6 +49,7 @@ nav:
       - experiments.md
       - replay.md
       - rewards.md
+      - compiling.md
       - objectives.md
       - learners.md
       - sweeps.md

@@ -15,6 +15,7 @@ from sections import (
     growth,
     ippo,
     learners,
+    plugins,
     pools,
     profiles,
     release,
@@ -28,6 +29,7 @@ from sections import (
 PAGE = ROOT / "docs" / "performance.md"
 SECTIONS = {
     "batches": batches.measure,
+    "plugins": plugins.measure,
     "grids": grids.measure,
     "profiles": profiles.measure,
     "singles": singles.measure,

@@ -2,7 +2,8 @@
 
 A table stands between `<!-- generated: KIND SUBJECT -->` and `<!-- end -->`. KIND is `options` or `atoms`
 of a world id, or `settings` of a `module:Class`, less those of any other classes named, or
-`absent`, for the members that the `module:Class` names lack, or `headline`, for some rows
+`absent`, for the members that the `module:Class` names lack, or `compiled`, for what a
+`module:function` lists, or `headline`, for some rows
 of a measured table of performance.md.
 """
 
@@ -58,13 +59,21 @@ def absent(*targets: str) -> str:
     return "\n".join(["| Class | Has no | Instead |", "|---|---|---|", *lines])
 
 
+def compiled(target: str) -> str:
+    lines = [
+        f"| {title} | {' '.join(f'`{n}`' for n in names)} |"
+        for title, names in import_object(target)().items()
+    ]
+    return "\n".join(["| From | Names |", "|---|---|", *lines])
+
+
 def headline(section: str, rows: str) -> str:
     page = Path(__file__).with_name("performance.md").read_text(encoding="utf-8")
     return "\n".join(page.partition(f"<!-- measured: {section} -->\n")[2].splitlines()[: 2 + int(rows)])
 
 
 def filled(block: re.Match[str]) -> str:
-    write = {kind.__name__: kind for kind in (options, atoms, settings, absent, headline)}[block[2]]
+    write = {kind.__name__: kind for kind in (options, atoms, settings, absent, compiled, headline)}[block[2]]
     return f"{block[1]}{write(*block[3].split())}\n{block[4]}"
 
 

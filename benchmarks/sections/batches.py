@@ -19,7 +19,8 @@ _COMMONS = Setup("Commons harvest (the example)", "CommonsHarvest-v0", {}, "max_
 _PLUGGED = PREDATOR_PREY.but(
     "Predator-prey with a plain `compute(env)` plug-in",
     rewards={"shaping": [{"name": "predator_distance"}, {"name": "plain_team_proximity"}]},
-)._replace(sizes=(64,))
+    compile_plugins=True,
+)
 
 _FAMILY_RACES = (
     Race(FORAGING.batch(), _JUMANJI),

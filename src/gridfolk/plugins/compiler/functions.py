@@ -5,6 +5,7 @@ import copy
 import itertools
 import math
 import operator
+import random
 from collections import defaultdict, deque
 from typing import Any
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from gridfolk.plugins.compiler import draws, library as python, numpy_library as numpy
 from gridfolk.plugins.compiler.library import Primitive
-from gridfolk.plugins.compiler.values import Number
+from gridfolk.plugins.compiler.operations import UFUNCS
+from gridfolk.plugins.compiler.values import NUMBER_TYPES, Number
 
 
 def _primitives(**by_name: Any) -> dict[Any, Primitive]:
@@ -170,6 +172,23 @@ OPERATORS = {
     pow: operator.pow,
     **{f: f for f in (operator.lt, operator.le, operator.gt, operator.ge)},
 }
+
+
+def supported() -> dict[str, list[str]]:
+    """The names that compile, by where they come from, for the manual."""
+    known = [*FUNCTIONS, *UFUNCS, *OPERATORS, *COMBINING, *NUMBER_TYPES]
+    modules = {"Python": builtins, "math": math, "itertools": itertools, "copy": copy, "np": np}
+    names = {
+        title: [name for name, value in vars(module).items() if any(value is one for one in known)]
+        for title, module in (modules | {"np.linalg": np.linalg}).items()
+    }
+    names |= {"np.random": [*draws.STAND_INS[np.random]], "random": [*draws.STAND_INS[random]]}
+    names |= {
+        f"{cls.__name__}'s methods": [*methods] for cls, methods in METHODS.items() if cls is not Number
+    }
+    # NumPy has several names for some, and not the same in every version.
+    names["np"] = [name for name in names["np"] if name == "abs" or name == getattr(np, name).__name__]
+    return {title: sorted(listed) for title, listed in names.items()}
 
 
 def is_pure(function: Any) -> bool:
