@@ -5,11 +5,14 @@ of a world id, or `settings` of a `module:Class`, less those of any other classe
 `absent`, for the members that the `module:Class` names lack, or `compiled`, for what a
 `module:function` lists, or `headline`, for some rows
 of a measured table of performance.md.
+`refused` lists the overrides that an economy refuses, and `source` quotes a class's methods and kernels.
 """
 
+import inspect
 import json
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 from gridfolk._base.settings import SettingRow, Settings
@@ -50,13 +53,31 @@ def settings(target: str, *bases: str) -> str:
     return table([row for row in import_object(target).table() if (row.name, row.default) not in inherited])
 
 
-def absent(*targets: str) -> str:
+def advice_table(heading: str, by_class: dict[type, dict[str, str]]) -> str:
     lines = [
-        f"| `{target.partition(':')[2]}` | {', '.join(f'`{name}`' for name in names.split())} | {advice} |"
-        for target in targets
-        for names, advice in import_object(target).ABSENT.items()
+        f"| `{cls.__name__}` | {', '.join(f'`{name}`' for name in names.split())} | {advice} |"
+        for cls, rows in by_class.items()
+        for names, advice in rows.items()
     ]
-    return "\n".join(["| Class | Has no | Instead |", "|---|---|---|", *lines])
+    return "\n".join([f"| Class | {heading} | Instead |", "|---|---|---|", *lines])
+
+
+def absent(*targets: str) -> str:
+    """A target is a class, or a table of several."""
+    by_class = {}
+    for found in map(import_object, targets):
+        by_class |= found if isinstance(found, dict) else {found: found.ABSENT}
+    return advice_table("Has no", by_class)
+
+
+def refused(target: str) -> str:
+    return advice_table("Refuses an override of", import_object(target))
+
+
+def source(target: str, *names: str) -> str:
+    cls = import_object(target)
+    members = (vars(cls).get(name) or getattr(inspect.getmodule(cls), name).py_func for name in names)
+    return "```py\n" + "\n".join(textwrap.dedent(inspect.getsource(member)) for member in members) + "```"
 
 
 def compiled(target: str) -> str:
@@ -73,7 +94,8 @@ def headline(section: str, rows: str) -> str:
 
 
 def filled(block: re.Match[str]) -> str:
-    write = {kind.__name__: kind for kind in (options, atoms, settings, absent, compiled, headline)}[block[2]]
+    kinds = (options, atoms, settings, absent, compiled, headline, refused, source)
+    write = {kind.__name__: kind for kind in kinds}[block[2]]
     return f"{block[1]}{write(*block[3].split())}\n{block[4]}"
 
 

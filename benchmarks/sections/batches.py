@@ -28,7 +28,17 @@ _FAMILY_RACES = (
     Race(ECONOMY.batch(), ECONOMIST),
     Race(CHEMISTRY.batch()),
 )
+
+
+def _altered_economy(title: str, change: str) -> Entry:
+    # Any cost in Python shows most in a small batch.
+    return Entry(title, Side("batch.altered_economy", {"change": change}), (16,))
+
+
+_AS_SHIPPED = _altered_economy("as shipped", "")
 _OTHER_RACES = (
+    Race(_altered_economy("Economy with an empty subclass of `Gather`", "subclass"), _AS_SHIPPED),
+    Race(_altered_economy("Economy after one `view`", "view"), _AS_SHIPPED),
     Race(MONITORED_CHEMISTRY.batch()),
     Race(_COMMONS.batch()),
     Race(_PLUGGED.batch(), PPAGE),

@@ -39,7 +39,12 @@ def replay(
     Several `copies` of the batch take turns, and so push each other out of the cache.
     """
     batches = [gridfolk.make_batch(world, num_envs, threads=threads, **options) for _ in range(copies)]
-    recording = _record(batches[0])
+    return _play_again(watch, batches, _record(batches[0]))
+
+
+def _play_again(
+    watch: Stopwatch, batches: list[gridfolk.Batch], recording: list[dict[str, np.ndarray]]
+) -> Iterator[int]:
     while True:
         for batch in batches:
             batch.reset(seed=0)
@@ -47,7 +52,7 @@ def replay(
             for actions in recording:
                 for batch in batches:
                     batch.step(actions)
-        yield len(recording) * num_envs * copies
+        yield len(recording) * batches[0].num_envs * len(batches)
 
 
 def unchained(watch: Stopwatch, **arguments: Any) -> Iterator[int]:
@@ -57,6 +62,20 @@ def unchained(watch: Stopwatch, **arguments: Any) -> Iterator[int]:
         first = next(rounds)
     yield first
     yield from rounds
+
+
+def altered_economy(watch: Stopwatch, change: str, num_envs: int) -> Iterator[int]:
+    """`GatherTradeBuild-v0` with an empty `subclass` of Gather, after one `view`, or with no change."""
+    from gridfolk.worlds import economy
+
+    if change == "subclass":
+        economy.components.add(type("Gather", (economy.Gather,), {}))
+    batch = gridfolk.make_batch("GatherTradeBuild-v0", num_envs)
+    economy.components.add(economy.Gather)
+    recording = _record(batch)
+    if change == "view":
+        batch.world.view(batch.arrays, 0)
+    return _play_again(watch, [batch], recording)
 
 
 def _record(batch: gridfolk.Batch) -> list[dict[str, np.ndarray]]:

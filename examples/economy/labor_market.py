@@ -148,12 +148,14 @@ class LaborMarket(economy.BaseEnvironment):
 def outcome(out, seed, regulated):
     overrides = {"seed": seed, "options.MinimumWage": regulated}
     result = gridfolk.train(Path(__file__).with_suffix(".yaml"), out, overrides=overrides, quiet=True)
-    return result["evaluation"]["metrics"]
+    scores = result["evaluation"]
+    surplus = (scores["group_return"]["Worker"] + scores["group_return"]["Firm"]) / 4
+    return {**scores["metrics"], "surplus": surplus}
 
 
 if __name__ == "__main__":
     for seed in map(int, sys.argv[2:] or [0]):
         for name, regulated in (("free", False), ("planner", True)):
             metrics = outcome(Path(sys.argv[1], f"{name}_{seed}"), seed, regulated)
-            keys = ("MinimumWage/level", "Jobs/wage", "Jobs/employment", "Worker/income", "Firm/income")
+            keys = ("MinimumWage/level", "Jobs/wage", "Jobs/employment", "Firm/income", "surplus")
             print(f"seed {seed}, {name}:", ", ".join(f"{key} {metrics.get(key, 0):.2f}" for key in keys))

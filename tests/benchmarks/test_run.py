@@ -18,7 +18,7 @@ def load(monkeypatch):
 @pytest.mark.parametrize(
     ("section", "rows"),
     [
-        ("batches", 11),
+        ("batches", 13),
         ("singles", 4),
         pytest.param("plugins", 7, marks=pytest.mark.slow),
         pytest.param("grids", 5, marks=pytest.mark.slow),

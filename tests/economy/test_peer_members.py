@@ -113,6 +113,28 @@ def test_an_overridden_set_new_period_rates_model_sets_the_rates():
     assert held(env, "Coin") == [6, 2]
 
 
+@pytest.mark.parametrize("hook", ["enact_taxes", "component_step"])
+def test_bills_that_a_subclass_logs_reach_the_metrics(hook):
+    def poll_tax(self):
+        for agent in self.world.agents:
+            agent.inventory["Coin"] -= 2
+        self.taxes.append({str(idx): {"income": 0, "tax_paid": 2} for idx in range(self.n_agents)})
+
+    subclass(economy.PeriodicBracketTax, **{hook: poll_tax})
+    batch = gridfolk.make_batch("OneStepEconomy-v0", 2, auto_reset=False, PeriodicBracketTax={"period": 1})
+    batch.reset(), batch.step(batch.sample_actions()), batch.step(batch.sample_actions())
+    metrics = batch.world.metrics(batch.arrays, np.arange(2))
+    assert metrics["PeriodicTax/total_collected_taxes"].tolist() == [16, 16]
+    assert metrics["tax_paid_by_skill/0"].tolist() == [4, 4]
+
+
+def test_a_value_that_the_rules_cannot_follow_draws_a_warning():
+    auction = drawn("01WS", TRADE).components[0]
+    auction.price_floor = 0
+    with pytest.warns(UserWarning, match="do not follow this value of ContinuousDoubleAuction.price_floor"):
+        auction.price_floor = 2
+
+
 def test_the_saez_methods_give_the_rates_of_the_kernel():
     def rates():
         env = drawn("01WS", [("PeriodicBracketTax", {"tax_model": "saez"})])

@@ -384,7 +384,7 @@ UNCALLED: dict[type, dict[str, str]] = {
         "register_inventory register_endogenous register_components": "use required_entities",
         "_incorporate_component": "override a component's get_n_actions",
     },
-    BaseComponent: {"obs": "override generate_observations", "check_world": "check it in __init__"},
+    BaseComponent: {"obs": "override generate_observations", "check_world": "check it in the constructor"},
     ContinuousDoubleAuction: {"available_bids available_asks": "override generate_observations"},
     PeriodicBracketTax: {
         "curr_rate_max us_federal_single_filer_2018_scaled": "override curr_marginal_rates",
@@ -411,8 +411,7 @@ def add_peer_members() -> None:
             for name in names.split()
         }
         uncalled = {name: advice for names, advice in UNCALLED.get(cls, {}).items() for name in names.split()}
-        tables = {"ABSENT": ABSENT.get(cls, {}), "_UNCALLED": uncalled}
-        for name, member in {**MEMBERS.get(cls, {}), **absent, **tables}.items():
+        for name, member in {**MEMBERS.get(cls, {}), **absent, "_UNCALLED": uncalled}.items():
             setattr(cls, name, member)
             if isinstance(member, Alias):
                 member.name = name

@@ -65,6 +65,8 @@ class View(Alias):
 
     def _keep_apart(self, owner: Any, value: Any) -> None:
         with suppress(*_MISFITS):
+            if isinstance(value, int | float) and self.name not in vars(owner) and value == self.read(owner):
+                return  # kept apart, it would stop following the arrays without a word
             if self.name not in vars(owner) and repr(value) != repr(self.read(owner)):
                 message = f"the built-in rules do not follow this value of {type(owner).__name__}.{self.name}"
                 warnings.warn(message, stacklevel=3)

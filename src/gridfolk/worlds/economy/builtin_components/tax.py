@@ -1,5 +1,6 @@
 """An income tax with brackets, collected at the end of each period."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gridfolk.worlds.economy.api.entities import COIN
 from gridfolk.worlds.economy.api.module import (
     ONE_ROW,
     Kernels,
+    first_world,
     observations_by_idx,
     on_arrays,
     overrides,
@@ -51,6 +53,7 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
     _relies_on = {
         "component_step": (*_SCHEDULE, "taxes_due", "enact_taxes", "set_new_period_rates_model", *SAEZ_HOOKS),
         "generate_observations": _SCHEDULE,
+        "get_metrics": ("component_step", "enact_taxes"),
     }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -172,6 +175,9 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
     def _collecting(self, state: Any, day: int, schedule: Array) -> Kernels:
         """In the worlds whose clock has reached `day`."""
         yield Compiled(rules.collect, day=day, keep_revenue=bool(self.keep_revenue))
+        yield from self._recording(state, day, schedule)
+
+    def _recording(self, state: Any, day: int, schedule: Array) -> Kernels:
         yield Compiled(rules.record, day=day, cutoffs=self._cutoffs(), schedule=schedule)
 
     def component_step(self) -> None:
@@ -186,6 +192,7 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
             run_on_world(self, PeriodicBracketTax._setting_rates)
         if clock[0] >= self.period:
             self.enact_taxes()
+            self._record_logged_bills()
         if len(self._log_entries()) == logged:
             self._log_entries().append([])
         self.world._sync.write_back(recall=True)
@@ -209,14 +216,28 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
             (income, self.taxes_due(income), self.marginal_rate(income)) if served else (0, 0, 0)
             for income, served in zip(self._incomes(), self._served_mask(), strict=True)
         ]
-        schedule, collecting = self._rates()[None], PeriodicBracketTax._collecting
+        schedule = self._rates()
         self.world._sync.write_back(recall=True)
         self._own(self.world.arrays).tax_bill[0, :, : rules.MARGINAL_RATE + 1] = bills
+        self._run_now(PeriodicBracketTax._collecting, schedule)
+        self._log_entries().append(self._bills(schedule))
+
+    def _run_now(self, declare: Any, schedule: Array) -> None:
+        """Whatever the clock shows."""
         on_arrays(
             self.world,
-            lambda state, rows: run_calls(bound_calls(self, collecting, state, {}, 0, schedule), rows),
+            lambda state, rows: run_calls(bound_calls(self, declare, state, {}, 0, schedule[None]), rows),
         )
-        self._log_entries().append(self._bills(schedule[0]))
+
+    def _record_logged_bills(self) -> None:
+        """A subclass that collects by itself may have logged bills that no kernel counted."""
+        arrays, names = self._own(self.world.arrays), [agent.agent_name for agent in self.world.agents]
+        days = [day for day in self._log_entries() if isinstance(day, dict) and day.keys() >= {*names}]
+        for day in days[arrays.collections.item(0) :]:
+            self.world._sync.write_back(recall=True)
+            arrays.tax_bill[0] = [[day[name].get(key, 0) for key in rules.BILL_COLUMNS] for name in names]
+            schedule = self._per_bracket("schedule", day.get("schedule", self._rates()))
+            self._run_now(PeriodicBracketTax._recording, schedule)
 
     def _bills(self, schedule: Array) -> dict[str, Any]:
         lines = enumerate(self._own(self.world.arrays).tax_bill[0].tolist())
@@ -251,6 +272,12 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
 
     def generate_masks_kernels(self, state: Any) -> Kernels:
         yield Compiled(rules.allow_rates, grid=self._grid, **self._annealing())
+
+    def get_metrics(self) -> dict[str, float]:
+        labels = self.world.arrays.labels.copy()
+        self._record_logged_bills()
+        self.world.arrays.labels[:] = labels
+        return first_world(self, on_arrays(self.world, partial(PeriodicBracketTax.get_metrics_batch, self)))
 
     def get_metrics_batch(self, state: Arrays, rows: Rows) -> dict[str, Array]:
         arrays, served, metrics = self._own(state), self._served_mask(), {}
