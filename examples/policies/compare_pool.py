@@ -15,7 +15,7 @@ EXPERIMENT = Path(__file__).with_name("pool.yaml")
 
 def main(out: Path, keys: dict[str, str]) -> None:
     runs = sweep(EXPERIMENT, out / "compared", overrides=keys)
-    sweep(EXPERIMENT, out / "strangers", overrides={**keys, "variants": None, "sweep.seed": [10, 11, 12]})
+    sweep(EXPERIMENT, out / "strangers", overrides={**keys, "variants": None, "sweep.seed": [5, 6, 7]})
     for title, prey in {
         "its own prey": "current",
         "other seeds' prey": out / "strangers",
@@ -23,7 +23,7 @@ def main(out: Path, keys: dict[str, str]) -> None:
     }.items():
         rates: dict[str, list[float]] = {}
         for run in runs:
-            scores = gridfolk.evaluate(run.folder, {"prey": prey}, episodes=600, seed=0)
+            scores = gridfolk.evaluate(run.folder, {"prey": prey}, episodes=1500, seed=0)
             rates.setdefault(run.settings["variant"], []).append(scores["metrics"]["capture_rate"])
         for variant, seeds in rates.items():
             mean, error = statistics.mean(seeds), statistics.stdev(seeds) / len(seeds) ** 0.5

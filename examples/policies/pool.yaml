@@ -2,10 +2,11 @@
 world: PredatorPrey-v0
 options: {size: 7, predators: 2, prey: 1, max_steps: 30, observation: compact}
 learner: {hidden_layers: [64, 64]}
-steps: 600_000
+steps: 2_000_000
 evaluation: {episodes: 200, checkpoints: 0}
 pictures: false
 sweep: {seed: [0, 1, 2, 3, 4]}
 variants:
   self-play: {}
-  pool: {policies.prey: [current, past, random]}
+  past: {policies.prey: [current, past]}
+  past-and-random: {policies.prey: [current, past, random]}
