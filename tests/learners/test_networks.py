@@ -14,6 +14,7 @@ from gridfolk.experiments.config.resolve import resolve_experiment
 from gridfolk.learners.models.pytorch.network import Network
 
 CHEMISTRY = "chemistry__two_metabolic_cycles"
+SAFE_GOAL = "!player_i_failed_load U cleared"
 NET = """
 from torch import nn
 
@@ -138,6 +139,47 @@ def test_what_is_chosen_is_recorded():
     with_replay = settled({"name": "vdn", "buffer_size": 1000})
     assert (with_replay["backend"], with_replay["replay"], with_replay["lr"]) == ("torch", True, 1e-3)
     assert settled("ippo", device="cuda")["backend"] == "torch"
+
+
+@pytest.mark.parametrize(("backend", "precision"), [("auto", "float32"), ("torch", "bfloat16")])
+def test_automatic_precision_does_not_cost_the_native_back_end(backend, precision, monkeypatch):
+    monkeypatch.setattr("gridfolk.learners.settings.cpu_has", lambda feature: True)
+    chosen = settled({"precision": "auto", "backend": backend})
+    assert (chosen["backend"], chosen["precision"]) == (backend.replace("auto", "native"), precision)
+    assert settled(chosen) == chosen
+
+
+@pytest.mark.parametrize(
+    ("learner", "objective", "novelty"),
+    [
+        ("ippo", SAFE_GOAL, 0.3),
+        ("vdn", "G !player_i_failed_load & F cleared", 0.3),
+        ("ippo", "F cleared", 0),
+        ("ippo", "G !player_i_failed_load", 0),
+        ("ippo", {"formula": SAFE_GOAL, "reward_mode": "world"}, 0),
+        ("dqn", SAFE_GOAL, 0),
+        ({"novelty": False}, SAFE_GOAL, 0),
+    ],
+)
+def test_novelty_is_the_default_for_a_goal_that_can_be_failed(learner, objective, novelty):
+    chosen = settled(learner, objective=objective)
+    assert chosen["novelty"] == novelty and settled(chosen, objective=objective) == chosen
+
+
+def test_a_run_of_the_first_release_keeps_the_defaults_that_have_changed():
+    stored = {"name": "vdn", "gamma": 0.95, "epsilon_share": 0.5, "novelty": 0.0, "hidden_layers": [128, 128]}
+    assert settled("vdn", {"learner": stored}, objective=SAFE_GOAL).items() >= stored.items()
+
+
+def test_defaults_follow_the_board_however_it_is_named():
+    larger = {"field_size": [15, 15], "players": 4, "sight": 15}
+    assert settled("ippo", options=larger) == settled("ippo", world="Foraging-15x15-4p-3f-v3")
+
+
+@pytest.mark.slow
+def test_the_defaults_meet_a_goal_with_a_safety_clause(tmp_path):
+    experiment = {"world": "Foraging-8x8-2p-2f-coop-v3", "objective": SAFE_GOAL, "pictures": False}
+    assert gridfolk.train(experiment, tmp_path, quiet=True)["evaluation"]["satisfaction"]["joint"] > 0.85
 
 
 @pytest.mark.parametrize("name", ["ippo", "vdn"])

@@ -265,6 +265,13 @@ def test_pqn_values_the_corridors_start_at_eight_discounts(cer):
     assert corridor_value(learner, 0) == pytest.approx(0.9**8, abs=0.03)
 
 
+def test_a_reward_multiplier_changes_what_the_network_holds_and_not_the_values():
+    settings = FRESH | {"name": "pqn", "gamma": 0, "reward_multiplier": 4}
+    (learner,) = train(TREADMILL, settings, 20_000, num_envs=100).learners
+    assert learner.reward_scale == 0.25
+    assert action_values(learner, frame_at(learner, TREADMILL)).max() == pytest.approx(1, abs=0.03)
+
+
 def test_without_replay_a_time_limit_does_not_end_the_return():
     (learner,) = train(TREADMILL, FRESH | {"name": "pqn", "gamma": 0.9}, 60_000, num_envs=100).learners
     assert action_values(learner, frame_at(learner, TREADMILL)).max() == pytest.approx(10, abs=0.3)

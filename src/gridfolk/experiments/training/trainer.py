@@ -14,7 +14,7 @@ from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
 from gridfolk._base.storage import load_tree
 from gridfolk._base.trees import Tree
-from gridfolk.engine import derive_seed
+from gridfolk.engine import derive_seed, running_time
 from gridfolk.experiments.config.inputs import POLICY_NAME
 from gridfolk.experiments.config.raw import CONFIG_NAME, read_raw_config
 from gridfolk.experiments.config.resolve import Experiment, resolve_experiment
@@ -74,7 +74,7 @@ class Trainer:
         """The best of them: `steps`, `score`, `policy`, and what the worlds had `carried`."""
         self.evaluation_seconds = 0.0
         self._statistics = EpisodeStatistics(batch)
-        self._began = time.perf_counter()
+        self._began, self._at_last_row = time.perf_counter(), (0, running_time())
         self._next_row, self._next_evaluation = self._row_after(0), self._evaluation_after(0)
 
     @property
@@ -210,6 +210,7 @@ class Trainer:
         for learner, notes in zip(self.collector.learners, learner_notes, strict=True):
             learner.notes[:] = notes
         self._began = time.perf_counter() - state["seconds"]
+        self._at_last_row = self.steps, running_time()
         self._next_row, self._next_evaluation = self._row_after(self.done), self._evaluation_after(self.done)
 
     @contextmanager
@@ -263,13 +264,12 @@ class Trainer:
         for assignment, learner in zip(self.experiment.assignments, self.collector.learners, strict=True):
             groups = "+".join(assignment.keys)
             row |= {f"learner/{groups}/{name}": mean for name, mean in learner.log.drain().items()}
-        last = self.rows[-1] if self.rows else {"step": 0, "time/wall_seconds": 0}
-        seconds = self.seconds
-        speed = (self.steps - last["step"]) / max(seconds - last["time/wall_seconds"], 1e-6)
-        return row | {"time/wall_seconds": round(seconds, 6), "time/steps_per_second": round(speed)}
+        (steps, then), now = self._at_last_row, running_time()
+        speed, self._at_last_row = (self.steps - steps) / max(now - then, 1e-6), (self.steps, now)
+        return row | {"time/wall_seconds": round(self.seconds, 6), "time/steps_per_second": round(speed)}
 
     def _evaluate(self, marks: list[int]) -> Evaluation:
-        began, config, learners = time.perf_counter(), self.experiment.config, self.collector.learners
+        began, config, learners = running_time(), self.experiment.config, self.collector.learners
         experiment, seed = self.reached(), evaluation_seed(config.seed, "checkpoints")
         evaluation = evaluate(experiment, self.policies(), config.evaluation.checkpoint_episodes or 0, seed)
         self.checkpoints.append({"marks": marks, "steps": self.steps, "evaluation": evaluation.to_tree()})
@@ -277,7 +277,7 @@ class Trainer:
         if self.best is None or score >= self.best["score"]:
             policy = policy_tree(learners)
             self.best = {"steps": self.steps, "score": score, "policy": policy, "carried": experiment.carried}
-        self.evaluation_seconds += time.perf_counter() - began
+        self.evaluation_seconds += running_time() - began
         return evaluation
 
     def _score(self, evaluation: Evaluation) -> float:
