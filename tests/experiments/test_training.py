@@ -1,6 +1,8 @@
 import json
+import time
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -149,6 +151,26 @@ def test_progress_is_plain_lines_that_name_python_passes_once(tmp_path, capsys):
     assert "\x1b" not in shown and shown.count("run in Python") == 1
     assert all(part in shown for part in ("800/800 steps", "steps/s", "predator return", "learn ", "ounting"))
     assert (tmp_path / "runs" / "PredatorPrey-v0" / "result.json").exists()
+
+
+def test_speeds_leave_out_compiling(run, capsys, monkeypatch):
+    step, clock, skipped = Trainer.step, time.perf_counter, [0]
+
+    def compile_for_an_hour(trainer):
+        if not trainer.steps:
+            with numba.core.event.trigger_event("numba:compiler_lock"):
+                skipped[0] += 3600
+        return step(trainer)
+
+    for name in ("time.perf_counter", "numba.core.event.timer"):
+        monkeypatch.setattr(name, lambda: clock() + skipped[0])
+    # The hour must not outlast this clock.
+    monkeypatch.setattr("gridfolk.engine.jit.clock._compiling._duration", 0, raising=False)
+    monkeypatch.setattr(Trainer, "step", compile_for_an_hour)
+    logged = []
+    gridfolk.train(FORAGING, run, overrides={"steps": 80}, callback=logged.append)
+    assert ", 0 steps/s" not in capsys.readouterr().err
+    assert logged[0]["time/wall_seconds"] > 3600 and logged[0]["time/steps_per_second"] > 0
 
 
 def test_progress_is_live_in_a_terminal(run, capsys, monkeypatch):

@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from gridfolk.assembly import STEPS_WORTH_COMPILING
+from gridfolk.engine import running_time
 from gridfolk.experiments.runs.metrics import recent_mean
 from gridfolk.experiments.training.trainer import Trainer, title_of
 
@@ -37,11 +38,11 @@ class Progress:
         )
         live = self._console.is_terminal and not quiet
         self._live = Live(console=self._console, auto_refresh=False, transient=True) if live else None
-        self._began, self._first_steps, self._first_done = time.perf_counter(), trainer.steps, trainer.done
+        self._began, self._first_steps, self._first_done = running_time(), trainer.steps, trainer.done
         self._said: set[str] = set()
         self._marks: deque[_Mark] = deque()
         self.mark()
-        self.due = self._began + (_LIVE_SECONDS if live else _FIRST_PLAIN_SECONDS)
+        self.due = time.perf_counter() + (_LIVE_SECONDS if live else _FIRST_PLAIN_SECONDS)
 
     def __enter__(self) -> Self:
         config, trainer = self._trainer.experiment.config, self._trainer
@@ -88,7 +89,7 @@ class Progress:
 
     def _status(self) -> list[str]:
         trainer, config = self._trainer, self._trainer.experiment.config
-        elapsed, done = time.perf_counter() - self._began, min(trainer.done, config.budget)
+        elapsed, done = running_time() - self._began, min(trainer.done, config.budget)
         speed = (trainer.steps - self._first_steps) / elapsed
         pace = f"{done:,}/{config.budget:,} {config.unit}, {speed:,.0f} steps/s"
         if self._first_done < done < config.budget:
@@ -113,9 +114,7 @@ class Progress:
     def mark(self) -> None:
         """Read the clocks. Shares are taken over the later half of the steps, as start-up would hide them."""
         trainer, marks = self._trainer, self._marks
-        marks.append(
-            _Mark(trainer.steps, time.perf_counter() - trainer.evaluation_seconds, trainer.python_passes)
-        )
+        marks.append(_Mark(trainer.steps, running_time() - trainer.evaluation_seconds, trainer.python_passes))
         while len(marks) > 2 and 2 * marks[1].steps <= self._first_steps + trainer.steps:
             marks.popleft()
 
