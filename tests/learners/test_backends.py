@@ -36,6 +36,7 @@ CASES = {
     "qmix with cer": (CORRIDOR, {"name": "qmix", "cer": True}, GOAL),
     "pr2 with cer": (CORRIDOR, {"name": "pr2", "cer": True, "pairwise": True, **NETWORK}, GOAL),
     "nash_q": (FORAGING, {"name": "nash_q", **NETWORK}, {}),
+    "pairwise nash_q with cer": (CORRIDOR, {"name": "nash_q", "cer": True, "pairwise": True}, GOAL),
 }
 
 
@@ -128,14 +129,10 @@ def pr2_loss(learner, outputs, steps):
 
 
 def nash_q_loss(learner, outputs, steps):
-    games, values = outputs["network"][:, 0].split([144, 2], -1)
-    games, (first, second), each = (
-        games.view(-1, 12, 12),
-        steps["action"][:, 0].long().T,
-        torch.arange(len(games)),
-    )
-    payoffs = [games[each, a, a] + 0.25 * games[each, a, b] for a, b in ((first, second), (second, first))]
-    return squared_error(values + torch.stack(payoffs, 1), steps)
+    rows, values = outputs["network"].split([72, 1], -1)
+    own = steps["action"].long()
+    paired = rows.gather(-1, own * 12 + 6 + own.flip(1))
+    return squared_error((values + rows.gather(-1, own * 12 + own) + 0.25 * paired)[..., 0], steps)
 
 
 def dueling_q(learner, outputs, steps):

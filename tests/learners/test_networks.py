@@ -154,7 +154,7 @@ def test_automatic_precision_does_not_cost_the_native_back_end(backend, precisio
     [
         ("ippo", SAFE_GOAL, 0.3),
         ("vdn", "G !player_i_failed_load & F cleared", 0.3),
-        ("ippo", "F cleared", 0),
+        ("ippo", "F player_i_loaded", 0),
         ("ippo", "G !player_i_failed_load", 0),
         ("ippo", {"formula": SAFE_GOAL, "reward_mode": "world"}, 0),
         ("dqn", SAFE_GOAL, 0),

@@ -245,6 +245,7 @@ FRESH = {"hidden_layers": [32, 32], "n_steps": 2, "minibatch_size": 100, "lr": 5
         ({"name": "pr2", "tabular": False, "tau": "inf"}, games.STAG_HUNT, (1, 1)),
         ({"name": "nash_q", "tabular": False}, games.CLIMBING, (0, 0)),
         ({"name": "nash_q", "pairwise": True}, games.PRISONERS_DILEMMA, (1, 1)),
+        ({"name": "nash_q", "pairwise": True}, games.SADDLE, (0, 1)),
     ],
 )
 def test_learners_without_replay_in_matrix_games(learner, payoffs, outcome):

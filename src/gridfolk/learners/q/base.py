@@ -74,7 +74,7 @@ class QLearner(Learner):
         self._episodes = 0
         self._counterfactuals = None
         if settings.cer and has_monitor_states(self):
-            together = self.central or self.as_team
+            together = self.central or self.as_team or self.execution == "centralised"
             self._counterfactuals = Counterfactuals(self, together, self.as_team, self._random)
             self.learns_after_verdict = True
 

@@ -91,7 +91,7 @@ class Chemistry(World):
         # Fresh steps are cheaper than a second epoch, and reactions are found only by wandering.
         exploring = {"epochs": 1, "entropy_coef": 0.02, "final_entropy_coef": 0.005}
         if learner in ("pqn", "vdn", "qmix", "pr2", "nash_q"):
-            return {"gamma": 0.98} | ({} if learner == "nash_q" else {"hidden_layers": [64, 64]})
+            return {"gamma": 0.98, "hidden_layers": [64, 64]}
         return exploring if learner in ("ippo", "mappo") else {}
 
     @cached_property

@@ -20,7 +20,7 @@ from gridfolk._base.errors import InputError
 from gridfolk.learners.contract import Learner, Task
 from gridfolk.learners.q.joint_actions import count_joint
 from gridfolk.learners.q.nash_q.base import NashQBase
-from gridfolk.learners.q.nash_q.pqn import FullRolloutNashQ, PairwiseRolloutNashQ
+from gridfolk.learners.q.nash_q.pqn import FullRolloutNashQ, PairwiseRolloutNashQ, SharedRolloutNashQ
 from gridfolk.learners.q.nash_q.tabular import TabularNashQ
 from gridfolk.learners.q.settings import TwoFormSettings
 from gridfolk.learners.q.sizes import PAIRWISE_ABOVE, count_states, settle_replay, wants_table
@@ -38,9 +38,8 @@ class NashQLearner(NashQBase):
         if _wants_table(task, settings):
             return TabularNashQ(task, settings)
         if not (settings := cls.settled(task, settings)).replay:
-            return (PairwiseRolloutNashQ if _is_pairwise(task, settings) else FullRolloutNashQ)(
-                task, settings
-            )
+            pairwise = SharedRolloutNashQ if len(task.groups) == 1 else PairwiseRolloutNashQ
+            return (pairwise if _is_pairwise(task, settings) else FullRolloutNashQ)(task, settings)
         from gridfolk.learners.q.nash_q.neural import FullNashQ, PairwiseNashQ
 
         return (PairwiseNashQ if _is_pairwise(task, settings) else FullNashQ)(task, settings)

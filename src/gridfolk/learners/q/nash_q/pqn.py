@@ -10,7 +10,8 @@ import numpy as np
 
 from gridfolk.engine import Array
 from gridfolk.learners.contract import Task
-from gridfolk.learners.inputs import Fields
+from gridfolk.learners.inputs import CriticEncoder, Encoder, Fields
+from gridfolk.learners.models.backends import group_encoder
 from gridfolk.learners.q.base import ActorState
 from gridfolk.learners.q.counterfactual import Outcomes
 from gridfolk.learners.q.joint_actions import joint_actions
@@ -43,14 +44,16 @@ class RolloutNashQ(NashQBase, RolloutLearner):
         self._value_cells = outputs + np.arange(agents)
         self.make_network(outputs + agents, np.hstack([terms, np.eye(agents)]), remedy)
 
-    def appraise(self, outputs: Array, mask: Array, actor_state: ActorState | None, real: Array) -> Appraisal:
+    def games_and_values(self, outputs: Array) -> tuple[Array, Array]:
         games, values = np.split(outputs[:, 0], self._value_cells[:1], axis=1)
-        profiles, payoffs, regrets = self.solve(
-            games, mask[:, 0], actor_state.rng if actor_state else NO_STREAMS
-        )
+        return games, values
+
+    def appraise(self, outputs: Array, mask: Array, actor_state: ActorState | None, real: Array) -> Appraisal:
+        (games, values), rng = self.games_and_values(outputs), actor_state.rng if actor_state else NO_STREAMS
+        profiles, payoffs, regrets = self.solve(games, mask.reshape(len(mask), -1), rng)
         if actor_state and actor_state.training:
             self.log_regrets(regrets, self.reward_scale)
-        return Appraisal(profiles[:, None], values + payoffs)
+        return Appraisal(profiles.reshape(mask.shape), values + payoffs)
 
     def cells(self, steps: Fields) -> Array:
         cells = self.payoff_cells(steps["action"])
@@ -90,7 +93,8 @@ class PairwiseRolloutNashQ(RolloutNashQ):
 
     def __init__(self, task: Task, settings: TwoFormSettings) -> None:
         super().__init__(task, settings)
-        self._size, same_head = sum(self.heads), np.eye(len(self.owners), dtype=bool)
+        self._bounds = np.cumsum([0, *self.heads * self.deciders])
+        self._size, same_head = int(self._bounds[-1]), np.eye(len(self.owners), dtype=bool)
         self._linked = (self.owners[:, None] != self.owners) | same_head
         self._gains = np.where(np.eye(self._size), 1, _PAIR_GAIN).astype(np.float32)
         of_head = self._linked * np.where(same_head, 1, _PAIR_GAIN)
@@ -102,7 +106,7 @@ class PairwiseRolloutNashQ(RolloutNashQ):
 
     def solve(self, games: Array, legal: Array, rng: Array) -> tuple[Array, Array, Array]:
         terms = games.reshape(-1, self._size, self._size) * self._gains
-        actions, regrets = sweep_games(self.bounds, self._linked, terms, legal)
+        actions, regrets = sweep_games(self._bounds, self._linked, terms, legal)
         profiles, worlds = np.zeros(legal.shape, np.float32), np.arange(len(legal))[:, None]
         profiles[worlds, actions] = 1
         of_heads = (terms[worlds[..., None], actions[:, :, None], actions[:, None, :]] * self._linked).sum(
@@ -117,3 +121,33 @@ class PairwiseRolloutNashQ(RolloutNashQ):
     def payoff_cells(self, actions: Array) -> Array:
         cells: Array = actions[..., :, None] * self._size + actions[..., None, :]
         return cells.reshape(*actions.shape[:-1], -1)
+
+
+class SharedRolloutNashQ(PairwiseRolloutNashQ):
+    """For one group. A network gives one agent's rows of W, from its own inputs and the global state.
+
+    Their columns start at that agent's own, so that what one agent learns serves them all.
+    """
+
+    central = False
+
+    def make_inputs(self) -> Encoder:
+        return group_encoder(self.task, self.settings, CriticEncoder)
+
+    def make_game(self, outputs: int, terms: Array, remedy: str) -> None:
+        own, agents = sum(self.heads), self.deciders
+        cells = np.arange(agents * (own * self._size + 1)).reshape(agents, -1)
+        rows = cells[:, :-1].reshape(agents, own, -1)
+        self._game_cells = np.ravel([np.roll(rows[agent], agent * own, axis=1) for agent in range(agents)])
+        first_agents = terms[0, : len(self.heads) * len(self.owners)]
+        self.make_network(cells.shape[1], np.append(first_agents, 1)[None], remedy)
+
+    def games_and_values(self, outputs: Array) -> tuple[Array, Array]:
+        return outputs.reshape(len(outputs), -1).take(self._game_cells, axis=1), outputs[..., -1]
+
+    def cells(self, steps: Fields) -> Array:
+        actions, own = steps["action"], sum(self.heads)
+        columns = [np.roll(actions, -ahead, axis=2) + ahead * own for ahead in range(self.deciders)]
+        cells = actions[..., :, None] * self._size + np.concatenate(columns, axis=-1)[..., None, :]
+        value = np.full((*actions.shape[:3], 1), own * self._size)
+        return np.concatenate([cells.reshape(*actions.shape[:3], -1), value], axis=-1)

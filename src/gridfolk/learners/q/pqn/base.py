@@ -25,7 +25,7 @@ from gridfolk._base.trees import Tree
 from gridfolk.assembly import Percept
 from gridfolk.engine import Array, Calls
 from gridfolk.learners.contract import Task, Unused
-from gridfolk.learners.inputs import Fields, StateEncoder
+from gridfolk.learners.inputs import Encoder, Fields, StateEncoder
 from gridfolk.learners.models.backends import (
     backend_notes,
     group_encoder,
@@ -61,7 +61,7 @@ class RolloutLearner(QLearner):
         super().__init__(task, settings := settle_network(task, settings))
         self.notes += backend_notes(self)
         self.state = StateEncoder(task.batch) if self.needs_state(settings) else None
-        self.inputs = StateEncoder(task.batch) if self.central else group_encoder(task, settings)
+        self.inputs = self.make_inputs()
         self.rollout = Rollout(settings.n_steps)
         # Episodes of one length stay in step, so a rollout would show only a few values of the time left.
         self.learns_after_verdict = False
@@ -70,7 +70,7 @@ class RolloutLearner(QLearner):
         self.width = 1 if settings.share and not self.as_team else self.deciders
         imagined = min(self._counterfactuals.versions, IMAGINED_VERSIONS) if self._counterfactuals else 0
         self._versions = ["", *(f"cer{version}_" for version in range(imagined))]
-        self._needs_every_step = settings.recurrent or self.central or bool(imagined)
+        self._needs_every_step = settings.recurrent or self.execution == "centralised" or bool(imagined)
         self._skips = settings.skip_forced_steps and not self._needs_every_step and task.group.masked
 
     @classmethod
@@ -88,6 +88,9 @@ class RolloutLearner(QLearner):
     @abstractmethod
     def cells(self, steps: Fields) -> Array:
         """(steps, B, D, terms): the outputs that make up the Q of the actions taken."""
+
+    def make_inputs(self) -> Encoder | StateEncoder:
+        return StateEncoder(self.task.batch) if self.central else group_encoder(self.task, self.settings)
 
     def make_network(self, outputs: int, terms: Array, remedy: str, **others: NetworkSpec) -> None:
         """`terms` is (values of one decider, terms): the weight of each of the `cells` in each value."""
