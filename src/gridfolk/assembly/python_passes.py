@@ -103,8 +103,8 @@ class PythonPasses:
         """Call this before the plug-ins' own state is loaded. Snapshots of release 1 give None."""
         self._steps, saved = (state["steps"], state["programs"]) if state else (0, [])
         self._start_if_due()
-        for program, methods in zip(self.programs, [*saved, *[{}] * len(self.programs)], strict=False):
-            program.load_state_dict(methods)
+        for place, program in enumerate(self.programs):
+            program.load_state_dict(saved[place] if place < len(saved) else {})
 
     @contextmanager
     def own_random_numbers(self) -> Iterator[None]:

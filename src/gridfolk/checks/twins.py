@@ -68,10 +68,10 @@ def _twins_of(cls: type) -> dict[str, _Twins]:
             # A class with only the batch method is given a plain one that calls it.
             is_made = getattr(vars(homes[0]).get(name), "__wrapped__", None) is batch
             owner = homes[1] if is_made and len(homes) > 1 else homes[0]
-            plain = vars(owner).get(name)
+            plain: Any = vars(owner).get(name)
             is_replaced = is_made and f"{name}_batch" in vars(owner)
             if not is_replaced and hasattr(plain, "__code__") and is_users_file(plain.__code__.co_filename):
-                twins[name] = _Twins(homes[0], plain, batch)  # type: ignore[arg-type]
+                twins[name] = _Twins(homes[0], plain, batch)
     return twins
 
 

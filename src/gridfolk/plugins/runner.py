@@ -65,7 +65,7 @@ class PluginPass(ABC):
         if self.batched or self.result is None:
             return None
         self.prepare(len(arrays.rng))
-        self._values = np.zeros((len(arrays.rng), *self.result[0]), self.result[1])
+        self._values: Array = np.zeros((len(arrays.rng), *self.result[0]), self.result[1])
 
         def python(row: int) -> None:
             self._values[row] = self.call_one(self.instances[row], self._view(arrays, row))

@@ -98,7 +98,7 @@ def _as_class(policy: Any) -> type[ScriptedPolicy]:
         policy = POLICIES.checked(policy)
         if policy.act is ScriptedPolicy.act and policy.act_batch is ScriptedPolicy.act_batch:
             raise InputError(f"{policy.__name__} must define act or act_batch")
-        return policy  # type: ignore[no-any-return]
+        return policy
     try:
         inspect.signature(policy).bind(None, None)
     except (TypeError, ValueError):

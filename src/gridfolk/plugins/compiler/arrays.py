@@ -12,7 +12,7 @@ import numpy as np
 
 from gridfolk.plugins.compiler.arithmetic import result_types
 from gridfolk.plugins.compiler.facts import Facts
-from gridfolk.plugins.compiler.memory import MAX_WORDS, Memory, root_of, size_of
+from gridfolk.plugins.compiler.memory import MAX_WORDS, Memory
 from gridfolk.plugins.compiler.objects import Field, ObjectMap
 from gridfolk.plugins.compiler.values import (
     CHANGED,
@@ -36,6 +36,8 @@ from gridfolk.plugins.compiler.values import (
     most,
     plus,
     range_of,
+    root_of,
+    size_of,
     times,
 )
 from gridfolk.plugins.compiler.writer import Region
@@ -213,7 +215,7 @@ class ArrayOperations(Memory):
         inner = first.shape if isinstance(first, Tensor) else ()
 
         def fill(put: Callable[[At, Any], None]) -> None:
-            def line(index: Any) -> None:
+            def line(index: Any) -> Any:
                 item = self._operand(items.get(index))
                 if not isinstance(item, Tensor):
                     return self.fail() if inner else put((index_of(index),), item)

@@ -17,7 +17,7 @@ from gridfolk.plugins.compiler.containers import (
     is_uniform,
     options_of,
 )
-from gridfolk.plugins.compiler.memory import MUTABLE, root_of, slot_at
+from gridfolk.plugins.compiler.memory import MUTABLE, slot_at
 from gridfolk.plugins.compiler.objects import Derived, Entries, Field, ObjectMap
 from gridfolk.plugins.compiler.sources import is_ours
 from gridfolk.plugins.compiler.state import Key, State, fingerprint
@@ -45,6 +45,7 @@ from gridfolk.plugins.compiler.values import (
     kind_of,
     parts_of,
     plus,
+    root_of,
     times,
 )
 
@@ -168,7 +169,7 @@ class Attributes(Containers):
         if name == "dtype":
             if len(array.types) > 1:
                 raise Unsupported("needs the dtype of an array that may hold ints or floats; give it one")
-            return np.dtype(*array.types)
+            return np.dtype(next(iter(array.types)))
         if name in ("shape", "ndim", "size"):
             return (
                 self.size(array) if name == "size" else array.shape if name == "shape" else len(array.shape)

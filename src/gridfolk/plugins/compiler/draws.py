@@ -36,7 +36,7 @@ def _fill(rng: Array, world: int, values: Array) -> None:
 
 def _shape(size: Any, *parameters: Any) -> Any:
     return (
-        (np.shape(sum(p if np.isscalar(p) else np.asarray(p) for p in parameters)) or None)
+        (np.shape(sum(p if np.isscalar(p) else np.asarray(p) for p in parameters)) or None)  # type: ignore[misc]
         if size is None
         else size
     )
@@ -80,10 +80,10 @@ def pareto(a: Any, size: Any = None) -> Any:
 def randint(low: Any, high: Any = None, size: Any = None) -> Any:
     start, stop = (0, low) if high is None else (low, high)
     if size is None and np.isscalar(start) and np.isscalar(stop):
-        count = operator.index(stop) - operator.index(start)
+        count = operator.index(stop) - operator.index(start)  # type: ignore[arg-type]
         assert 0 < count < 2**32
         # The limits change nothing, but tell the compiler the bounds.
-        return int(start) + min(max(int(uniforms() * count), 0), count - 1)
+        return int(start) + min(max(int(uniforms() * count), 0), count - 1)  # type: ignore[arg-type]
     span = np.subtract(stop, start)
     assert np.all(span > 0) and np.all(span < 2**32) and span.dtype.kind == "i"
     return np.add(start, (uniforms(_shape(size, start, stop)) * span).astype(np.int64))

@@ -167,7 +167,7 @@ CHANGING = {
     "dump",
 }
 READING = {"index", "count", "copy", "get", "union", "intersection", "difference", "issubset", "issuperset"}
-OPERATORS = {
+OPERATORS: dict[Any, Any] = {
     abs: abs,
     pow: operator.pow,
     **{f: f for f in (operator.lt, operator.le, operator.gt, operator.ge)},

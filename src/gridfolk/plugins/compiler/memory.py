@@ -38,9 +38,9 @@ from gridfolk.plugins.compiler.values import (
     is_numeric,
     is_plain,
     kind_of,
-    most,
     parts_of,
     plus,
+    root_of,
     times,
 )
 from gridfolk.plugins.compiler.writer import Assignment, Case, Region, conditional
@@ -388,7 +388,7 @@ class Memory(Arithmetic):
             return self.array_at(pointer, layout)
         if layout.is_keyed:
             positions = [facts.allow_key(layout, key) for key in value]
-            items = list(value.values()) if isinstance(value, dict) else [None] * len(value)
+            items: list[Any] = list(value.values()) if isinstance(value, dict) else [None] * len(value)
         else:
             positions, items = list(range(len(value))), list(value)
         facts.allow_length(layout, len(items))
@@ -418,17 +418,6 @@ class Memory(Arithmetic):
         if array.size > MAX_WORDS or (array.dtype.kind == "i" and array.size and abs(array).max() > EXACT):
             raise Unsupported("uses an array that is too large, or has whole numbers of more than 53 bits")
         return self.add_constants(array.astype(np.float64).ravel().tolist())
-
-
-def root_of(value: Any) -> Any:
-    """The array that a view is of."""
-    while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
-        value = value.base
-    return value
-
-
-def size_of(shape: Sequence[int | Number]) -> int:
-    return math.prod(map(most, shape))
 
 
 def _is_same(value: Any, other: Any) -> bool:

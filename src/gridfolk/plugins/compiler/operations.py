@@ -159,7 +159,11 @@ class Operations(Syntax):
             self.assign_array(array, result)
             return target
         if all_are(target, list | dict | set):
-            method = {(list, "add"): "extend", (dict, "or_"): "update", (set, "or_"): "update"}
+            method: dict[Any, str] = {
+                (list, "add"): "extend",
+                (dict, "or_"): "update",
+                (set, "or_"): "update",
+            }
             if (name := method.get((class_of(target), function.__name__))) is None:
                 raise Unsupported(f"applies `{function.__name__}` in place to a {class_name(target)}")
             self.call(self.attribute(target, name), operand)
@@ -306,7 +310,8 @@ class Operations(Syntax):
             return self.reshaped(array, (self.size(array),))
         if not is_known((sizes, array.shape)):
             raise Unsupported("reshapes an array whose shape varies")
-        return self.reshaped(array, self.tabulate(lambda: np.empty(array.shape, bool).reshape(sizes).shape))  # type: ignore[arg-type]
+        known: Any = array.shape
+        return self.reshaped(array, self.tabulate(lambda: np.empty(known, bool).reshape(sizes).shape))
 
     def ravel(self, value: Any) -> Tensor:
         """As in NumPy, a view of a contiguous array, and a copy of any other."""

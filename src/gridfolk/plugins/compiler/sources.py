@@ -74,12 +74,12 @@ def _definition(code: CodeType, file: str) -> Definition:
 
 def _defines(node: Definition, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first = min(part.lineno for part in (node, *node.decorator_list))
+        first = min([node.lineno, *(part.lineno for part in node.decorator_list)])
         return (node.name, first) == (code.co_name, code.co_firstlineno)
     body = node.body
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if c or d]
     start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    is_inside = all(start <= first and last <= end for first, last in spans)  # type: ignore[operator]
+    is_inside = all(start <= first and last <= end for first, last in spans)
     return (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno) and is_inside
 
 

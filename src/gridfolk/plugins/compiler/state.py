@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridfolk.plugins.compiler.facts import ABSENT_TAG, NUMBER_TAG, Facts, signature_of
-from gridfolk.plugins.compiler.memory import MUTABLE, root_of
+from gridfolk.plugins.compiler.memory import MUTABLE
 from gridfolk.plugins.compiler.objects import Holders
 from gridfolk.plugins.compiler.sources import is_ours
 from gridfolk.plugins.compiler.values import (
@@ -28,6 +28,7 @@ from gridfolk.plugins.compiler.values import (
     Unsupported,
     kind_of,
     parts_of,
+    root_of,
 )
 
 MAX_STATE_WORDS = 50_000
@@ -371,7 +372,9 @@ class State:
 
 
 def _fits(layout: Layout, value: Any) -> bool:
-    return type(value) is layout.cls and (layout.cls is not np.ndarray or value.shape == layout.signature[1])
+    return type(value) is layout.cls and (
+        layout.cls is not np.ndarray or np.shape(value) == layout.signature[1]
+    )
 
 
 def _references(box: list[Any]) -> int:

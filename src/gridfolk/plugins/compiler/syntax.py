@@ -219,7 +219,10 @@ class Syntax(Scopes):
     def visit_Assert(self, node: ast.Assert) -> None:
         if not self.frame.is_users or not sys.flags.optimize:
             fails = self.negation(self.test(node.test))
-            self.fail() if fails is True else fails and self.fail_if(fails.code)
+            if isinstance(fails, Number):
+                self.fail_if(fails.code)
+            elif fails:
+                self.fail()
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
         if node.decorator_list:
@@ -409,7 +412,7 @@ class Syntax(Scopes):
             self._spread(node.args)
             return None
         function = self.visit(node.func)
-        arguments, keywords = self._spread(node.args), {}
+        arguments, keywords = self._spread(node.args), dict[str, Any]()
         for keyword in node.keywords:
             value = self.visit(keyword.value)
             if keyword.arg is None and type(value) is not dict:

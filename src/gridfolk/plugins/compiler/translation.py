@@ -111,7 +111,7 @@ def _finished(writers: Mapping[str, Calls], state: State) -> dict[str, Translati
         for key, place in writer.touched.items():
             try:
                 state.check(key, key in assigned)
-                if key in state.written and key in writer.objects.settings:
+                if key in state.written and (key.group, key.name) in writer.objects.settings:
                     raise Unsupported(f"changes {key.name}, which built-in rules read")
             except Unsupported as cause:
                 cause.place = place

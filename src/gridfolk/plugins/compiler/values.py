@@ -229,6 +229,17 @@ def most(count: int | Number) -> int:
     return count if isinstance(count, int) else int(min(count.high, EXACT))
 
 
+def root_of(value: Any) -> Any:
+    """The array that a view is of."""
+    while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
+        value = value.base
+    return value
+
+
+def size_of(shape: Sequence[int | Number]) -> int:
+    return math.prod(map(most, shape))
+
+
 def index_of(value: int | Number) -> Index:
     return value.code if isinstance(value, Number) else value
 
@@ -280,7 +291,8 @@ def is_plain(value: Any) -> bool:
     """Whether Python can compute with it now, and run none of the user's code by that."""
     if isinstance(value, slice):
         return is_known(value)
-    return _is_plain_class(type(value)) and all(map(is_plain, parts_of(value)))
+    cls: Any = type(value)
+    return _is_plain_class(cls) and all(map(is_plain, parts_of(value)))
 
 
 def is_table(value: Any) -> bool:

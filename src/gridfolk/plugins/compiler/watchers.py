@@ -95,7 +95,8 @@ def refuse_if_reachable(holders: Collection[Any]) -> None:
     """The same for any way from their classes to these objects, such as a closure in a global list."""
     wanted = {id(part) for holder in holders for part in (holder, getattr(holder, "__dict__", holder))}
     classes = dict.fromkeys(base for cls in dict.fromkeys(map(type, holders)) for base in cls.__mro__)
-    waiting, visited = deque((cls.__name__, cls) for cls in classes), set()
+    waiting = deque((cls.__name__, cls) for cls in classes)
+    visited: set[int] = set()
     while waiting and len(visited) < _MOST_VISITED:
         name, value = waiting.popleft()
         if id(value) in wanted:

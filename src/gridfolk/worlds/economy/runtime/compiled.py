@@ -165,8 +165,8 @@ def _reward(env: Any, keys: list[tuple[str, Any]], reward: Any) -> None:
     rewards = env.compute_reward()
     assert isinstance(rewards, dict) and len(rewards) == len(keys)
     for line, (name, number) in enumerate(keys):
-        value = rewards[number if number in rewards else name]
-        value = value if np.isscalar(value) else value.item()
+        given = rewards[number if number in rewards else name]
+        value: Any = given if np.isscalar(given) else given.item()
         assert math.isfinite(value)
         if line < len(reward):
             reward[line] += float(value)
