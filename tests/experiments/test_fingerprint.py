@@ -89,7 +89,7 @@ def test_a_mended_plugin_is_noted_though_the_folder_was_set_up_earlier(run, expe
 
 
 def test_the_device_and_the_threads_may_change_with_a_note(run):
-    train(CHASE, run, steps=160)
+    train(CHASE, run, steps=160, learner={**CHASE["learner"], "backend": "torch"})
     edit(run / "config.yaml", "device: cpu", "device: cuda")
     with pytest.warns(UserWarning, match="uses the CPU"):
         assert check_equilibrium(run, steps=16, quiet=True)["budget"] == {"steps": 16}

@@ -165,13 +165,18 @@ def test_pictures_that_fail_cost_nothing_and_are_drawn_later(tmp_path, run, monk
 @pytest.mark.filterwarnings("ignore")
 def test_state_that_cannot_be_stored_is_in_the_notes(tmp_path, run):
     source = """
+        import threading
         from gridfolk.learners.random import Learner, RandomLearner
 
         class Keeper(RandomLearner):
             state_dict = Learner.state_dict
+
+            def __init__(self, task, settings):
+                super().__init__(task, settings)
+                self.lock = threading.Lock()
     """
     write(tmp_path / "keeper.py", source)
-    assert "Keeper._sampler" in train(ladder(tmp_path), run, learner="keeper:Keeper")["notes"][0]
+    assert "Keeper.lock" in train(ladder(tmp_path), run, learner="keeper:Keeper")["notes"][0]
 
 
 def test_a_crash_leaves_a_traceback_and_points_to_check(tmp_path, run):

@@ -16,12 +16,12 @@ def names(overrides=None, **keys):
 
 def test_every_combination_runs_for_each_variant():
     made = jobs(sweep={"seed": [0, 1], "learner.lr": [0.1, 0.2]}, variants={"a": None, "b": {"steps": 5}})
-    assert [
-        (job.source.get("steps"), job.source.get("seed"), job.source.get("learner")["lr"]) for job in made
-    ] == [(steps, seed, rate) for steps in (None, 5) for seed in (0, 1) for rate in (0.1, 0.2)]
+    assert [(job.raw.get("steps"), job.raw.get("seed"), job.raw.get("learner")["lr"]) for job in made] == [
+        (steps, seed, rate) for steps in (None, 5) for seed in (0, 1) for rate in (0.1, 0.2)
+    ]
     assert made[-1].name == "variant=b/learner.lr=0.2/seed_1"
     assert made[-1].settings == {"variant": "b", "learner.lr": 0.2, "seed": 1}
-    assert made[-1].source.get("sweep") is None
+    assert made[-1].raw.get("sweep") is None
 
 
 def test_an_experiment_without_a_sweep_is_one_run():
@@ -35,7 +35,7 @@ def test_spelling_and_order_do_not_change_the_folders():
 
 def test_a_swept_key_goes_inside_a_variants_section():
     (job,) = jobs(sweep={"learner.lr": [0.5]}, variants={"q": {"learner": {"name": "dqn"}}})
-    assert job.source.get("learner") == {"name": "dqn", "lr": 0.5}
+    assert job.raw.get("learner") == {"name": "dqn", "lr": 0.5}
 
 
 def test_the_command_line_pins_a_swept_key_or_adds_one():
@@ -49,15 +49,15 @@ def test_the_command_line_wins_over_a_variant():
         "group": {"learner": {"agents": {"gamma": 0.1}}, "episodes": 9},
         "exact": {"learner.agents.gamma": 0.1},
     }
-    made = [job.source.data for job in jobs({"learner.gamma": 0.5, "steps": 50}, variants=variants)]
+    made = [job.raw.data for job in jobs({"learner.gamma": 0.5, "steps": 50}, variants=variants)]
     assert [(data["learner"], data["steps"], data.get("episodes")) for data in made] == [
         ({"name": "iql", "gamma": 0.5}, 50, None),
         *[({"agents": {}, "gamma": 0.5}, 50, None)] * 2,
     ]
     (job,) = jobs({"options.max_steps": 5}, sweep={"options": [{"sight": 2}]})
-    assert job.source.get("options") == {"sight": 2, "max_steps": 5}
+    assert job.raw.get("options") == {"sight": 2, "max_steps": 5}
     (job,) = jobs({"learner": "dqn"}, sweep={"learner.lr": [0.5]})
-    assert job.source.get("learner") == {"name": "dqn", "lr": 0.5}
+    assert job.raw.get("learner") == {"name": "dqn", "lr": 0.5}
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,7 @@ from gridfolk.policies import PolicyMap, Seat
 
 _SELFISH = {"team_reward": False, "tau": "inf", "cer": False, "init_from": None}
 """Frozen partners lean towards nobody, and must not meet monitors in counterfactual states."""
-_ALONE = {"vdn": "dqn", "qmix": "dqn"}
-"""The learner that a team's members are, without their mixer."""
+_MIXED_TEAMS = ("vdn", "qmix")
 _MIXER = "mixer."
 
 
@@ -101,8 +100,11 @@ def _lone_learner(experiment: Experiment, present: Learner | None, agent: int) -
         world = experiment.make_batch(1, 0, shaped=False).world
         defaults = assign_learners(DEFAULT_LEARNER, world, experiment.config.world)
         trained = next(assignment for assignment in defaults if group in assignment.groups)
-    name = _ALONE.get(trained.name, trained.name)
-    settings, values = LEARNERS.get(name).Settings, trained.settings.model_dump(mode="json") | _SELFISH
+    name, values = trained.name, trained.settings.model_dump(mode="json") | _SELFISH
+    if name in _MIXED_TEAMS:
+        # Without their mixer, a team's members are plain Q-networks.
+        name = "dqn" if values["replay"] else "pqn"
+    settings = LEARNERS.get(name).Settings
     kept = settings.parse({key: value for key, value in values.items() if key in settings.model_fields})
     return Assignment(name, trained.groups, kept, seats=(agent,)), inherits
 
