@@ -12,7 +12,6 @@ import inspect
 import json
 import re
 import sys
-import textwrap
 from pathlib import Path
 
 from gridfolk._base.settings import SettingRow, Settings
@@ -75,9 +74,12 @@ def refused(target: str) -> str:
 
 
 def source(target: str, *names: str) -> str:
+    """Methods under their class's first line and then kernels, laid out as ruff would leave them."""
     cls = import_object(target)
-    members = (vars(cls).get(name) or getattr(inspect.getmodule(cls), name).py_func for name in names)
-    return "```py\n" + "\n".join(textwrap.dedent(inspect.getsource(member)) for member in members) + "```"
+    methods = "\n".join(inspect.getsource(vars(cls)[name]) for name in names if name in vars(cls))
+    kernels = (getattr(inspect.getmodule(cls), name).py_func for name in names if name not in vars(cls))
+    parts = [f"class {cls.__name__}(...):\n{methods}", *map(inspect.getsource, kernels)]
+    return "```py\n" + "\n\n".join(parts) + "```"
 
 
 def compiled(target: str) -> str:

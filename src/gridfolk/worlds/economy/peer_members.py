@@ -307,7 +307,10 @@ MEMBERS: dict[type, dict[str, Any]] = {
         "bracket_sizes": View(lambda tax: np.diff(tax.bracket_cutoffs, append=np.inf)),
         "curr_rate_max": View(
             lambda tax: annealed_tax_limit(
-                _array(tax, "completions").item(), *tax._annealing().values(), tax.rate_max
+                _array(tax, "completions").item(),
+                tax._annealing()["warmup"],
+                tax._annealing()["slope"],
+                tax.rate_max,
             )
         ),
         "disc_rates": View(lambda tax: tax._grid.copy() if tax.tax_model == PLANNED else None),

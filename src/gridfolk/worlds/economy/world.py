@@ -150,7 +150,7 @@ class Economy(World):
 
     def _step_stages(self) -> list[Stage]:
         env, atoms = self._instances.prototype, self._atoms
-        labels = {"python": atoms.label_one_world, "batch": atoms.label_rows}
+        labels: dict[str, driver.Run] = {"python": atoms.label_one_world, "batch": atoms.label_rows}
         dense = bool(env.dense_log_frequency)
 
         def logger(index: int) -> Any:

@@ -230,7 +230,7 @@ def _stacked(by_idx: dict[str, Any]) -> Any:
 
 def _check_agent_classes(module: Any, agents: Sequence[BaseAgent], listed: Any) -> None:
     """A class that `n_agents` lists with a count of 0 is missing on purpose."""
-    present = {*listed, *(name for cls in set(map(type, agents)) for name in cls._class_names())}
+    present = {*listed, *(name for cls in {type(a) for a in agents} for name in cls._class_names())}
     named = [agent_registry.get(name).name for name in module.agent_subclasses]
     is_usual = (
         isinstance(module, BaseEnvironment) and module.agent_subclasses is BaseEnvironment.agent_subclasses

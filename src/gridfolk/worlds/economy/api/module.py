@@ -216,7 +216,7 @@ def _observations_from_kernels(module: Any, declare: Any, state: Arrays, rows: R
         for receiver, specs in declared.items():
             lines = 0 if receiver == PLANNER else module.world._classes.get(receiver, slice(None))
             entries[receiver] = {
-                key: layout.entry(buffers, stored, key, spec.shape)[:, lines]
+                key: np.asarray(layout.entry(buffers, stored, key, spec.shape))[:, lines]
                 for stored, key, spec in fields_of({receiver: specs})
             }
         return {**layout.outputs(buffers, declared), "entries": entries}

@@ -123,7 +123,9 @@ def _gather(
 ) -> None:
     for world in rows:
         random_order(rng, world, turn_order[world])
-        for agent in turn_order[world]:
+        for turn in range(loc.shape[1]):
+            # As in its other callers, so that `can_occupy` is compiled once.
+            agent: Any = np.int64(turn_order[world, turn])
             move, place = choice[world, agent, column] - 1, loc[world, agent]
             if 0 <= move < len(MOVES):
                 row, col = _beside(place, move)

@@ -108,9 +108,11 @@ class SaezMethods(BaseComponent):
 
     def bracketize_schedule(self, bin_marginal_rates: Any, bin_edges: Any, bin_sizes: Any) -> Array:
         """The rate in each bracket that raises as much as the bins' rates do."""
-        bins = _equally_long(bin_marginal_rates=bin_marginal_rates, bin_edges=bin_edges, bin_sizes=bin_sizes)
+        rates, edges, sizes = _equally_long(
+            bin_marginal_rates=bin_marginal_rates, bin_edges=bin_edges, bin_sizes=bin_sizes
+        )
         cutoffs = self._cutoffs()
-        return np.array([saez.bracket_rate(*bins, cutoffs, bracket) for bracket in range(len(cutoffs))])
+        return np.array([saez.bracket_rate(rates, edges, sizes, cutoffs, k) for k in range(len(cutoffs))])
 
 
 def _pairs(name: str, values: Any) -> Array:

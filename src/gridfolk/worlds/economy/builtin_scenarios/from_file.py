@@ -149,13 +149,13 @@ def _deal_ranks(
             places[agent, ROW] = places[agent, COL] = OFF_MAP
         random_order(rng, world, order[world])
         for rank in range(len(places)):
-            agent, first, second = int(order[world, rank]), starts[rank, 0], starts[rank, 1]
-            terrain = (layers[world], owners[world], places, solid, agent, first, second)
+            ranked, first, second = np.int64(order[world, rank]), starts[rank, 0], starts[rank, 1]
+            terrain: Any = (layers[world], owners[world], places, solid, ranked, first, second)
             if at_random:
                 row, col = random_open_cell(rng[world : world + 1], *terrain)
             else:
                 row, col = nearest_open_cell(*terrain)
             if row == OFF_MAP:
                 return False
-            places[agent, ROW], places[agent, COL], payment[world, agent] = row, col, payments[rank]
+            places[ranked, ROW], places[ranked, COL], payment[world, ranked] = row, col, payments[rank]
     return True

@@ -114,7 +114,8 @@ def watch(module: Any, names: Sequence[str]) -> Callable[[], Any]:
 
 def setting_names(module: Any) -> list[str]:
     """The attributes with plain values that its `_kernels` methods, or built-in batch methods, name."""
-    names, cls = ["episode_length"], type(module)
+    names = ["episode_length"]
+    cls: Any = type(module)
     for name in _names_in_array_methods(cls):
         value = vars(module).get(name, getattr(cls, name, setting_names))
         is_member = callable(value) or hasattr(value, "__get__")

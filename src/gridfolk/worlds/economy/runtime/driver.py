@@ -87,7 +87,7 @@ def reset_stages(env: Any) -> list[Stage]:
 
 
 def observing_stages(env: Any, observer: Observer) -> list[Stage]:
-    ways = {
+    ways: dict[str, Run] = {
         "python": observer.observe_one_world,
         "batch": observer.observe_rows,
         "kernels": observer.observing,
