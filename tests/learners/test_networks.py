@@ -150,20 +150,23 @@ def test_automatic_precision_does_not_cost_the_native_back_end(backend, precisio
 
 
 @pytest.mark.parametrize(
-    ("learner", "objective", "novelty"),
+    ("learner", "objective", "novelty", "epochs"),
     [
-        ("ippo", SAFE_GOAL, 0.3),
-        ("vdn", "G !player_i_failed_load & F cleared", 0.3),
-        ("ippo", "F player_i_loaded", 0),
-        ("ippo", "G !player_i_failed_load", 0),
-        ("ippo", {"formula": SAFE_GOAL, "reward_mode": "world"}, 0),
-        ("dqn", SAFE_GOAL, 0),
-        ({"novelty": False}, SAFE_GOAL, 0),
+        ("ippo", SAFE_GOAL, 1, 3),
+        ("vdn", "G !player_i_failed_load & F cleared", 1, 3),
+        ("a2c", SAFE_GOAL, 1, 1),
+        ("ippo", "F player_i_loaded", 0, 1),
+        ("ippo", "G !player_i_failed_load", 0, 1),
+        ("ippo", {"formula": SAFE_GOAL, "reward_mode": "world"}, 0, 1),
+        ({"name": "vdn", "replay": True}, SAFE_GOAL, 0, 1),
+        ({"name": "pr2", "tabular": True}, SAFE_GOAL, 0, 1),
+        ({"novelty": False, "epochs": 2}, SAFE_GOAL, 0, 2),
     ],
 )
-def test_novelty_is_the_default_for_a_goal_that_can_be_failed(learner, objective, novelty):
+def test_a_goal_that_can_be_failed_has_its_own_defaults(learner, objective, novelty, epochs):
     chosen = settled(learner, objective=objective)
-    assert chosen["novelty"] == novelty and settled(chosen, objective=objective) == chosen
+    assert (chosen["novelty"], chosen["epochs"]) == (novelty, epochs)
+    assert settled(chosen, objective=objective) == chosen
 
 
 def test_a_run_of_the_first_release_keeps_the_defaults_that_have_changed():

@@ -11,6 +11,7 @@ from .assignment import (
 from .base import BaseAlgorithm as BaseAlgorithm
 from .collector import Collector as Collector
 from .contract import Actions as Actions, Actor as Actor, Learner as Learner, Percept as Percept, Task as Task
+from .novelty import defaults_for_objective as defaults_for_objective
 from .random import RandomLearner as RandomLearner
 from .registry import (
     A2C as A2C,

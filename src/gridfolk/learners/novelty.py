@@ -1,14 +1,19 @@
 """The novelty bonus, which needs only an agent's own atoms and so works in any world."""
 
+from typing import Any
+
 import numpy as np
 
 from gridfolk._base.errors import InputError
 from gridfolk.assembly import Batch, Step
 from gridfolk.engine import Array, Group, kernel
 from gridfolk.learners.contract import Task
+from gridfolk.learners.ppo.settings import A2cSettings
+from gridfolk.learners.settings import LearnerSettings, RolloutSettings
 from gridfolk.objectives import UNDECIDED
 
 _HALVING_VISITS = 1000.0
+_SAFE_GOAL_NOVELTY, _SAFE_GOAL_EPOCHS = 1.0, 3
 
 
 class Novelty:
@@ -38,8 +43,17 @@ class Novelty:
         self.met[worlds] = False
 
 
-def punishes_trying(task: Task) -> bool:
-    """Whether a formula that pays has a goal to reach and a way to fail. Agents then learn to idle."""
+def defaults_for_objective(task: Task, settings: LearnerSettings) -> dict[str, Any]:
+    """Where trying is punished, agents idle unless they are paid to try, and successes are rare."""
+    # A table's `replay` stays None.
+    if not isinstance(settings, RolloutSettings) or getattr(settings, "replay", False) is not False:
+        return {}
+    epochs = {} if isinstance(settings, A2cSettings) else {"epochs": max(settings.epochs, _SAFE_GOAL_EPOCHS)}
+    return {"novelty": _SAFE_GOAL_NOVELTY, **epochs} if _punishes_trying(task) else {}
+
+
+def _punishes_trying(task: Task) -> bool:
+    """Whether a formula that pays has a goal to reach and a way to fail."""
     objective = task.batch.objective
     if objective is None or not task.batch.spec.agent_atoms:
         return False

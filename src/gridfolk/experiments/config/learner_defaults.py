@@ -9,7 +9,7 @@ from gridfolk.assembly import Batch
 from gridfolk.experiments.config.fingerprint import learner_sections
 from gridfolk.experiments.config.raw import CONFIG_NAME, read_raw_config
 from gridfolk.experiments.config.schema import ADDED_LEARNER_KEYS, RETUNED_LEARNER_KEYS
-from gridfolk.learners import Assignment, LearnerSettings
+from gridfolk.learners import Assignment, LearnerSettings, defaults_for_objective
 
 _SHAPE_KEYS = ("hidden_layers", "one_hot_ids", "replay")
 """Their defaults have changed, and a policy fits only the values that it was trained with."""
@@ -30,6 +30,10 @@ def settle_learner(assignment: Assignment, stored: Mapping[str, Any] | None, bat
     task, learner = assignment.task(batch, 1, 0), assignment.learner_class
     with section("learner"):
         settled = learner.settled(task, _with(settings, kept))
+    suited = defaults_for_objective(task, settled)
+    settled = settled.model_copy(
+        update={key: suited[key] for key in suited.keys() - {*kept, *assignment.written}}
+    )
     # What was chosen for the user is no change of theirs, to be noted if it has no effect.
     chosen = {key: value for key, value in settled if key not in assignment.written}
     defaults = assignment.defaults and assignment.defaults.model_copy(update=chosen)

@@ -1,4 +1,4 @@
-"""The choice between the back ends, and the other settings of a network that depend on its task."""
+"""The choice between the back ends."""
 
 import platform
 from typing import TypeVar
@@ -9,8 +9,7 @@ from gridfolk.learners.contract import Learner, Task, Unused
 from gridfolk.learners.inputs import Encoder, Inputs
 from gridfolk.learners.models.contract import Adam, Model, NetworkSpec
 from gridfolk.learners.models.native.model import NativeModel
-from gridfolk.learners.novelty import punishes_trying
-from gridfolk.learners.settings import DEFAULT_NOVELTY, NeuralSettings
+from gridfolk.learners.settings import NeuralSettings
 
 _Settings = TypeVar("_Settings", bound=NeuralSettings)
 
@@ -34,15 +33,12 @@ def needs_torch(task: Task, settings: NeuralSettings) -> str | None:
 
 
 def settle_network(task: Task, settings: _Settings) -> _Settings:
-    """The settings with `backend`, `precision` and the default of `novelty` worked out."""
-    feature, chosen = needs_torch(task, settings), dict[str, object]()
+    """The settings with `backend` and `precision` worked out."""
+    feature = needs_torch(task, settings)
     if settings.backend == "native" and feature:
         raise InputError(f"native does not support {feature}; use torch, or auto", ["backend"])
     if settings.backend == "auto":
-        chosen["backend"] = "torch" if feature or _slow_here() else "native"
-    if "novelty" not in settings.model_fields_set and not settings.uses_replay and punishes_trying(task):
-        chosen["novelty"] = DEFAULT_NOVELTY
-    settings = settings.model_copy(update=chosen)
+        settings = settings.model_copy(update={"backend": "torch" if feature or _slow_here() else "native"})
     return settings.with_precision(settings.backend == "torch")
 
 
