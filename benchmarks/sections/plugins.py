@@ -40,7 +40,8 @@ _CASES = (
     _Case("Herding", 4096, _paying("herding"), _paying("fast_herding:FastHerding")),
     _Case("Coin harvest", 256, _scenario("coin-springs")),
     _Case("Springs", 256, _scenario("springs"), _scenario("springs-fast")),
-    _Case("Kiln", 256, _component("Kiln"), _component("FastKiln")),
+    _Case("Kiln", 256, _component("Kiln"), _component("BatchKiln")),
+    _Case("Kiln", 256, _component("Kiln"), _component("FastKiln"), "its hand-written kernels"),
 )
 
 

@@ -28,8 +28,8 @@ gridfolk.load_plugin(_ROOT / "examples" / "economy" / "coin_harvest.py")
 
 
 @economy.component_registry.add
-class FastKiln(sys.modules["kiln"].Kiln):
-    name = "FastKiln"
+class BatchKiln(sys.modules["kiln"].Kiln):
+    name = "BatchKiln"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -20,7 +20,7 @@ def load(monkeypatch):
     [
         ("batches", 13),
         ("singles", 4),
-        pytest.param("plugins", 7, marks=pytest.mark.slow),
+        pytest.param("plugins", 8, marks=pytest.mark.slow),
         pytest.param("grids", 5, marks=pytest.mark.slow),
         pytest.param("profiles", 6, marks=pytest.mark.slow),
         pytest.param("training", 2, marks=pytest.mark.slow),

@@ -372,9 +372,8 @@ class State:
 
 
 def _fits(layout: Layout, value: Any) -> bool:
-    return type(value) is layout.cls and (
-        layout.cls is not np.ndarray or np.shape(value) == layout.signature[1]
-    )
+    shape = getattr(value, "shape", None)
+    return type(value) is layout.cls and (layout.cls is not np.ndarray or shape == layout.signature[1])
 
 
 def _references(box: list[Any]) -> int:
