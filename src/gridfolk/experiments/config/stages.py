@@ -122,8 +122,14 @@ def _differences(stage: dict[str, Any], last: dict[str, Any]) -> Iterator[tuple[
         here, there = stage.get(key), last.get(key)
         if here == there or key in _BUDGET:
             continue
-        by_key = key in ("options", "learner", "evaluation") and here and there is not None
-        if by_key and there.keys() <= here.keys() and not any("." in name for name in here):
+        by_key = key in ("options", "learner", "evaluation")
+        if (
+            by_key
+            and here
+            and there is not None
+            and there.keys() <= here.keys()
+            and not any("." in name for name in here)
+        ):
             yield from (
                 (f"{key}.{name}", value) for name, value in here.items() if there.get(name, ...) != value
             )

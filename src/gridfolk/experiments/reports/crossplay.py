@@ -170,7 +170,7 @@ def _write(matrix: Matrix, out: Path, world: str, others: str) -> None:
     )
     title = f"{world}: {', '.join(figures)}"
     picture = heat_map(matrix.scores, matrix.names, title, f"as {matrix.seat}", f"as {others}", matrix.metric)
-    files = {
+    files: dict[str, Any] = {
         "csv": as_csv(lines).encode(errors="backslashreplace"),
         "json": json.dumps(summary, indent=2) + "\n",
     }

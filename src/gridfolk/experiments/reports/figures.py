@@ -138,7 +138,7 @@ def heat_map(scores: Array, names: Sequence[str], title: str, rows: str, columns
         axes = figure.add_subplot()
         image = axes.imshow(scores, cmap="viridis")
         for (row, column), score in np.ndenumerate(scores if count <= _MOST_NUMBERED else []):
-            shade = "black" if image.norm(score) > 0.6 else "white"
+            shade = "black" if np.asarray(image.norm(score)) > 0.6 else "white"
             text = f"{score:.{2 if abs(score) < 10 else 1 if abs(score) < 100 else 0}f}"
             axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=shade)
         axes.set_xticks(range(count), names, rotation=90)

@@ -47,6 +47,7 @@ class Policy:
             for group in experiment.spec.groups
             for index, agent in enumerate(group.agents)
         }
+        self._batch_arrays: object = None
         self.reset(seed)
 
     def reset(self, seed: int | None = None) -> None:

@@ -114,7 +114,7 @@ def run_jobs(
 
 def _by_need(stages: dict[WorkItem, list[EarlierStage]], out: Path) -> tuple[list[WorkItem], list[WorkItem]]:
     """The runs that can begin, and those whose next stage one of them will train."""
-    first, later, claimed = [], [], set[str]()
+    first, later, claimed = list[WorkItem](), list[WorkItem](), set[str]()
     for item, earlier in stages.items():
         needed = next((stage.key for stage in earlier if not stage.borrow(out)), None)
         (later if needed in claimed else first).append(item)
