@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gridfolk
+from gridfolk._base.storage import load_tree
 from gridfolk.worlds.economy import BaseComponent, components
 
 WORLD = {"observation": "compact", "episode_length": 10}
@@ -111,3 +112,10 @@ def test_a_snapshot_fits_only_the_same_component_options():
     played(0, PeriodicBracketTax={"Period": "5", "rate_max": 1}).restore(snapshot)
     with pytest.raises(gridfolk.InputError, match="PeriodicBracketTax.period"):
         played(0, PeriodicBracketTax={"period": 6}).restore(snapshot)
+
+
+def test_a_decided_objective_does_not_stop_the_count_of_episodes(tmp_path):
+    experiment = {"world": "GatherTradeBuild-v0", "options": WORLD, "objective": "X player_i_built"}
+    experiment |= {"num_envs": 2, "steps": 60, "evaluation": {"episodes": 1}, "pictures": False}
+    assert gridfolk.train(experiment, out=tmp_path, quiet=True)["episodes"] == 6
+    assert load_tree(tmp_path / "world_state.safetensors")["last"]["arrays"]["completions"] == 3

@@ -10,6 +10,9 @@ from gridfolk._base.storage import load_tree
 from gridfolk._base.yaml import load_yaml
 from gridfolk.cli import main
 from gridfolk.experiments import sweep
+from gridfolk.experiments.reports.groups import group_runs
+from gridfolk.experiments.reports.runs import find_runs
+from gridfolk.experiments.reports.scores import training_curves
 
 STAGES = {
     "easy": {"steps": 400, "policies.prey": "random", "options.max_steps": 8},
@@ -158,3 +161,20 @@ def test_the_tax_cap_follows_the_stage_whatever_num_envs_is(run, num_envs):
 def test_a_bad_share_of_a_stage_is_refused(run, options, message):
     with pytest.raises(ValueError, match=message):
         train({"world": "GatherTradeBuild-v0", "options": options}, run)
+
+
+def test_a_mistyped_stage_is_not_added(run):
+    with pytest.raises(InputError, match="no stage 'hrad'.*hard"):
+        gridfolk.train(CURRICULUM, out=run, overrides={"stages.hrad.steps": 800})
+    assert not run.exists()
+
+
+def test_no_point_of_a_reports_curve_mixes_two_stages(run):
+    stages = {"free": {"steps": 1000, "options.step_cost": 0}, "dear": {"steps": 1000}}
+    options = {**CHASE["options"], "capture_reward": 0}
+    train({**CHASE, "options": options, "learner": "iql", "stages": stages}, run, pictures=False)
+    (task,) = group_runs(find_runs(run))
+    (curve,) = training_curves(task, "group_return/predator").values()
+    steps, returns = curve.steps, curve.iqm
+    assert 1000 in steps and steps[-1] == 2000
+    assert (returns[steps <= 1000] == 0).all() and (returns[steps > 1000] < 0).all()

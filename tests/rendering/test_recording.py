@@ -155,3 +155,11 @@ def test_a_curve_shows_equality_productivity_and_stages():
     assert list(panels) == ["equality", "productivity"]
     marks = [(text.get_text().strip(), text.get_position()[0]) for text in panels["equality"].texts]
     assert marks == [("free", 0), ("taxed", 20)]
+
+
+def test_an_economys_actions_are_called_by_their_prices_and_rates():
+    recording = gridfolk.record("GatherTradeBuild-v0", overrides={"options.max_steps": 2})
+    (orders,), brackets = (recording.data["agents"][index]["actions"] for index in (0, -1))
+    names = gridfolk.make_batch("GatherTradeBuild-v0").spec.groups[0].action_names
+    assert orders[names.index("ContinuousDoubleAuction.Buy_Stone:4")] == "buy Stone: at 3"
+    assert (brackets[0][0], brackets[0][13]) == ("tax from 0: keep", "tax from 0: 60%")

@@ -13,7 +13,7 @@ from gridfolk.engine.arrays import Array, Arrays, Observation, Rows, leaves, rea
 from gridfolk.engine.options import layout_option
 from gridfolk.engine.passes import Pass
 from gridfolk.engine.scene import Scene
-from gridfolk.engine.spec import WorldSpec
+from gridfolk.engine.spec import Group, WorldSpec
 
 
 class World(ABC):
@@ -101,6 +101,10 @@ class World(ABC):
     @abstractmethod
     def tiles(self, arrays: Arrays, row: int) -> Scene:
         """One world, for the renderer."""
+
+    def action_labels(self, group: Group) -> Sequence[Sequence[str]]:
+        """For each action head, what the replay page calls its choices. By default, the actions' names."""
+        return group.names_by_head
 
     def observations(self, arrays: Arrays) -> dict[str, Observation]:
         """Each group's observations as views, never copies, of shape (B, agents of the group, ...).

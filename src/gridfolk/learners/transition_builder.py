@@ -39,9 +39,9 @@ class TransitionBuilder:
             if batch.spec.group_of(agent) in self._teams and not sharing[agent]
         ]
         """Members of a team whose own learners do not share its reward."""
-        self._may_cut_short = batch.objective is not None and not any(
-            learner.learns_after_verdict for learner in learners
-        )
+        # What a world carries across episodes, such as a tax schedule, moves on only with whole ones.
+        plays_on = batch.spec.remembers_episodes or any(learner.learns_after_verdict for learner in learners)
+        self._may_cut_short = batch.objective is not None and not (plays_on or batch.world.carried)
 
     def note_states(self, percept: Percept) -> None:
         """Keep what the coming step will overwrite."""

@@ -76,6 +76,7 @@ class GridWorld(World):
     cooperative: bool = False
     family: str = ""
     observe: Sequence[Pass] = (see_window,)
+    _beam_names = ("beam", "second beam")
 
     def __init__(self, options: Any = None) -> None:
         super().__init__(self.Options.parse({}) if options is None else options)
@@ -253,9 +254,15 @@ class GridWorld(World):
         kinds, ground = list(self.legend.items()), arrays.ground[row]
         colors = [kinds[0][1].color if tile.shape else tile.color for _, tile in kinds]
         picture = np.array(colors, np.uint8)[ground - 1]
-        for bit, color in enumerate(BEAM_COLORS):
-            lit = arrays.beams[row] >> bit & 1 > 0
-            picture[lit] = picture[lit] // 2 + np.array(color, np.uint8) // 2
+        shown = [kinds[number - 1][1] for number in np.unique(ground).tolist() if number > 1]
+        legend = {tile.name: tile.color for tile in shown if not tile.shape}
+        for bit, (name, color) in enumerate(zip(self._beam_names, BEAM_COLORS, strict=True)):
+            if (lit := arrays.beams[row] >> bit & 1 > 0).any():
+                picture[lit] = picture[lit] // 2 + np.array(color, np.uint8) // 2
+                red, green, blue = (
+                    floor // 2 + part // 2 for floor, part in zip(colors[0], color, strict=True)
+                )
+                legend[name] = red, green, blue
         things = [
             Sprite(y, x, tile.shape, tile.color, glyph=key[:1], size=0.65, name=tile.name)
             for number, (key, tile) in enumerate(kinds, 1)
@@ -267,7 +274,6 @@ class GridWorld(World):
             for (y, x), facing in zip(arrays.position[row].tolist(), arrays.facing[row].tolist(), strict=True)
         ]
         agents = [self.agent_sprite(arrays, row, agent) for agent, view in enumerate(views) if view]
-        legend = {tile.name: tile.color for _, tile in kinds[1:] if not tile.shape}
         series = dict(zip(self.counters, arrays.counters[row].tolist(), strict=True))
         caption = f"step {arrays.step_count[row]}"
         height, width = ground.shape

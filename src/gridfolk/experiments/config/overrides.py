@@ -129,6 +129,9 @@ def _next_key(holder: Any, parts: Sequence[str], path: Key) -> tuple[str | int, 
             return named[name], list(parts[count:])
     if isinstance(holder, list):
         raise InputError(f"has no item {parts[0]!r}; {suggest(parts[0], named)}", path)
+    if len(parts) > 1 and [str(part).lower() for part in path] == ["stages"]:
+        hint = f"{suggest(parts[0], named)}. To add one, give it whole: stages.{parts[0]}={{...}}"
+        raise InputError(f"has no stage {parts[0]!r}; {hint}", path)
     # A stage's keys stay dotted, since a section there would replace the file's.
     if len(path) == 2 and str(path[0]).lower() == "stages":
         return ".".join(parts), []

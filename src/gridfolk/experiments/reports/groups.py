@@ -147,9 +147,9 @@ def _with_seeds_joined(methods: list[Method]) -> list[Method]:
 
 
 def _without_numbers_of_runs(config: dict[str, Any]) -> dict[str, Any]:
-    """Those in the paths of other runs, which is where their seeds show."""
+    """Those in the paths of other runs, which is where their seeds show. Not `lr_0.1`, nor `size=8`."""
     return {
-        key: re.sub(r"\d+", "*", spell(value))
+        key: re.sub(r"(?<![\d.=])\d+(?![\d.])", "*", spell(value))
         if value and (key.endswith("init_from") or key.startswith("policies.")) and "/" in spell(value)
         else value
         for key, value in config.items()

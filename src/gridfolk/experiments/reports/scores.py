@@ -1,5 +1,6 @@
 """The numbers of a report: its metric, and each method's IQM of it, at the end and over time."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -105,8 +106,8 @@ def late_training_scores(method: Method, column: str) -> Array:
     """Each run's mean over the episodes in the last tenth of its training, or in its last point."""
     means = []
     for run in method.finished:
-        edges = _edges([run], method.config["num_envs"])
-        start = min((1 - _LAST_SHARE) * edges[-1], edges[-2]) if len(edges) > 1 else 0
+        edges = _edges([run], method.config["num_envs"])[-1]
+        start = max(edges[0], min((1 - _LAST_SHARE) * edges[-1], edges[-2:][0]))
         means.append(_binned(run, column, np.array([start, run.columns["step"][-1]]))[0])
     return finite(means)
 
@@ -114,8 +115,10 @@ def late_training_scores(method: Method, column: str) -> Array:
 def training_curves(task: Task, column: str) -> dict[str, Curve]:
     curves = {}
     for method in task.scored:
-        edges = _edges(method.finished, method.config["num_envs"])
-        if curve := _curve(edges[1:], np.stack([_binned(run, column, edges) for run in method.finished], 1)):
+        stages = _edges(method.finished, method.config["num_envs"])
+        steps = np.concatenate([edges[1:] for edges in stages])
+        means = [np.concatenate([_binned(run, column, edges) for edges in stages]) for run in method.finished]
+        if curve := _curve(steps, np.stack(means, 1)):
             curves[method.name] = curve
     return curves
 
@@ -192,23 +195,31 @@ def _sampled_curve(method: Method, column: str) -> Curve | None:
     return _curve(steps, np.stack([np.interp(steps, *run) for run in points], 1))
 
 
-def _edges(runs: Sequence[Record], num_envs: int) -> Array:
-    """The steps that part the points of a training curve.
+def _edges(runs: Sequence[Record], num_envs: int) -> list[Array]:
+    """For each stage, the steps that part the points of a training curve."""
+    shortest = min(runs, key=lambda run: run.columns["step"][-1])
+    rows = np.concatenate([[0], shortest.columns["step"]])
+    bounds = [*(shortest.result["stages"].values() or [0]), rows[-1]]
+    return [
+        _stage_edges(runs, rows[(start <= rows) & (rows <= end)], num_envs, rows[-1] / _TRAINING_POINTS)
+        for start, end in itertools.pairwise(bounds)
+    ]
 
-    Worlds reach their step limit together, so a short stretch may hold only lucky, short episodes. Such
-    a stretch is joined to the next.
+
+def _stage_edges(runs: Sequence[Record], candidates: Array, num_envs: int, least_width: float) -> Array:
+    """Worlds reach their step limit together, so a short stretch may hold only lucky, short episodes.
+
+    Such a stretch is joined to the next.
     """
-    rows = min((run.columns["step"] for run in runs), key=lambda steps: steps[-1])
-    candidates = np.concatenate([[0], rows])
     sums = np.array([_sums_until(run, "length", candidates) for run in runs])
     kept = [0]
     for index in range(1, len(candidates)):
         width = candidates[index] - candidates[kept[-1]]
         steps, episodes = (sums[..., index] - sums[..., kept[-1]]).min(axis=0)
-        if width >= rows[-1] / _TRAINING_POINTS and episodes >= num_envs and steps >= _ENDED_SHARE * width:
+        if width >= least_width and episodes >= num_envs and steps >= _ENDED_SHARE * width:
             kept.append(index)
-    # What is left joins the last point. A short run is one point, once most of its steps have counted.
-    if len(kept) > 1 or sums[:, 0, -1].min() >= rows[-1] / 2:
+    # What is left joins the last point. A short stage is one point, once most of its steps have counted.
+    if len(kept) > 1 or (sums[:, 0, -1] - sums[:, 0, 0]).min() >= np.ptp(candidates) / 2:
         kept = [*(kept[:-1] or kept), -1]
     edges: Array = candidates[kept]
     return edges

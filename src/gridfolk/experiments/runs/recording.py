@@ -24,7 +24,7 @@ MOST_FRAMES = 120
 MOST_STEPS = 5000
 MOST_VALUES = 2_000_000
 """The page keeps an episode up to that many steps, or this many sprites, cells and numbers."""
-_CANDIDATES = 15
+_FEWEST_PLAYED, _MOST_PLAYED, _STEPS_PLAYED = 15, 101, 5000
 _MOST_STATES_DESCRIBED = 64
 _VALUES_PER_AGENT = 20
 
@@ -62,13 +62,16 @@ def record_episodes(
     """The episodes are played twice: to rank them, and to keep the chosen ones."""
     config, spec = experiment.config, experiment.spec
     seed = config.seed if seed is None else whole_in_range("seed", seed, 0)
-    count, encoder = min(_CANDIDATES, config.evaluation.episodes or _CANDIDATES), SceneEncoder()
-    ranked = _ranked_group(experiment)
+    count = min(max(_STEPS_PLAYED // experiment.evaluation_limit, _FEWEST_PLAYED), _MOST_PLAYED)
+    count, encoder = min(count, config.evaluation.episodes or count), SceneEncoder()
     with experiment.running():
         ((end, _, _),) = deque(_play(experiment, players, count, seed, explain=False), maxlen=1)
+        ranked = _ranked_group(experiment, end.batch)
         scores = end.returns[:, ranked.members].sum(axis=1)
-        # The last key counts most. Where the others tie, the shorter episode is the better.
-        order = np.lexsort((-end.lengths, scores, end.goals_met())).tolist()
+        # The last key counts most. Where the others tie, it is better to gain soon and to lose late.
+        order = np.lexsort(
+            (np.where(scores < 0, end.lengths, -end.lengths), scores, end.goals_met())
+        ).tolist()
         chosen = {"Typical": order[(count - 1) // 2], "Best": order[-1], "Worst": order[0]}
         episodes: dict[int, _Episode] = {}
         for label, row in chosen.items():
@@ -86,7 +89,7 @@ def record_episodes(
         "title": config.world,
         "about": f"Seed {seed}. Episodes played: {count}, ranked by {ranking}.",
         "agents": [
-            {"name": _title(group, agent), "actions": group.names_by_head}
+            {"name": _title(group, agent), "actions": end.batch.world.action_labels(group)}
             for group in spec.groups
             for agent in group.agents
         ],
@@ -294,10 +297,11 @@ def _kept(scene: Scene) -> Scene:
     return Scene(scene.height, scene.width, list(scene.sprites), ground, legend=dict(scene.legend))
 
 
-def _ranked_group(experiment: Experiment) -> Group:
-    """The first that learns, as for the best checkpoint."""
+def _ranked_group(experiment: Experiment, batch: Batch) -> Group:
+    """The first that learns, as for the best checkpoint; or else the first with a goal."""
     learning = (made for made in experiment.assignments if made.name != "random" and made.seats != ())
-    return next((experiment.spec.group(made.groups[0]) for made in learning), experiment.spec.groups[0])
+    with_goal = next((agent for agent, designer, _ in _goals(batch) if not designer), 0)
+    return next((batch.spec.group(made.groups[0]) for made in learning), batch.spec.group_of(with_goal))
 
 
 def _goals(batch: Batch) -> list[tuple[int, bool, Monitor]]:

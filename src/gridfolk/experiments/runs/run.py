@@ -62,7 +62,9 @@ class Run:
 
     def past(self) -> list[TrainedPolicy]:
         if not self.folder.past_policies.exists():
-            raise InputError(f"{self.folder.path} kept no past policies, as none of its pools held past")
+            raise InputError(
+                f"{self.folder.path} has no {self.folder.past_policies.name}, which only runs with past keep"
+            )
         return [self._restored(policy) for policy in load_tree(self.folder.past_policies)]
 
     def policies(self, best: bool = False, pools: Sequence[Pool] | None = None) -> PolicyMap:

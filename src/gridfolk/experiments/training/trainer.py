@@ -139,6 +139,11 @@ class Trainer:
         config = self.experiment.config
         if config.budget < self.experiment.schedule:
             notes.append(f"the run ended before its schedules, which last {config.schedule:,} {config.unit}")
+        elif config.budget > 2 * self.experiment.schedule:
+            notes.append(
+                f"its schedules ended after {config.schedule:,} {config.unit}, so most of the run had the "
+                "final learning rate and exploration; a new run with this budget may learn more"
+            )
         return notes
 
     def reached(self) -> Experiment:
@@ -157,7 +162,9 @@ class Trainer:
             elif self.stage.number and load_policy_tree(learner, self.stage.policy):
                 continue
             elif self.stage.number and learner.task.seats != () and learner.weights():
-                learner.notes.append("no earlier stage trained it, so it starts fresh")
+                learner.notes.append(
+                    "no earlier stage trained it, so it starts fresh, unless this stage gives init_from"
+                )
             elif learner.task.seats == ():
                 learner.notes.append(
                     "it never plays, so past is its untrained policy; add current to the pool"

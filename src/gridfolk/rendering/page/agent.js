@@ -13,7 +13,7 @@ function agentPanel(recording, episode, index, seek) {
   });
   const charts = [
     track.value && chart("Estimated value", [["", track.value]], recording.colors, seek),
-    track.return.some(Boolean) && chart("Return so far", [["", track.return]], recording.colors, seek),
+    track.return.some(Boolean) && chart("The world's own return", [["", track.return]], recording.colors, seek),
   ].filter(Boolean);
   const titles = ["Reward term", "last step", "so far"].map((title) => html("th", {}, title));
   const nodes = [
@@ -31,7 +31,12 @@ function agentPanel(recording, episode, index, seek) {
     facts.replaceChildren(
       ...track.facts.map(([name, values]) => html("div", {}, html("dt", {}, name), html("dd", {}, format(values[step])))),
     );
-    const holding = (episode.atoms?.[step] ?? []).map((atom) => html("li", {}, html("code", {}, atom)));
+    const holding = (episode.atoms?.[step] ?? []).map((atom) => {
+      // Atoms count agents from 0, which their names may not.
+      const agent = recording.agents[/^player_(\d+)_/.exec(atom)?.[1]]?.name;
+      const owner = agent && !atom.startsWith(`${agent}_`) && ` (${agent})`;
+      return html("li", { class: "true" }, html("code", {}, atom), owner);
+    });
     atoms.replaceChildren(...(holding.length ? holding : ["none"]));
     for (const one of charts) one.show(step);
   };
@@ -42,7 +47,9 @@ function agentPanel(recording, episode, index, seek) {
 function actionPanel(recording, episode, index) {
   const [agent, track] = [recording.agents[index], episode.agents[index]];
   const numbers = track.q ?? track.probabilities;
-  const options = agent.actions.map((_, head) => html("option", {}, `head ${head + 1}`));
+  const options = agent.actions.map((names, head) =>
+    html("option", {}, /^(.+):/.exec(names.at(-1))?.[1] ?? `head ${head + 1}`),
+  );
   const heads = html("select", { "aria-label": "Action head", onchange: () => show(shown) }, options);
   // The box keeps one height, or all below it would jump as the allowed actions change.
   const lines = Math.min(Math.max(...agent.actions.map((names) => names.length)), MOST_CHOICES_IN_ORDER);
@@ -67,6 +74,8 @@ function actionPanel(recording, episode, index) {
       taken: choice === action[head],
     }));
     box.replaceChildren(choiceTable(choices, Boolean(track.q)));
+    const taken = box.querySelector(".taken");
+    box.scrollTop = taken ? taken.offsetTop + taken.offsetHeight - box.clientHeight : 0;
   };
   return { show };
 }

@@ -48,6 +48,7 @@ class Dilemma(GridWorld):
     options: DilemmaOptions
     family, legend, spawn, window = "dilemmas", maps.LEGEND, "+", observations.WINDOW
     counters = ("zaps", "cleanings")
+    _beam_names = ("zap", "cleaning beam")
     zap_cooldown: int
     steps_removed: int
     ending_chance: float
@@ -190,7 +191,13 @@ class Dilemma(GridWorld):
         series = {"cells/apples": arrays.apples.item(row)}
         if len(self.constants["river"]):
             series["cells/dirt"] = arrays.dirt.item(row)
-        return replace(scene, series=series, views=() if self.options.global_observations else scene.views)
+        facts = [
+            {"apples eaten": score, "removed": info["removed"], "ready to shoot": info["ready_to_shoot"]}
+            for score, info in zip(arrays.score[row].tolist(), self.infos(arrays, row), strict=True)
+        ]
+        views = () if self.options.global_observations else scene.views
+        legend = {name.replace("site", "bare apple site"): color for name, color in scene.legend.items()}
+        return replace(scene, legend=legend, series=series, facts=facts, views=views)
 
 
 class CleanUp(Dilemma):

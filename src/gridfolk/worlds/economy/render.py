@@ -1,6 +1,7 @@
 """An economy's scene: its map, what each agent holds and sees, and taxes, prices and equality."""
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,22 @@ def scene_of(env: Any, state: Arrays, row: int) -> Scene:
         caption += "\ntax rates " + " ".join(f"{rate:.0%}" for rate in tax._own(state).tax_rates[row])
     facts, views = _facts(env, state, row), [_view(env, r, c) for r, c in cells]
     return Scene(len(ground), ground.shape[1], sprites, ground, caption, legend, facts, views, series)
+
+
+def action_labels(env: Any) -> dict[str, str]:
+    """By the actions' names, which count from 1: the price of each order, and the rate of each tax."""
+    labels = {}
+    for market in _markets(env):
+        for side, good in itertools.product(("Buy", "Sell"), market.commodities):
+            for price in range(market.max_bid_ask + 1):
+                name = f"{market.name}.{side}_{good}:{price + 1}"
+                labels[name] = f"{side.lower()} {good}: at {price}"
+    for tax in _taxes(env):
+        for label, cutoff in zip(tax._labels, tax.bracket_cutoffs, strict=True):
+            name, title = f"{tax.name}.TaxIndexBracket_{label}", f"tax from {cutoff:.4g}"
+            labels[f"{name}:noop"] = f"{title}: keep"
+            labels |= {f"{name}:{k}": f"{title}: {100 * rate:.3g}%" for k, rate in enumerate(tax._grid, 1)}
+    return labels
 
 
 def _ground(world: Any, health: Array) -> tuple[Array, dict[str, Color]]:

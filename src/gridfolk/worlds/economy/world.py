@@ -42,7 +42,7 @@ from gridfolk.worlds.economy.builtin_components.tax import PeriodicBracketTax
 from gridfolk.worlds.economy.builtin_components.tax_options import SAEZ
 from gridfolk.worlds.economy.builtin_scenarios.wood_and_stone import WoodAndStoneOptions
 from gridfolk.worlds.economy.presets import EconomyOptions, ScenarioConfig, learner_defaults
-from gridfolk.worlds.economy.render import scene_of
+from gridfolk.worlds.economy.render import action_labels, scene_of
 from gridfolk.worlds.economy.runtime import driver
 from gridfolk.worlds.economy.runtime.atoms import Atoms
 from gridfolk.worlds.economy.runtime.batch_observer import BatchObserver
@@ -247,6 +247,10 @@ class Economy(World):
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:
         return scene_of(self._instances.prototype, arrays, row)
+
+    def action_labels(self, group: Group) -> list[list[str]]:
+        labels = action_labels(self._instances.prototype)
+        return [[labels.get(name, name) for name in names] for names in group.names_by_head]
 
     def positions(self, arrays: Arrays) -> Array | None:
         planners = len(self.spec.agents) - arrays.loc.shape[1]

@@ -66,6 +66,7 @@ def play_step(
             claims[world, player] = (row << _COL_BITS) | col
             loading[world, player] = valid & (chosen == LOAD)
             any_loader |= loading[world, player]
+        # Collisions: where several players claim one cell, none of them moves.
         for player in range(count):
             claim, rivals = claims[world, player], -1
             for other in range(count):
