@@ -346,8 +346,11 @@ class Batch:
             self.arrays.global_state[rows] = self.world.global_state(self.arrays, rows)
 
     def _keep_metrics(self, rows: Rows) -> None:
+        kept = self._outputs.step.metrics
         for name, values in self.world.metrics(self.arrays, rows).items():
-            self._outputs.step.metrics.setdefault(name, np.full(self.num_envs, np.nan))[rows] = values
+            if name not in kept:
+                kept.setdefault(name, np.full(self.num_envs, np.nan))  # Another thread may have been first.
+            kept[name][rows] = values
 
     def _origin(self) -> dict[str, str]:
         return origin_of(self.world, self._stack.names, self.objective)

@@ -88,14 +88,14 @@ def new_softmax(bounds: Array, tile: int) -> Softmax:
 @kernel(vectorize=False)
 def softmax(rows: Rows, logits: Array, mask: Array, agent: int, out: Softmax) -> None:
     """Of each head's legal actions. `logits[i]` goes with `mask[rows[i], agent]`."""
-    bounds, p, log_p, entropies, (top, total) = (
-        out.bounds,
-        out.p,
-        out.log_p,
-        out.entropy,
-        (out.totals[0], out.totals[1]),
-    )
-    count = len(rows)
+    # A kernel that was first compiled for another has no cache entry, so kernels call `_softmax`.
+    _softmax(rows, logits, mask, agent, out)
+
+
+@kernel(vectorize=False)
+def _softmax(rows: Rows, logits: Array, mask: Array, agent: int, out: Softmax) -> None:
+    bounds, p, log_p, entropies, totals = out
+    top, total, count = totals[0], totals[1], len(rows)
     for action in range(len(p)):
         for at in range(count):
             score = logits[at, action]
@@ -173,7 +173,7 @@ def _sample_portably(
     policy, world, agent = Softmax(*arrays), 0, 0
     for first in range(0, len(logits), _TILE):
         tile = rows[first : min(first + _TILE, len(logits))]
-        softmax(tile, logits[first:], mask, 0, policy)
+        _softmax(tile, logits[first:], mask, 0, policy)
         for at in range(len(tile)):
             total = np.float32(0)
             for head in range(len(policy.bounds) - 1):
