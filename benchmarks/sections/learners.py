@@ -1,5 +1,7 @@
 """Training on the native back end, beside JAX, our PyTorch back end, and the machine's own limits."""
 
+import statistics
+
 from harness.bench import Bench, Side, median_turn
 from harness.page import table, times
 from harness.races import Entry, Race, race_table, run_race
@@ -7,6 +9,7 @@ from sections.ippo import SETTINGS
 from sections.setups import CHEMISTRY, ECONOMY, FORAGING
 
 _WIDTHS = (128, 64)
+_SGEMMS = Side("machine.sgemm", {}), Side("jax_ippo.sgemm", {}, "jumanji")
 
 
 def measure(bench: Bench) -> list[str]:
@@ -18,9 +21,8 @@ def measure(bench: Bench) -> list[str]:
         peer = Side("jax_ippo.foraging", {"num_envs": worlds, "settings": settings}, "jumanji")
         ours = Side("learning.ippo", task)
         races.append(Race(Entry(f"Foraging, 2x{width}", ours), Entry("IPPO in JAX, on Jumanji", peer)))
-        update, best = median_turn(
-            *bench.rates([Side("learning.arithmetic", task), Side("machine.sgemm", {})])
-        )
+        updates, *products = bench.rates([Side("learning.arithmetic", task), *filter(bench.can_run, _SGEMMS)])
+        update, best = median_turn(updates, max(products, key=statistics.median))
         two, one = median_turn(*bench.rates([ours.but(threads=2), ours], by_the_clock=True))
         shares.append(
             [
@@ -36,5 +38,5 @@ def measure(bench: Bench) -> list[str]:
         # Planes of ids one-hot would make PyTorch's inputs eight times as wide, so it reads them as numbers.
         rival = side.but(settings={"backend": "torch", "one_hot_ids": False})
         races.append(Race(Entry(setup.title, side), Entry("`backend: torch`", rival)))
-    header = ("Network", "An update's GFLOP/s", "NumPy's best SGEMM", "Share", "Two threads against one")
+    header = ("Network", "An update's GFLOP/s", "Best SGEMM", "Share", "Two threads against one")
     return [race_table([run_race(bench, race) for race in races]), table(header, shares)]

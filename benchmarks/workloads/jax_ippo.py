@@ -11,6 +11,7 @@ from worker import Stopwatch
 from workloads.jumanji import hold_to_one_thread
 
 _PLAYERS, _ACTIONS, _INPUTS, _UPDATES = 2, 6, 17, 4
+_SGEMM_SIDE = 1152
 
 
 def foraging(watch: Stopwatch, num_envs: int, settings: dict) -> Iterator[int]:
@@ -125,3 +126,15 @@ def foraging(watch: Stopwatch, num_envs: int, settings: dict) -> Iterator[int]:
         with watch:
             carry, _ = jax.block_until_ready(train(carry, now))
         yield _UPDATES * steps * num_envs
+
+
+def sgemm(watch: Stopwatch) -> Iterator[int]:
+    """Floating-point operations of XLA's float32 product, which on some processors beats NumPy's."""
+    hold_to_one_thread()
+    import jax
+
+    matrix, multiply = jax.numpy.ones((_SGEMM_SIDE, _SGEMM_SIDE)), jax.jit(jax.numpy.matmul)
+    while True:
+        with watch:
+            multiply(matrix, matrix).block_until_ready()
+        yield 2 * _SGEMM_SIDE**3

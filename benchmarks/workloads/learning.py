@@ -19,8 +19,8 @@ def ippo(
     threads: int = 1,
 ) -> Iterator[int]:
     """IPPO, one whole rollout of every learner at a time."""
-    experiment = {"world": world, **options, "learner": settings, "num_envs": num_envs, "threads": threads}
-    trainer = new_trainer(experiment | {"steps": 10**9})
+    experiment = {"world": world, "options": options, "learner": settings, "num_envs": num_envs}
+    trainer = new_trainer(experiment | {"steps": 10**9, "threads": threads})
     steps = max(learner.settings.n_steps for learner in trainer.collector.learners)
     while True:
         with trainer.experiment.threads(), watch:
@@ -32,7 +32,7 @@ def arithmetic(
     watch: Stopwatch, world: str, options: dict[str, Any], num_envs: int, settings: dict[str, Any]
 ) -> Iterator[int]:
     """The floating-point operations that whole gradient steps need for their products, without padding."""
-    trainer = new_trainer({"world": world, **options, "learner": settings, "num_envs": num_envs})
+    trainer = new_trainer({"world": world, "options": options, "learner": settings, "num_envs": num_envs})
     train(trainer, settings["n_steps"])
     (learner,), random = trainer.collector.learners, np.random.default_rng(0)
     first, *others = (array.size for name, array in learner.weights().items() if name.endswith("weight"))
