@@ -101,6 +101,9 @@ class Inputs:
         self.parts[name] = layout.size, part
         self.layout = layout._replace(size=layout.size + part.size, late=layout.late + late * part.size)
 
+    def sources(self, fields: Fields) -> Fields:
+        return fields
+
     def vectors(self, sources: Fields, out: Array | None = None) -> Array:
         """float32 (..., n, size)."""
         if out is None:

@@ -57,7 +57,7 @@ class Rollout:
     def share(self, counted: str, samples: Array, width: int) -> float:
         """One over the number of these samples' values that count. `mask` says how many samples there are."""
         by_sample = self.arrays[counted].reshape(self.arrays["mask"][..., 0].size // width, -1)
-        return 1 / max(np.count_nonzero(by_sample.take(samples, axis=0)), 1)
+        return 1 / max(int(np.count_nonzero(by_sample.take(samples, axis=0))), 1)
 
     def state_dict(self) -> Tree:
         return {name: array[: self.filled].copy() for name, array in self.arrays.items()}
@@ -99,7 +99,7 @@ def advantages(steps: dict[str, Array], gamma: float, lam: float) -> Array:
     """
     result = np.zeros_like(steps["reward"])
     valued = steps["valued"] if "valued" in steps else np.ones(result.shape, bool)
-    arrays = (steps[name] for name in ("reward", "value", "last_value", "bootstrap", "ended"))
+    arrays = steps["reward"], steps["value"], steps["last_value"], steps["bootstrap"], steps["ended"]
     _advantages(*arrays, valued, np.float32(gamma), np.float32(lam), np.zeros_like(result[0]), result)
     return result
 
@@ -138,7 +138,7 @@ def minibatches(
     shape, so for them minibatches are `equal` in size, and the last is filled up from the first.
     """
     holds = useful.reshape(len(useful) // chunk, chunk, -1, width)
-    holds = holds[:, 0, :, 0] if chunk == width == 1 else holds.any(axis=(1, 3))
+    holds = holds[:, 0, :, 0] if chunk == width == 1 else np.asarray(holds.any(axis=(1, 3)))
     columns = holds.shape[1]
     count = min(max(size // (chunk * width), 1), holds.size)
     order = random.permutation(np.flatnonzero(holds))

@@ -156,7 +156,7 @@ def _has_choice(mask: Array, bounds: Array, result: Array) -> None:
                 legal, count = mask[world, agent, bounds[head] : bounds[head + 1]], np.int32(0)
                 for action in simd(len(legal)):
                     count = np.int32(count + legal[action])
-                several |= count > 1
+                several |= bool(count > 1)
             result[world, agent] = several
 
 

@@ -18,6 +18,7 @@ from gridfolk.engine import Array
 from gridfolk.learners.contract import Actions, Task, Unused
 from gridfolk.learners.counterfactual import NO_OBJECTIVE, has_monitor_states
 from gridfolk.learners.models.backends import unused_network_settings
+from gridfolk.learners.models.contract import Loss
 from gridfolk.learners.ppo.base import PpoBase
 from gridfolk.learners.ppo.counterfactual import CounterfactualStarts
 from gridfolk.learners.ppo.settings import PpoSettings
@@ -43,7 +44,7 @@ class IppoLearner(PpoBase):
         self.width = 1 if settings.share else agents
         """The agents in one sample."""
         losses = importlib.import_module(f"{__package__}.{'loss' if self.is_native else 'torch_loss'}")
-        self.losses = (losses.ppo_loss(self, self._entropy_coef),)
+        self.losses: tuple[Loss, ...] = (losses.ppo_loss(self, self._entropy_coef),)
         self._counterfactuals = None
         if settings.cer and has_monitor_states(self):
             self._counterfactuals = CounterfactualStarts(self, self._random, losses.importance)

@@ -17,6 +17,7 @@ _NORM_EPSILON = np.float32(NORM_EPSILON)
 FIRST_DECAY, SECOND_DECAY = 0.9, 0.999
 # Moments that decay into denormal numbers would make every later step slow.
 _TINY = np.float32(1e-30)
+_CACHED_NUMBERS = 2048
 
 
 class Source(NamedTuple):
@@ -33,7 +34,7 @@ class Sparse(NamedTuple):
     """Each sample's inputs that are not zero: (tile, inputs + 1) twice, and how many there are (tile,)."""
 
     values: Array
-    index: Array
+    index: Array  # type: ignore[assignment]
     counts: Array
 
 
@@ -204,13 +205,14 @@ def transpose(matrix: Array, out: Array, rows: int) -> None:
 @kernel(vectorize=False)
 def add_shards(gradients: Array, shards: int) -> float:
     """Move all to the first, in order, and give its squared norm."""
-    total = gradients[0]
-    for shard in range(1, shards):
-        other = gradients[shard]
-        for at in simd(len(total)):
-            total[at] += other[at]
-            other[at] = 0
-    return linalg.dot(total, total, len(total))
+    for start in range(0, gradients.shape[1], _CACHED_NUMBERS):
+        total = gradients[0, start : start + _CACHED_NUMBERS]
+        for shard in range(1, shards):
+            other = gradients[shard, start:]
+            for at in simd(len(total)):
+                total[at] += other[at]
+                other[at] = 0
+    return float(linalg.dot(gradients[0], gradients[0], gradients.shape[1]))
 
 
 @kernel(vectorize=False)

@@ -148,7 +148,9 @@ class RolloutLearner(QLearner):
         if self._skips:
             # A rollout's last step looks ahead to the next one's first, so those are valued too.
             valued = actor_state.samplers[0].has_choice(frame["mask"]) | (rollout.filled == 0)
-            rollout.put(valued=(valued := valued.any(axis=1, keepdims=True) if self.as_team else valued))
+            if self.as_team:
+                valued = np.asarray(valued.any(axis=1, keepdims=True))
+            rollout.put(valued=valued)
             wanted = np.broadcast_to(valued, frame["mask"].shape[:2])
         if memory is not None:
             rollout.put(memory=memory, starts=np.broadcast_to(starts[:, None], memory.shape[:2]))

@@ -54,7 +54,7 @@ class PqnLearner(RolloutLearner):
 
 
 class VdnLearner(PqnLearner):
-    Settings = VdnSettings
+    Settings: ClassVar[type[Any]] = VdnSettings
     as_team = True
 
     def __init__(self, task: Task, settings: VdnSettings) -> None:
@@ -112,8 +112,8 @@ class QmixLearner(VdnLearner):
             np.empty((len(values), self.settings.mixer_width), np.float32),
             np.empty((1, len(values)), np.float32),
         )
-        arrays = map(np.ascontiguousarray, (values.T, frame["active"], mixer))
-        loss.mix(as_rows(np.arange(len(values))), *arrays, hidden, team)
+        taken, active, mixer = map(np.ascontiguousarray, (values.T, frame["active"], mixer))
+        loss.mix(as_rows(np.arange(len(values))), taken, active, mixer, hidden, team)
         return team.T
 
     def error_calls(self, tile: Tile, steps: Fields, version: str, taken: Array, slopes: Array) -> Calls:

@@ -33,9 +33,11 @@ class RolloutPr2(Pr2Base, RolloutLearner):
     def appraise(self, outputs: Array, mask: Array, actor_state: ActorState | None, real: Array) -> Appraisal:
         marginals, partners = np.empty(mask.shape, np.float32), self.reasoning.partners
         sharpness = self.reasoning.belief(self._exists, self.reward_scale).sharpness.astype(np.float32)
-        rows = (np.ascontiguousarray(part).reshape(-1, part.shape[-1]) for part in (outputs, real, marginals))
+        outputs_rows, real_rows, result = (
+            np.ascontiguousarray(part).reshape(-1, part.shape[-1]) for part in (outputs, real, marginals)
+        )
         scratch = np.empty((2, self._actions * partners.size), np.float32)
-        _marginals(*rows, partners.shape, self._exists, sharpness, scratch)
+        _marginals(outputs_rows, real_rows, result, partners.shape, self._exists, sharpness, scratch)
         marginals += outputs[..., :1] / len(self.heads)
         best = np.maximum.reduceat(np.where(mask, marginals, -np.inf), self.bounds[:-1], axis=-1)
         return Appraisal(marginals, np.where(best > -np.inf, best, 0).sum(axis=-1))
@@ -102,11 +104,11 @@ def _marginals(
                             best, values[np.uint32(action * size + answer)] if exists[answer] else _LOWEST
                         )
                     for answer in team:
-                        at = np.uint32(action * size + answer)
-                        chances[at] = (
-                            max(logits[at] - top, _SMALLEST_LOG_CHANCE) if exists[answer] else _LOWEST
+                        cell = np.uint32(action * size + answer)
+                        chances[cell] = (
+                            max(logits[cell] - top, _SMALLEST_LOG_CHANCE) if exists[answer] else _LOWEST
                         )
-                        tilts[at] = (values[at] - best) * gain * sharpness[factor]
+                        tilts[cell] = (values[cell] - best) * gain * sharpness[factor]
         for at in simd(len(chances)):
             chances[at] = linalg.exp(chances[at])
             tilts[at] = chances[at] * linalg.exp(tilts[at])
