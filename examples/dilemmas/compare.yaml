@@ -12,6 +12,8 @@ variants:
   clean-up-random: {world: clean_up, learner: random, steps: 9600}
   clean-up-selfish: {world: clean_up}
   clean-up-shared: {world: clean_up, learner.team_reward: true}
+  clean-up-selfish-novelty: {world: clean_up, learner.novelty: true}
+  clean-up-shared-novelty: {world: clean_up, learner.team_reward: true, learner.novelty: true}
   commons-random: {learner: random, steps: 9600}
   commons-selfish: {}
   commons-shared: {learner.team_reward: true}

@@ -21,7 +21,7 @@ def test_warehouse_robots_learn_to_deliver_with_the_defaults(run):
 def test_the_norm_is_paid_beside_the_apples(run):
     keys = {"seed": 0, "steps": 9600, "evaluation.episodes": 4}
     runs = sweep(EXAMPLES / "dilemmas/compare.yaml", run, overrides=keys, workers=1, quiet=True)
-    assert [outcome.error for outcome in runs] == [None] * 7
+    assert [outcome.error for outcome in runs] == [None] * 9
     with gridfolk.load_env(runs[-1].folder, trust_plugins=True).batch as batch:
         batch.reset(seed=0)
         eaten = paid = 0
