@@ -154,6 +154,10 @@ def test_one_method_stays_in_python_and_shares_the_state(tmp_path, without_numba
 
 READERS = {
     "through the dense log": 'TrialFair.get_metrics = lambda self: {"days": len(self.get_dense_log())}',
+    "by a computed name": """
+def by_name(self):
+    return {"days": len(getattr(self, "sol" + "d"))}
+TrialFair.get_metrics = by_name""",
     "under another name": """
 def also_on_the_world(self):
     self.price, self.open_mask = 1, None
@@ -166,6 +170,15 @@ TrialFair.get_metrics = lambda self: {"days": len(self.world.days)}""",
 @pytest.mark.parametrize("reader", READERS)
 def test_a_log_that_is_read_is_kept(tmp_path, without_numba, reader):
     load(tmp_path, ORCHARD + READERS[reader])
+    outputs(batch := orchard(True), 7)
+    assert batch.latest.metrics["TrialFair/days"].tolist() == [7, 7]
+
+
+def test_a_log_that_a_helper_in_another_file_reads_is_kept(tmp_path, without_numba, monkeypatch):
+    (tmp_path / "fair_statistics.py").write_text("def days(fair):\n    return len(fair.sold)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    metrics = 'from fair_statistics import days\nTrialFair.get_metrics = lambda self: {"days": days(self)}'
+    load(tmp_path, f"{ORCHARD}\n{metrics}")
     outputs(batch := orchard(True), 7)
     assert batch.latest.metrics["TrialFair/days"].tolist() == [7, 7]
 

@@ -38,6 +38,13 @@ def test_a_refusal_names_its_cause(tmp_path, without_numba, reason):
     assert (list(fast.python_passes), fast.compiled_methods) == (["Trial.compute"], [])
 
 
+def test_draws_stay_in_python_beside_a_seed(tmp_path, without_numba):
+    seeding = "def reseed(self):\n    np.random.seed(7)"
+    defined = reward(tmp_path, "return np.random.random()", "", seeding)
+    defined["Trial"].reset = defined["reseed"]
+    assert "seeds the global generator" in trial_batch(True).python_reasons["Trial.compute"]
+
+
 def test_a_refusal_names_the_line(tmp_path):
     file = reward(tmp_path, "y = 1\ntry:\n    return x\nfinally:\n    pass")["__file__"]
     line = open(file).read().splitlines().index("        try:") + 1
@@ -120,6 +127,8 @@ DRAWS = {
     "np.random.rand() + random.uniform(1, 3)": (2.5, 0.65),
     "np.random.normal(1, 2) + np.random.randn(3).sum()": (1, 7**0.5),
     "np.random.randint(2, 6) + random.randint(0, 1) + np.random.randint(3, size=2)[1]": (5, 1.47),
+    "1.0 * ~np.random.choice([True, False], p=[0.25, 0.75])": (0.75, 0.433),
+    "np.random.choice(3, 2, replace=False, p=[0.5, 0.5, 0])[1]": (0.5, 0.5),
     "np.random.choice([1, 5], p=[0.75, 0.25]) + random.choice((0, 2))": (3, 2),
     "np.random.permutation(3)[0] + random.sample([0, 3], 2)[1]": (2.5, 1.71),
     "np.random.poisson(2.0) + np.random.binomial(4, 0.5) + np.random.exponential(2)": (6, 7**0.5),

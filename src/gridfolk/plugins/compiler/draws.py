@@ -138,12 +138,21 @@ def choice(a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any
     assert p is None or (len(p) == count and abs(np.sum(p) - 1) < 1e-8)
     if size is None:
         place = randint(count) if p is None else _weighted(p)
-        return place if is_count else a[place]
+        if is_count:
+            return place
+        assert not isinstance(a[0], tuple | list | np.ndarray)
+        # Numbers come back as NumPy's, for which `~` and division by zero mean other things.
+        return np.asarray(a)[place] if isinstance(a[0], int | float) else a[place]
     if replace:
         places = np.array([randint(count) if p is None else _weighted(p) for _ in range(size)], np.int64)
-    else:
-        assert p is None and size <= count
+    elif p is None:
+        assert size <= count
         places = permutation(count)[:size].copy()
+    else:
+        places, left = np.zeros(size, np.int64), np.array(p, np.float64)
+        for index in range(size):
+            places[index] = _weighted(left)
+            left[places[index]] = 0.0
     return places if is_count else np.asarray(a)[places]
 
 

@@ -23,7 +23,7 @@ from gridfolk.plugins.compiler.objects import Holders, ObjectMap
 from gridfolk.plugins.compiler.state import Key, Misfit, State, namespace
 from gridfolk.plugins.compiler.translation import Entry, Refusal, Translation, load_kernel, translate
 from gridfolk.plugins.compiler.values import ABSENT, NUMBER_TYPES, Unsupported
-from gridfolk.plugins.compiler.watchers import refuse_if_reachable, refuse_if_watched
+from gridfolk.plugins.compiler.watchers import refuse_if_reachable, refuse_if_watched, seeding
 
 _PYTHON = threading.RLock()
 """Views and `np.random` are shared, so threads take turns at Python."""
@@ -149,11 +149,15 @@ class Program:
         objects.arrays["rng"], objects.other_plugins = self.rng, self.other_plugins
         entries = self._describe(objects)
         state = State(self._holders, self._count, self._samples, objects.arrays.values())
-        for cls in {type(holder) for group in state.template.values() for holder in group}:
+        classes = dict.fromkeys(type(holder) for group in state.template.values() for holder in group)
+        for cls in classes:
             refuse_if_watched(cls)
         groups = (group for row in range(self._count) for group in self._holders(row).values())
         refuse_if_reachable([holder for group in groups for holder in group])
         translations = translate({name: entries[name] for name in wanted}, state, objects)
+        for name in wanted:
+            if translations[name].random_names and (seeded := seeding(classes)):
+                raise Refusal(name, seeded)
         for row in range(self._count):
             # Our own attempts may have left references behind.
             if state.shared_attribute(self._holders(row)):

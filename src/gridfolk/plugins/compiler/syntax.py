@@ -436,7 +436,7 @@ class Syntax(Scopes):
                 classes = {type(one) for members in self.state.template.values() for one in members}
                 files, readers = files_of([*classes, *self.objects.other_plugins]), self.objects.log_readers
                 is_private = is_sole_reference(vars(holder), name)
-                if readers and is_private and is_only_appended_to(name, files, readers):
+                if readers and is_private and is_only_appended_to(type(holder), name, files, readers):
                     self.logs.add(Key(group, name))
                     return True
         return False

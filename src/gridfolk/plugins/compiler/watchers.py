@@ -28,14 +28,24 @@ def _methods(cls: type) -> Iterator[Any]:
 
 
 def files_of(plugins: Iterable[Any]) -> set[str]:
-    """Those that hold these functions, or the methods of these classes."""
-    functions = (_methods(plugin) if isinstance(plugin, type) else [plugin] for plugin in plugins)
-    return {one.__code__.co_filename for group in functions for one in group if inspect.isfunction(one)}
+    """Those that hold these functions, or the methods of these classes, and users' files that they import."""
+    groups = (_methods(plugin) if isinstance(plugin, type) else [plugin] for plugin in plugins)
+    functions = [one for group in groups for one in group if inspect.isfunction(one)]
+    files, visited = {one.__code__.co_filename for one in functions}, set[str]()
+    waiting = [one.__globals__ for one in functions]
+    while waiting:
+        namespace = waiting.pop()
+        if (name := namespace.get("__name__", "")) not in visited and _is_users(name):
+            visited.add(name)
+            files.add(namespace.get("__file__") or "")
+            waiting += (vars(module) for module in map(inspect.getmodule, namespace.values()) if module)
+    return files
 
 
-def is_only_appended_to(name: str, files: Iterable[str], readers: Collection[str]) -> bool:
+def is_only_appended_to(owner: type, name: str, files: Iterable[str], readers: Collection[str]) -> bool:
     """Whether these files read an attribute only to append to it, or in `readers` that they never call."""
-    return not any(
+    own = (method for method in _methods(owner) if not is_ours(method) and method.__name__ not in readers)
+    return not any(_computes_names(definition_of(method)) for method in own) and not any(
         _text_reads("".join(linecache.getlines(file)), one, frozenset(readers))
         for file in files
         for one in ((name, *readers) if is_users_file(file) else (name,))
@@ -44,12 +54,31 @@ def is_only_appended_to(name: str, files: Iterable[str], readers: Collection[str
 
 @functools.lru_cache(maxsize=256)
 def _text_reads(text: str, name: str, readers: frozenset[str]) -> bool:
-    return name in text and _reads(parsed(text)[0], name, readers)
+    if name not in text:
+        return False
+    tree = parsed(text)[0]
+    is_quoted = any(isinstance(node, ast.Constant) and node.value == name for node in ast.walk(tree))
+    return _reads(tree, name, readers) or (is_quoted and _computes_names(tree))
+
+
+def _computes_names(tree: ast.AST) -> bool:
+    """Whether this code may read any attribute at all."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(), *_]):
+                pass
+            case ast.Call(func=ast.Name(id="getattr" | "vars" | "attrgetter")):
+                return True
+            case ast.Attribute(attr="__dict__" | "attrgetter"):
+                return True
+    return False
 
 
 def _reads(node: ast.AST, name: str, readers: Collection[str]) -> bool:
     match node:
         case ast.FunctionDef(name=method) if method in readers:
+            return False
+        case ast.Attribute(value=ast.Name(id="np" | "numpy" | "math")):
             return False
         case ast.Attribute(attr="append", value=ast.Attribute(value=owner)):
             return _reads(owner, name, readers)
@@ -74,6 +103,16 @@ def refuse_if_watched(cls: type) -> None:
             refusal = Unsupported("hands self to other code, which could read or change it between steps")
             refusal.place = place_of(method.__code__, name.lineno)
             raise refusal
+
+
+def seeding(classes: Iterable[type]) -> Unsupported | None:
+    """The refusal for a method that draws, if these classes seed a generator that kernels do not use."""
+    for method in (method for cls in classes for method in _methods(cls) if not is_ours(method)):
+        if method.__name__ != "__init__" and {"random", "seed"} <= set(method.__code__.co_names):
+            refusal = Unsupported("seeds the global generator, which compiled draws do not come from")
+            refusal.place = place_of(method.__code__, method.__code__.co_firstlineno)
+            return refusal
+    return None
 
 
 def _handed_over(node: ast.AST, selves: tuple[str, ...]) -> Iterator[ast.Name]:
