@@ -230,3 +230,33 @@ def test_arrays_work_as_options_of_train_and_in_an_agents_state(tmp_path):
     }
     assert gridfolk.train(experiment, tmp_path, quiet=True)["evaluation"]["metrics"]["Memory/sum"] == 6
     assert gridfolk.evaluate(tmp_path)["metrics"]["Memory/sum"] == 6
+
+
+def test_a_call_market_matches_all_the_orders_that_have_waited():
+    def match_orders(self):
+        if self.world.timestep == 12:
+            economy.ContinuousDoubleAuction.match_orders(self)
+
+    subclass(economy.ContinuousDoubleAuction, name="Call", match_orders=match_orders)
+    env = economy.Uniform([("Call", {})], 2, [12, 12])
+    env.reset()
+    market, (buyer, seller) = env.get_component("Call"), env.world.agents
+    buyer.inventory["Coin"], seller.inventory["Wood"] = 100, 10
+    for _ in range(10):
+        market.create_bid("Wood", buyer, 4)
+        market.create_ask("Wood", seller, 1)
+        env.step()
+    for _ in range(3):
+        env.step()
+    assert [len(trades) for trades in market.executed_trades] == [0] * 11 + [10, 0]
+    assert buyer.inventory["Wood"] == 10
+
+
+def test_the_fixed_rates_change_under_the_name_that_the_peers_users_set():
+    env = economy.Uniform([("PeriodicBracketTax", FLAT_TAX)], 2, [12, 12])
+    env.reset()
+    (tax,) = env.components
+    tax._fixed_bracket_rates = np.full(7, 0.5)
+    for _ in range(4):
+        env.step()
+    assert tax.taxes[-1]["schedule"].tolist() == [0.5] * 7

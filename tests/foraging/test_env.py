@@ -6,6 +6,7 @@ import pytest
 
 import gridfolk
 from gridfolk.adapters.lbforaging import Action, ForagingEnv
+from gridfolk.worlds.predator_prey import GridWorldEnv
 
 ARGUMENTS = {
     "players": 2,
@@ -75,3 +76,12 @@ def test_what_cannot_take_effect_says_so(env):
     env.field[0, 0] = 1
     with pytest.raises(gridfolk.InputError, match="has 3 foods, but max_num_food is 2"):
         env.step([0, 0])
+
+
+@pytest.mark.parametrize(
+    ("base", "hook"),
+    [(ForagingEnv, "adjacent_players"), (ForagingEnv, "spawn_food"), (GridWorldEnv, "_initialize_obstacles")],
+)
+def test_an_override_that_would_be_ignored_is_refused(base, hook):
+    with pytest.raises(gridfolk.PluginError, match=f"overrides {hook}, which gridfolk never calls"):
+        type("Variant", (base,), {hook: lambda self: None})

@@ -24,6 +24,7 @@ from gridfolk.plugins.errors import (
     running,
 )
 from gridfolk.plugins.loading import load_plugin
+from gridfolk.plugins.overrides import functions_of, names_in, refuse_ignored_overrides
 from gridfolk.plugins.params import read_params, screen_params, unknown_params
 from gridfolk.plugins.registry import Registry, import_object, load_entry_points, record_entry
 from gridfolk.plugins.runner import (

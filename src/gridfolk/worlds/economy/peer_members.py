@@ -37,6 +37,15 @@ def _underscored(names: str) -> dict[str, Alias]:
     return _aliases(**{f"_{name}": name for name in names.split()})
 
 
+def _settable(names: str) -> dict[str, property]:
+    """Options that AI Economist's users can change only under these names."""
+
+    def alias(name: str) -> property:
+        return property(attrgetter(name), lambda owner, value: setattr(owner, name, value))
+
+    return {f"_{name}": alias(name) for name in names.split()}
+
+
 def _array(module: Any, name: str) -> Any:
     return module.world.arrays[(module._renamed or {}).get(name, name)]
 
@@ -329,7 +338,7 @@ MEMBERS: dict[type, dict[str, Any]] = {
         "_reached_min_samples": View(lambda tax: len(tax.saez_buffer) >= saez.BUFFER_SIZE),
         "_last_completions": View(lambda tax: _array(tax, "completions").item()),
         "_annealed_rate_max": View(attrgetter("curr_rate_max")),
-        **_underscored("saez_fixed_elas fixed_bracket_rates"),
+        **_settable("saez_fixed_elas fixed_bracket_rates"),
     },
 }
 ABSENT: dict[type, dict[str, str]] = {
@@ -413,8 +422,7 @@ def add_peer_members() -> None:
             for names, advice in ABSENT.get(cls, {}).items()
             for name in names.split()
         }
-        uncalled = {name: advice for names, advice in UNCALLED.get(cls, {}).items() for name in names.split()}
-        for name, member in {**MEMBERS.get(cls, {}), **absent, "_UNCALLED": uncalled}.items():
+        for name, member in {**MEMBERS.get(cls, {}), **absent, "_UNCALLED": UNCALLED.get(cls, {})}.items():
             setattr(cls, name, member)
             if isinstance(member, Alias):
                 member.name = name

@@ -28,6 +28,7 @@ from gridfolk.engine import (
     layout_option,
     read_cells,
 )
+from gridfolk.plugins import functions_of, names_in
 from gridfolk.worlds.economy.api.actions import decode_actions
 from gridfolk.worlds.economy.api.agents import BaseAgent
 from gridfolk.worlds.economy.api.contract import PLANNER
@@ -46,7 +47,7 @@ from gridfolk.worlds.economy.render import action_labels, scene_of
 from gridfolk.worlds.economy.runtime import driver
 from gridfolk.worlds.economy.runtime.atoms import Atoms
 from gridfolk.worlds.economy.runtime.batch_observer import BatchObserver
-from gridfolk.worlds.economy.runtime.calls import functions_of, is_ours, names_in
+from gridfolk.worlds.economy.runtime.calls import is_ours
 from gridfolk.worlds.economy.runtime.carried import Carried
 from gridfolk.worlds.economy.runtime.compiled import economy_program
 from gridfolk.worlds.economy.runtime.driver import SCENARIO, Stage, modules_of

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.errors import InputError
-from gridfolk._base.limits import check_memory
+from gridfolk._base.limits import MAX_HORIZON, check_memory
 from gridfolk._base.peers import PeerMembers, PeerSettings
 from gridfolk._base.settings import whole_in_range
 from gridfolk.adapters import PeerGymnasiumEnv
 from gridfolk.assembly import Batch
 from gridfolk.engine import Array, as_rows, bind, is_list
+from gridfolk.plugins import refuse_ignored_overrides
 from gridfolk.worlds.foraging.options import MAX_LEVEL, ForagingOptions
 from gridfolk.worlds.foraging.reset import place_layout
 from gridfolk.worlds.foraging.rules import is_valid_action
@@ -93,9 +94,20 @@ class ForagingEnv(PeerSettings, PeerGymnasiumEnv):
         "viewer": 'make the env with `render_mode="human"`',
         "logger": "invalid actions are not logged; see `get_valid_actions()`",
     }
+    _UNCALLED = {
+        "spawn_food spawn_players": "override `reset`, and write to `field` and `players` there",
+        "_make_obs _make_gym_obs": "change the observations in `reset` and `step`, or in a wrapper",
+        "_is_valid_action _gen_valid_moves adjacent_food adjacent_food_location adjacent_players": (
+            "the rules are compiled, so change the actions in `step`, or write a world of your own"
+        ),
+    }
     n_agents: int
     field_size: tuple[int, int]
     max_num_food: int
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        refuse_ignored_overrides(cls)
 
     def __init__(self, world_id: str | int | None = None, *arguments: Any, **options: Any) -> None:
         if not isinstance(world_id, str):
@@ -141,6 +153,10 @@ class ForagingEnv(PeerSettings, PeerGymnasiumEnv):
     @property
     def current_step(self) -> int:
         return int(self.batch.arrays.step_count[0])
+
+    @current_step.setter
+    def current_step(self, step: int) -> None:
+        self.batch.arrays.step_count[0] = whole_in_range("current_step", step, 0, MAX_HORIZON)
 
     @property
     def game_over(self) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 from gridfolk._base.errors import InputError
 from gridfolk._base.settings import section
 from gridfolk.engine import Array
+from gridfolk.plugins import refuse_ignored_overrides
 from gridfolk.worlds.economy.api.actions import PLACEHOLDER, ActionTable
-from gridfolk.worlds.economy.api.members import refuse_ignored_overrides
 from gridfolk.worlds.economy.api.registry import Registry
 from gridfolk.worlds.economy.api.terrain import OFF_MAP
 

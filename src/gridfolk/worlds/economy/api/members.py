@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from gridfolk.plugins import class_error
-from gridfolk.worlds.economy.runtime.calls import functions_of, is_ours, names_in
+from gridfolk.plugins import class_error, functions_of
+from gridfolk.worlds.economy.runtime.calls import is_ours
 
 _MISFITS = (TypeError, ValueError, LookupError, AttributeError)
 _AGENT_HELPERS = (
@@ -88,17 +88,6 @@ class Log(View):
         is_log = isinstance(value, list) and all(isinstance(step, list | dict) for step in value)
         vars(owner).pop(self.name, None)
         vars(owner)["_logged_events" if is_log else self.name] = value
-
-
-def refuse_ignored_overrides(cls: Any) -> None:
-    """Of hooks that AI Economist calls and we do not, unless the class's own code calls them."""
-    functions = [(name, function) for name, function in functions_of(cls) if not is_ours(function)]
-    for name, advice in (pair for base in cls.__mro__ for pair in vars(base).get("_UNCALLED", {}).items()):
-        is_called = any(
-            other != name and name in names_in(function.__code__) for other, function in functions
-        )
-        if name in dict(functions) and not is_called:
-            raise class_error(cls, f"overrides {name}, which gridfolk never calls; {advice}")
 
 
 def refuse_overrides_beside_kernels(agent_class: type, modules: Sequence[type]) -> None:

@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from gridfolk.engine import Array, Arrays, Pass, Rows, as_rows, kernel, random_uniform, read_only
-from gridfolk.plugins import class_error
+from gridfolk.plugins import class_error, refuse_ignored_overrides
 from gridfolk.worlds.economy.api.actions import ActionTable
 from gridfolk.worlds.economy.api.agents import PLANNER_IDX
 from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER, PLANNER_VIEWS, batch_array, by_receiver
-from gridfolk.worlds.economy.api.members import refuse_ignored_overrides
 from gridfolk.worlds.economy.api.world import World
 from gridfolk.worlds.economy.runtime.calls import is_ours, plan_of
 from gridfolk.worlds.economy.runtime.layout import FieldSpecs, ObservationLayout, fields_of

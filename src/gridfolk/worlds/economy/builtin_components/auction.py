@@ -95,8 +95,8 @@ class ContinuousDoubleAuction(BuiltInComponent):
         labor = float(self.order_labor)
         return Compiled(rules.place_orders, goods=self._goods, most_orders=most_orders, order_labor=labor)
 
-    def _matching(self, state: Any, decay: float) -> Kernels:
-        yield Compiled(rules.match_orders, goods=self._goods, decay=decay)
+    def _matching(self, state: Any, decay: float, backlog: bool = False) -> Kernels:
+        yield Compiled(rules.match_orders, goods=self._goods, decay=decay, backlog=backlog)
 
     def _ageing(self, state: Any) -> Kernels:
         yield Compiled(rules.age_orders, goods=self._goods, duration=int(self.order_duration))
@@ -139,8 +139,14 @@ class ContinuousDoubleAuction(BuiltInComponent):
 
     def match_orders(self) -> None:
         """Settle the orders that meet, and log the trades."""
-        run_on_world(self, ContinuousDoubleAuction._matching, 1.0)
-        self._log_step()
+        log, arrays, is_full = self._log_entries(), self._own(self.world.arrays), True
+        logged = len(log)
+        while is_full:
+            run_on_world(self, ContinuousDoubleAuction._matching, 1.0, True)
+            self._log_step()
+            is_full = 0 < arrays.trade_count[0] == arrays.trades.shape[1]
+        if log[logged:]:
+            log[logged:] = [[trade for part in log[logged:] for trade in part]]
 
     def remove_expired_orders(self) -> None:
         """Age every order by a step, and refund those that are too old."""

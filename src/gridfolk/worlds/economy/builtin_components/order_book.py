@@ -146,7 +146,9 @@ def match_orders(
     sales: Array,
     agent_labels: Array,
     decay: float,
+    backlog: bool,
 ) -> None:
+    """With a `backlog`, older orders may meet too, and it stops when `trades` is full."""
     for world in rows:
         trade_count[world], remembered = 0, price_history[world].flat
         for index in simd(len(remembered)):
@@ -159,7 +161,7 @@ def match_orders(
             )
             # Older orders have had their chance with each other.
             fresh = _has_new_order(listed[BID], counts[BID]) | _has_new_order(listed[ASK], counts[ASK])
-            while fresh:
+            while (trade_count[world] < trades.shape[1]) if backlog else fresh:
                 matched = _best_match(listed, counts)
                 if matched[BID] < 0:
                     break

@@ -4,11 +4,11 @@ import functools
 import marshal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from types import CodeType, FunctionType
 from typing import Any
 
 from gridfolk._base.errors import suggest
 from gridfolk.engine import Calls, Compiled, Rows, chain, run_calls
+from gridfolk.plugins import functions_of, names_in
 from gridfolk.worlds.economy.api.contract import method_error
 
 _PACKAGE = __name__.rpartition(".runtime.")[0]
@@ -126,20 +126,6 @@ def setting_names(module: Any) -> list[str]:
 
 def is_ours(thing: Any) -> bool:
     return str(thing.__module__).startswith(_PACKAGE)
-
-
-def functions_of(cls: type) -> Iterator[tuple[str, FunctionType]]:
-    """The methods and properties of a class and its bases, overridden ones included."""
-    for base in cls.__mro__:
-        for name, member in vars(base).items():
-            wrapped = (getattr(member, inner, None) for inner in ("fget", "func", "__func__", "__wrapped__"))
-            if isinstance(function := next(filter(None, wrapped), member), FunctionType):
-                yield name, function
-
-
-def names_in(code: CodeType) -> set[str]:
-    inner = (names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 @functools.lru_cache(maxsize=256)

@@ -10,6 +10,7 @@ from gridfolk._base.errors import InputError, InputTypeError
 from gridfolk._base.peers import PeerMembers
 from gridfolk._base.settings import as_real, section, whole_in_range
 from gridfolk.engine import Array, layout_option
+from gridfolk.plugins import refuse_ignored_overrides
 from gridfolk.rendering import RENDER_MODES, Viewer, checked_mode
 from gridfolk.rewards import checked_rewards
 from gridfolk.worlds.predator_prey.actions.base import ActionSpace
@@ -53,6 +54,15 @@ class GridWorldEnv(PeerMembers):
         "_agents_location": "use each agent's `_agent_location`",
         "_initialize_obstacles _num_obstacles": 'use `_obstacle_location`, or reset with a `"layout"`',
     }
+    _UNCALLED = {
+        "_initialize_obstacles": "override `reset`, and set `_obstacle_location` there",
+        "_same_role": "the rules are compiled; see `allow_cell_sharing`",
+        "_render_frame": "override `render`",
+    }
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        refuse_ignored_overrides(cls)
 
     def __init__(
         self,
