@@ -12,8 +12,13 @@ variants:
   clean-up-random: {world: clean_up, learner: random, steps: 9600}
   clean-up-selfish: {world: clean_up}
   clean-up-shared: {world: clean_up, learner.team_reward: true}
-  clean-up-selfish-novelty: {world: clean_up, learner.novelty: true}
-  clean-up-shared-novelty: {world: clean_up, learner.team_reward: true, learner.novelty: true}
+  # Random play almost never grows an apple, so a first stage pays for trying things out.
+  clean-up-selfish-staged: &staged
+    world: clean_up
+    stages:
+      explore: {steps: 800_000, learner.novelty: true, learner.lr_decay: 0}
+      earn: {steps: 1_200_000}
+  clean-up-shared-staged: {<<: *staged, learner.team_reward: true}
   commons-random: {learner: random, steps: 9600}
   commons-selfish: {}
   commons-shared: {learner.team_reward: true}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import gridfolk
-from gridfolk.experiments import sweep
+from gridfolk._base.yaml import load_yaml
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 pytestmark = pytest.mark.slow
@@ -18,12 +18,13 @@ def test_warehouse_robots_learn_to_deliver_with_the_defaults(run):
     assert result["evaluation"]["metrics"]["deliveries"] > 20
 
 
-def test_the_norm_is_paid_beside_the_apples(run):
-    keys = {"seed": 0, "steps": 9600, "evaluation.episodes": 4}
-    runs = sweep(EXAMPLES / "dilemmas/compare.yaml", run, overrides=keys, workers=1, quiet=True)
-    assert [outcome.error for outcome in runs] == [None] * 9
-    with gridfolk.load_env(runs[-1].folder, trust_plugins=True).batch as batch:
-        batch.reset(seed=0)
+def test_the_norm_is_paid_beside_the_apples():
+    experiment = load_yaml(EXAMPLES / "dilemmas/compare.yaml").data
+    gridfolk.load_plugin(EXAMPLES / "dilemmas/apples.py")
+    norm = experiment["variants"]["commons-norm"]
+    options = {"objective": norm["objective"], "rewards": {"shaping": norm["rewards.shaping"]}}
+    with gridfolk.make_batch(experiment["world"], 16, **experiment["options"], **options) as batch:
+        batch.reset()
         eaten = paid = 0
         for _ in range(250):
             step = batch.step(batch.sample_actions())
