@@ -36,6 +36,6 @@ def test_the_norm_is_paid_beside_the_apples():
 
 def test_pools_are_scored_against_strangers(run, capsys):
     main = runpy.run_path(str(EXAMPLES / "policies/compare_pool.py"))["main"]
-    main(run, {"steps": "2000", "sweep.seed": "[0, 1]"})
+    main(run, {"steps": "2000", "sweep.seed": [0, 1]})
     lines = [line for line in capsys.readouterr().out.splitlines() if "capture rate" in line]
     assert len(lines) == 9
