@@ -1,17 +1,10 @@
 # The seven tasks of Papoudakis et al. (2021), which used the v1 ids: gridfolk sweep examples/foraging_table.yaml
 world: Foraging-8x8-2p-2f-coop-v1
-options: {observation: compact}
-learner:  # as the manual's table was measured; the defaults are several times as fast
-  name: ippo
-  backend: torch
-  precision: auto
-  hidden_layers: [128, 128]
-  lr: 0.004
-  n_steps: 32
-  minibatch_size: 2048
-steps: 2_000_000
+learner: ippo
+steps: 20_000_000
+pictures: false
 sweep:
-  seed: [0, 1, 2]
+  seed: [0, 1, 2, 3, 4]
   world:
     - Foraging-8x8-2p-2f-coop-v1
     - Foraging-2s-8x8-2p-2f-coop-v1
