@@ -155,6 +155,18 @@ def reads_text(world):
     return world.options.observation
 
 
+def sets_a_constant(world):
+    world.constants.solid[0] = False
+
+
+def compares_with_text(world):
+    return world.action[0] == "east"
+
+
+def loses_a_fraction(world):
+    world.clock += 0.5
+
+
 def sets_an_option(world):
     world.options.max_steps = 3
 
@@ -167,6 +179,9 @@ def sets_an_option(world):
         (handed_on, "`world` can only be followed by a dot"),
         (plain_helper, "misspelt gets the world, so it must be defined with @rule"),
         (reads_text, "a rule reads numbers and arrays, and observation is 'standard'"),
+        (sets_a_constant, "a rule cannot change constants.solid"),
+        (compares_with_text, "a world holds numbers, not text"),
+        (loses_a_fraction, "world.clock holds whole numbers"),
         (sets_an_option, "a rule cannot change options.max_steps"),
     ],
 )
@@ -183,7 +198,8 @@ def test_a_mistake_in_a_rule_is_named_with_its_line(function, message):
         ({"map": "..\n."}, "is ragged: row 1 has 1 cells"),
         ({"map": "..\n.?"}, "row 1 has the unknown character '?'"),
         ({"map": ".#"}, "2 agents do not fit on the map's 1 spawn cells"),
-        ({"spawn": "+"}, "2 agents do not fit on the map's 0 spawn cells"),
+        ({"spawn": ".?"}, "spawn: '?' is not in the legend"),
+        ({"max_steps": 5}, "max_steps: is no attribute of a GridWorld"),
         ({"legend": {".": Tile("floor"), "#.": Tile("wall")}}, "the character '.' is used twice"),
         ({"counters": "hits"}, "counters: must be a list of distinct names"),
         ({"state": {"ground": 0}}, "state.ground: GridWorld uses this name"),
@@ -200,6 +216,13 @@ def test_a_mistake_in_the_class_is_named(attributes, message):
 def test_an_action_that_nothing_reads_draws_a_warning():
     with pytest.warns(UserWarning, match="'foward' may do nothing.*did you mean 'forward'"):
         arena(actions=("stay", "foward", "zap"))
+
+
+def test_forgetting_to_move_or_to_observe_draws_a_warning():
+    with pytest.warns(UserWarning, match="advance has no move_in_turn"):
+        arena(advance=[zap])
+    with pytest.warns(UserWarning, match="no rule writes the observations"):
+        arena(observe=[])
 
 
 def test_a_map_may_have_windows_line_ends_and_spaces():

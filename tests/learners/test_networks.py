@@ -200,3 +200,9 @@ def test_a_run_of_the_first_release_keeps_its_ways_however_often_it_is_extended(
         and not follower["one_hot_ids"]
         and follower.get("replay", True)
     )
+
+
+def test_what_needs_the_built_in_last_layer_is_refused_beside_a_users_network(tmp_path):
+    experiment = {"world": "Foraging-5x5-2p-1f-v3", "learner": {"name": "a2c", "network": "torch.nn:Linear"}}
+    with pytest.raises(gridfolk.InputError, match="with network, set popart: false"):
+        gridfolk.train(experiment, out=tmp_path / "run")

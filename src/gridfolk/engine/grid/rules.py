@@ -61,6 +61,8 @@ class Kernels(NamedTuple):
     of_rows: Any
     needs: dict[Path, str]
     """In the order of the parameters, each with the file and line that first asks for it."""
+    fractions: dict[Path, str]
+    """The arrays that are plainly given fractions, each with the place."""
 
 
 def parameter_name(path: Path) -> str:
@@ -75,12 +77,26 @@ def kernels_of(source: Rule) -> Kernels:
         raise InputError(f"rule {source.__name__} calls itself, which rules cannot do; use a loop") from None
 
 
+def _is_fraction(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant(value=float(number)):
+            return not number.is_integer()
+        case ast.BinOp(op=ast.Div()) | ast.Call(func=ast.Attribute(attr="random_uniform" | "random_normal")):
+            return True
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
+            return _is_fraction(left) or _is_fraction(right)
+        case ast.UnaryOp(operand=operand):
+            return _is_fraction(operand)
+    return False
+
+
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, source: Rule) -> None:
         self._rule, function = source, source.function
         self._world, self._file = source.definition.args.args[0].arg, function.__code__.co_filename
         self._names = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
         self._needs: dict[Path, str] = {}
+        self._fractions: dict[Path, str] = {}
         self._views: dict[str, ast.stmt] = {}
 
     def kernels(self) -> Kernels:
@@ -99,7 +115,25 @@ class _Rewriter(ast.NodeTransformer):
         outer = self._define(self._parse(loop, definition), names)
         # Numba names machine code after its function, so the two must differ.
         outer.__qualname__ = f"{name}_rows"
-        return Kernels(one, kernel(vectorize=False)(outer), self._needs)
+        return Kernels(one, kernel(vectorize=False)(outer), self._needs, self._fractions)
+
+    def visit_Assign(self, node: ast.Assign | ast.AugAssign) -> ast.AST:
+        divides = isinstance(getattr(node, "op", None), ast.Div)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            while isinstance(target, ast.Subscript):
+                target = target.value
+            if (path := self._path(target)) and path[1:] and path[0] in _VALUE_SECTIONS:
+                self._refuse(target, f"a rule cannot change {'.'.join(path)}; put it in `state`")
+            if path and (divides or _is_fraction(node.value)):
+                self._fractions[path] = f"{self._file}, line {node.lineno}"
+        return self.generic_visit(node)
+
+    visit_AugAssign = visit_Assign
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if any(isinstance(getattr(side, "value", None), str) for side in (node.left, *node.comparators)):
+            self._refuse(node, "a world holds numbers, not text; use world.actions.NAME or world.legend.NAME")
+        return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if node.id == self._world:
@@ -118,8 +152,6 @@ class _Rewriter(ast.NodeTransformer):
                 array, agents = self._need(node, _COLUMN_SECTIONS[section]), ":," * (section == "agent_atoms")
                 text = f"{array}[{self._world}, {agents} {self._need(node, section, name)}]"
             case (section, name):
-                if isinstance(node.ctx, ast.Store):
-                    self._refuse(node, f"a rule cannot change {section}.{name}; put it in `state`")
                 text = self._need(node, section, name)
             case path:
                 text = f"{self._need(node, *path)}[{self._world}]"
@@ -150,6 +182,7 @@ class _Rewriter(ast.NodeTransformer):
         elif isinstance(first, ast.Name) and first.id == self._world:
             kernels = self._callee(node)
             self._needs |= kernels.needs | self._needs
+            self._fractions |= kernels.fractions
             callee, leading = kernels.of_one_world, [self._world, *map(parameter_name, kernels.needs)]
             del node.args[0]
         else:

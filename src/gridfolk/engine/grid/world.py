@@ -31,6 +31,12 @@ BEAM_COLORS: tuple[Color, ...] = ((252, 222, 60), (90, 215, 255))
 """Of the marks 1 and 2."""
 _FIRST_RANDOM_END, _RANDOM_END_EVERY = 1099, 100
 
+_MISTAKEN_NAMES = {
+    **dict.fromkeys(("max_steps", "horizon"), "the step limit is the option max_steps"),
+    "n_agents": "use num_agents",
+    "step": "use advance",
+}
+
 
 class GridOptions(Settings):
     max_steps: Whole = Field(100, ge=1, le=MAX_HORIZON, description="step limit")
@@ -92,6 +98,7 @@ class GridWorld(World):
         )
         self._asked: set[Path] = set()
         only_rules = all(isinstance(step, Rule) for step in self.advance)
+        observed_by_rules = all(isinstance(step, Rule) for step in self.observe)
         self._array_names = ["action", *engine_arrays(self.spec, 0), *self.allocate(0)]
         restore = [Compiled(_restore, array=name, start=start.ravel()) for name, start in self._start.items()]
         self.reset = [*restore, *map(self.as_pass, self.reset), self.as_pass(spawn_agents)]
@@ -103,6 +110,14 @@ class GridWorld(World):
             self.advance.insert(0, self.as_pass(_clear_beams))
         if only_rules:
             self._warn_of_idle_actions()
+        if observed_by_rules and self._asked.isdisjoint((name,) for name in self._boxes()):
+            warnings.warn(
+                "no rule writes the observations; begin observe with *GridWorld.observe", stacklevel=1
+            )
+        if ("mask",) in self._asked and not any(group.masked for group in self.spec.groups):
+            warnings.warn(
+                "world.mask has no effect, as `groups` gives no group with masked=True", stacklevel=1
+            )
 
     def _read_declarations(self) -> None:
         for name in ("actions", "atoms", "agent_atoms", "counters"):
@@ -111,8 +126,13 @@ class GridWorld(World):
         for name in ("reset", "advance", "observe"):
             if callable(getattr(self, name)):
                 raise InputError(f"must be a list of rules, as in `{name} = [my_rule]`", [name])
+        for name, advice in _MISTAKEN_NAMES.items():
+            if isinstance(getattr(type(self), name, None), int | list):
+                raise InputError(f"is no attribute of a GridWorld; {advice}", [name])
         with section("legend"):
             numbers = tile_numbers(self.legend)
+        if strange := sorted(set(self.spawn) - numbers.keys()):
+            raise InputError(f"{strange[0]!r} is not in the legend", ["spawn"])
         with section("map"):
             self.characters = read_map(self.map, numbers)
         ground = np.zeros(self.characters.shape, np.uint8)
@@ -197,10 +217,20 @@ class GridWorld(World):
             if path[1:] and not isinstance(value, int | float | tuple | np.number | np.ndarray):
                 raise InputError(f"{place}: a rule reads numbers and arrays, and {path[-1]} is {value!r}")
             self._asked.add(path)
+        for (name, *_), place in kernels.fractions.items():
+            if name in self.state and self._start[name].dtype.kind != "f":
+                raise InputError(
+                    f"{place}: world.{name} holds whole numbers; for fractions, declare it as 0.0"
+                )
         return Compiled(kernels.of_rows, **arguments)
 
     def _warn_of_idle_actions(self) -> None:
         moves = (*COMPASS_MOVES, *RELATIVE_MOVES, *TURNS)
+        unread = [name for name in self.actions if name in moves and ("actions", name) not in self._asked]
+        if unread and ("constants", "moves") not in self._asked:
+            warnings.warn(
+                f"the action {unread[0]!r} may do nothing: advance has no move_in_turn", stacklevel=1
+            )
         for name in self.actions[1:]:
             if name not in moves and ("actions", name) not in self._asked:
                 cause = f"it is no move, and no rule reads world.actions.{name}"

@@ -43,6 +43,9 @@ class PpoSettings(RolloutSettings):
             raise InputError("needs a separate critic; set shared_trunk: false", ["critic_lr"])
         if self.return_norm_decay == 1:
             raise InputError("must be below 1", ["return_norm_decay"])
+        for name, off in (("popart", "false"), ("actor_weight_decay", "0")):
+            if self.network is not None and getattr(self, name):
+                raise InputError(f"needs the built-in last layer; with network, set {name}: {off}", [name])
         return self
 
 
