@@ -85,7 +85,7 @@ class NeuralSettings(LearnerSettings):
     device: str = Field("cpu", description="`cpu`, `cuda` or `cuda:N`.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
         "float32",
-        description="Of matrix products. `auto` takes bfloat16 on PyTorch, if the CPU has it built in.",
+        description="Of matrix multiplications. `auto` takes bfloat16 on PyTorch, if the CPU has it.",
     )
 
     @property

@@ -18,7 +18,7 @@ class PpoSettings(RolloutSettings):
     }
 
     lr: Positive = Field(3e-3, description="Adam's learning rate.")
-    critic_lr: Positive | None = Field(None, description="A separate critic's rate, if it differs.")
+    critic_lr: Positive | None = Field(None, description="A separate critic's learning rate, if it differs.")
     gae_lambda: Share = Field(0.9, description="How far advantages look ahead.")
     clip: Positive = Field(0.2, description="How far the probability ratio may leave 1.")
     entropy_coef: Weight = Field(0.01, description="The weight of the entropy bonus.")
