@@ -172,6 +172,6 @@ def test_a_policy_with_other_action_names_is_refused(run, old):
 
 def test_a_learner_that_never_updated_is_noted_until_it_has(run):
     assert len(train(CHASE, run, steps=16)["notes"]) == 2
-    assert (
-        train(CHASE, run, steps=160)["notes"] == json.loads((run / "result.json").read_text())["notes"] == []
-    )
+    (note,) = train(CHASE, run, steps=160)["notes"]
+    assert note.startswith("its schedules ended after 16 steps")
+    assert json.loads((run / "result.json").read_text())["notes"] == [note]
