@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
+from gridfolk.plugins.compiler import is_ours
 from gridfolk.plugins.errors import class_error
 
 
@@ -22,7 +23,7 @@ def names_in(code: CodeType) -> set[str]:
 
 def refuse_ignored_overrides(cls: type) -> None:
     """Of the hooks in its bases' `_UNCALLED`, from names to advice, unless its own code calls them."""
-    functions = [pair for pair in functions_of(cls) if not str(pair[1].__module__).startswith("gridfolk.")]
+    functions = [(name, function) for name, function in functions_of(cls) if not is_ours(function)]
     for names, advice in (pair for base in cls.__mro__ for pair in vars(base).get("_UNCALLED", {}).items()):
         for name in filter(dict(functions).get, names.split()):
             if not any(other != name and name in names_in(method.__code__) for other, method in functions):

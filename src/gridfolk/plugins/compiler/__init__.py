@@ -7,4 +7,5 @@ other: writer, arithmetic, memory, arrays, containers, attributes, scopes, synta
 from gridfolk.plugins.compiler.library import refuse
 from gridfolk.plugins.compiler.objects import Derived, Entries, Field, Holders, ObjectMap, Unrolled, map_view
 from gridfolk.plugins.compiler.program import OUR_BUG, Program, checking_every_call
+from gridfolk.plugins.compiler.sources import is_ours
 from gridfolk.plugins.compiler.translation import Entry
