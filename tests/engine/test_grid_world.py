@@ -167,6 +167,10 @@ def loses_a_fraction(world):
     world.clock += 0.5
 
 
+def unpacks_into_an_option(world):
+    world.clock, world.options.max_steps = 1, 3
+
+
 def sets_an_option(world):
     world.options.max_steps = 3
 
@@ -182,6 +186,7 @@ def sets_an_option(world):
         (sets_a_constant, "a rule cannot change constants.solid"),
         (compares_with_text, "a world holds numbers, not text"),
         (loses_a_fraction, "world.clock holds whole numbers"),
+        (unpacks_into_an_option, "a rule cannot change options.max_steps"),
         (sets_an_option, "a rule cannot change options.max_steps"),
     ],
 )

@@ -120,11 +120,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Assign(self, node: ast.Assign | ast.AugAssign) -> ast.AST:
         divides = isinstance(getattr(node, "op", None), ast.Div)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-            while isinstance(target, ast.Subscript):
-                target = target.value
-            if (path := self._path(target)) and path[1:] and path[0] in _VALUE_SECTIONS:
-                self._refuse(target, f"a rule cannot change {'.'.join(path)}; put it in `state`")
-            if path and (divides or _is_fraction(node.value)):
+            if (path := self._written(target)) and (divides or _is_fraction(node.value)):
                 self._fractions[path] = f"{self._file}, line {node.lineno}"
         return self.generic_visit(node)
 
@@ -141,6 +137,8 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.ctx, ast.Store):
+            self._written(node)
         match self._path(node):
             case None:
                 return self.generic_visit(node)
@@ -161,6 +159,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         """Index the batch's arrays in as few steps as can be, which compiles much sooner."""
+        if isinstance(node.ctx, ast.Store):
+            self._written(node)
         path, node = self._path(node.value), copy.copy(node)
         node.value, node.slice = self.visit(node.value), self.visit(node.slice)
         view: Any = node.value
@@ -210,6 +210,14 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Attribute(ast.Attribute(ast.Name(self._world), section), name):
                 return (section, name) if section in (*_VALUE_SECTIONS, *_COLUMN_SECTIONS) else None
         return None
+
+    def _written(self, target: ast.expr) -> Path | None:
+        """What an assignment to this changes. Refuses what all worlds share."""
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        if (path := self._path(target)) and path[1:] and path[0] in _VALUE_SECTIONS:
+            self._refuse(target, f"a rule cannot change {'.'.join(path)}; put it in `state`")
+        return path
 
     def _need(self, node: ast.expr, *path: str) -> str:
         self._needs.setdefault(path, f"{self._file}, line {node.lineno}")
