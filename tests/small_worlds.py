@@ -290,7 +290,7 @@ def prepare(world_id, learner, steps, seed=0, num_envs=20, **options):
     assignments = assign_learners(learner, make_world(world_id, own), world_id)
     state = any(each.learner_class.needs_state(each.settings) for each in assignments)
     batch = gridfolk.make_batch(world_id, num_envs, seed, with_state=state, **options)
-    return Collector(batch, [each.build(batch, steps, seed) for each in assignments])
+    return Collector(batch, [each.build(batch, steps, seed, batch.threads) for each in assignments])
 
 
 def run(collector, steps):

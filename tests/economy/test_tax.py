@@ -163,3 +163,30 @@ def test_pooled_samples_end_the_random_phase_for_all_worlds_at_once(pooled):
     for _ in range(3):
         batch.step(batch.sample_actions())
     assert len(np.unique(batch.arrays.tax_rates, axis=0)) == (1 if pooled else 128)
+
+
+@pytest.mark.parametrize("episode_length", [60, 70])
+def test_anticipated_taxes_come_earlier_and_leave_each_episodes_sum_alone(episode_length):
+    tax = {"tax_model": "fixed-bracket-rates", "fixed_bracket_rates": [0.5] * 7, "period": 20}
+    options = {"PeriodicBracketTax": tax, "episode_length": episode_length, "observation": "compact"}
+    paid = []
+    for anticipate in (False, True):
+        batch = gridfolk.make_batch("GatherTradeBuild-v0", 4, anticipate_taxes=anticipate, **options)
+        batch.reset()
+        batch.arrays.inventory[:, :4, 1:] = 30  # enough to build at random
+        paid.append([batch.step(batch.sample_actions()).reward.all.copy() for _ in range(episode_length)])
+    on_tax_days, anticipated = np.cumsum(paid, axis=1)
+    same = np.isclose(on_tax_days, anticipated).all(axis=(1, 2))
+    assert same[[19, 39]].all() and same[59:].all() and not same[[18, 38, 58]].any()
+
+
+def test_an_anticipated_tax_is_what_a_collection_would_take_and_give_back():
+    components = [("Gather", {}), ("PeriodicBracketTax", FIXED)]
+    options = {"n_agents": 2, "world_size": [9, 9], "isoelastic_eta": 0, "anticipate_taxes": True}
+    env = economy.Uniform(components, **options)
+    env.reset()
+    give(env, Coin=[30, 0])
+    first, tax_day = env.step()[1], env.step()[1]
+    assert [first["0"], first["1"], tax_day["0"], tax_day["1"]] == [30 - 11 + 5.5, 5.5, 0, 0]
+    with pytest.raises(ValueError, match="anticipate_taxes.*needs a PeriodicBracketTax"):
+        economy.Uniform(components[:1], **options)

@@ -68,12 +68,13 @@ class Assignment(NamedTuple):
     def learner_class(self) -> type[Learner]:
         return LEARNERS.get(self.name)
 
-    def task(self, batch: Batch, steps: int, seed: int) -> Task:
+    def task(self, batch: Batch, steps: int, seed: int, threads: int = 1) -> Task:
         seed = seed if self.agent is None else derive_seed(seed, "agent", self.agent)
-        return Task(batch, tuple(batch.groups[name] for name in self.groups), steps, seed, self.seats)
+        groups = tuple(batch.groups[name] for name in self.groups)
+        return Task(batch, groups, steps, seed, self.seats, threads)
 
-    def build(self, batch: Batch, steps: int, seed: int) -> Learner:
-        learner = self.learner_class.create(self.task(batch, steps, seed), self.settings)
+    def build(self, batch: Batch, steps: int, seed: int, threads: int = 1) -> Learner:
+        learner = self.learner_class.create(self.task(batch, steps, seed, threads), self.settings)
         if not (isinstance(learner, Learner) and hasattr(learner, "steps_done")):
             raise class_error(
                 self.learner_class, "must make a Learner that calls super().__init__(task, settings)"

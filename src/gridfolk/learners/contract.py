@@ -66,6 +66,8 @@ class Task:
     seed: int
     seats: tuple[int, ...] | None = None
     """Those of its `agents` whose actions it really chooses, if others have other players."""
+    threads: int = 1
+    """For its networks."""
 
     @property
     def trained(self) -> Array:

@@ -39,7 +39,8 @@ class Sampler:
             weights = np.empty(mask.shape[2], np.float32)
             _sample(self.rng, *_contiguous(logits, mask), self._bounds, weights, chosen, log_prob)
         else:
-            _sample_portably(self._rows, self.rng, *_by_row(logits, mask), self._softmax, chosen, log_prob)
+            results = chosen.reshape(log_prob.size, -1), log_prob.reshape(-1)
+            _sample_portably(self._rows, self.rng, *_by_row(logits, mask), self._softmax, *results)
         return chosen, log_prob
 
     def has_choice(self, mask: Array) -> Array:
@@ -170,22 +171,29 @@ def _sample_portably(
     chosen: Array,
     log_prob: Array,
 ) -> None:
-    policy, world, agent = Softmax(*arrays), 0, 0
+    """`chosen` is (samples, heads), and `log_prob` (samples,)."""
+    policy, world, agent, agents = Softmax(*arrays), 0, 0, len(logits) // len(rng)
+    bounds, p, log_p, draws, scratch = policy
     for first in range(0, len(logits), _TILE):
-        tile = rows[first : min(first + _TILE, len(logits))]
+        tile, choice = rows[first : min(first + _TILE, len(logits))], scratch[0]
         _softmax(tile, logits[first:], mask, 0, policy)
         for at in range(len(tile)):
-            total = np.float32(0)
-            for head in range(len(policy.bounds) - 1):
-                start = choice = policy.bounds[head]
-                left = np.float32(random_uniform(rng, world))
-                for action in range(start, policy.bounds[head + 1]):
-                    choice = action if (left >= 0) & (policy.p[action, at] > 0) else choice
-                    left -= policy.p[action, at]
-                chosen[world, agent, head] = choice - start
-                total += policy.log_p[choice, at]
-            log_prob[world, agent] = total
-            world, agent = (world + 1, 0) if agent + 1 == chosen.shape[1] else (world, agent + 1)
+            for head in range(len(draws)):
+                draws[head, at] = random_uniform(rng, world)
+            log_prob[tile[at]] = 0
+            world, agent = (world + 1, 0) if agent + 1 == agents else (world, agent + 1)
+        for head in range(len(draws)):
+            left = draws[head]
+            for at in simd(len(tile)):
+                choice[at] = bounds[head]
+            for action in range(bounds[head], bounds[head + 1]):
+                for at in simd(len(tile)):
+                    share, before = p[action, at], choice[at]
+                    choice[at] = np.float32(action) if (left[at] >= 0) & (share > 0) else before
+                    left[at] -= share
+            for at in range(len(tile)):
+                chosen[tile[at], head] = np.uint32(choice[at]) - bounds[head]
+                log_prob[tile[at]] += log_p[np.uint32(choice[at]), at]
 
 
 @kernel

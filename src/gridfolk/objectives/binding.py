@@ -126,8 +126,8 @@ class BoundObjective:
 
     def settled(self, states: Array) -> Array:
         """A new bool (B, N) for monitor states (B, N): the verdict is in, and nothing else pays the agent."""
-        decided = self.kinds[np.arange(len(self._agents)), states] != UNDECIDED
-        return np.logical_and(decided, self._agents["ends_once_decided"])
+        over = (self.kinds != UNDECIDED) & self._agents["ends_once_decided"][:, None]
+        return over.take(states + np.arange(0, over.size, over.shape[1]))
 
     def configure_learning(self, agents: Any, gamma: float, sees_time: bool) -> None:
         """Tell the discount of some agents' learner, and whether it observes the time left.

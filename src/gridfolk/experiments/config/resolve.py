@@ -32,6 +32,8 @@ from gridfolk.rewards import REWARDS, RewardSettings, without_typos
 
 _EPISODES_PER_WORLD = 8
 _FEWEST_DEFAULT_ENVS = 8
+_FEWEST_THREADED_WORLDS = 2048
+"""Fewer are stepped before a thread has woken, so a native network keeps the threads to itself."""
 _Section = TypeVar("_Section", bound=Settings)
 
 
@@ -75,7 +77,10 @@ class Experiment:
 
     def make_batch(self, num_envs: int, seed: int, *, shaped: bool = True, **flags: bool) -> Batch:
         """This experiment's worlds. Without `shaped` they leave out the shaping terms."""
-        batch = _make_batch(self.config, num_envs, seed, shaped, **flags)
+        native = any(getattr(each.settings, "backend", None) == "native" for each in self.assignments)
+        networks_alone = native and num_envs < _FEWEST_THREADED_WORLDS
+        config = self.config.model_copy(update={"threads": 1}) if networks_alone else self.config
+        batch = _make_batch(config, num_envs, seed, shaped, **flags)
         batch.load_carried_state(self.carried)
         return batch
 
@@ -83,7 +88,8 @@ class Experiment:
         """New learners, one for each assignment."""
         chosen = [on_device(assignment, "cpu") if on_cpu else assignment for assignment in self.assignments]
         with self.raw.locating(), section("learner"):
-            return [assignment.build(batch, self.schedule_steps, self.config.seed) for assignment in chosen]
+            config = self.config
+            return [each.build(batch, self.schedule_steps, config.seed, config.threads) for each in chosen]
 
     def stored_config(self) -> dict[str, Any]:
         """What `config.yaml` holds."""

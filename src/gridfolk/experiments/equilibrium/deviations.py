@@ -119,11 +119,12 @@ def _train(
     with_state = others.needs_state or assignment.learner_class.needs_state(assignment.settings)
     batch = experiment.make_batch(experiment.config.num_envs or 1, seed, shaped=False, with_state=with_state)
     with experiment.running(), batch:
+        task = batch, experiment.schedule_steps, seed, experiment.config.threads
         try:
-            learner = assignment.build(batch, experiment.schedule_steps, seed)
+            learner = assignment.build(*task)
         except InputError:
             # The run's GPU may not be here. Any other mistake is raised again.
-            learner = on_device(assignment, "cpu").build(batch, experiment.schedule_steps, seed)
+            learner = on_device(assignment, "cpu").build(*task)
             warnings.warn("the run's device is not available, so the search uses the CPU", stacklevel=1)
         if weights:
             learner.load_weights(weights)

@@ -37,16 +37,13 @@ class FiniteCheck:
 
     def __call__(self) -> None:
         for numbers, limit in self._watched:
-            if numbers.dtype.char not in "fd" or not _all_within(numbers, numbers.dtype.type(limit)):
+            if not _are_within(numbers, limit):
                 self._find_reward()
                 self._find_observation(self._step, slice(None))
-        ended = self._step.done.nonzero()[0] if self._finals else None
-        if (
-            ended is not None
-            and len(ended)
-            and not all(np.isfinite(part[ended]).all() for part in self._finals)
-        ):
-            self._find_observation(self._step.final, ended)
+        ended = self._step.done.nonzero()[0]
+        for part in self._finals if len(ended) else ():
+            if not _are_within(part[ended].reshape(-1), _LARGEST_OBSERVATION):
+                self._find_observation(self._step.final, ended)
 
     def step(self, collector: Collector) -> Transition:
         """A learner may fail on a bad number before it is checked, and must not take the blame."""
@@ -83,6 +80,11 @@ class FiniteCheck:
                     f"{self._world} gave {agents[index[1]]} {what} that holds {numbers[tuple(index)]:g}; "
                     "observations must be finite as float32"
                 )
+
+
+def _are_within(numbers: Array, limit: float) -> bool:
+    """False also for a type that Numba lacks, which leaves the question to NumPy."""
+    return numbers.dtype.char in "fd" and _all_within(numbers, numbers.dtype.type(limit))
 
 
 @kernel

@@ -55,7 +55,7 @@ def backend_notes(learner: Learner) -> list[str]:
 
 def make_model(learner: Learner, specs: dict[str, NetworkSpec], adam: Adam) -> Model:
     if learner.settings.backend == "native":
-        return NativeModel(specs, learner.settings, adam, learner.task.batch.threads)
+        return NativeModel(specs, learner.settings, adam, learner.task.threads)
     from gridfolk.learners.models.pytorch.model import TorchModel
 
     return TorchModel(specs, learner.settings, adam)

@@ -31,7 +31,8 @@ class ActorState:
         self.memory: Array | None = None
 
     def __call__(self, percept: Percept, starts: Array) -> Actions:
-        return self._learner.choose(self._learner.frame(percept), self, starts, 0.0)
+        learner = self._learner
+        return learner.choose(learner.frame(percept), self, starts, learner.settings.eval_epsilon)
 
     def state_dict(self) -> Tree:
         return to_tree([[sampler.rng for sampler in self.samplers], self.rng, self.memory])

@@ -33,6 +33,9 @@ class QSettings(LearnerSettings):
     min_epsilon: Share = Field(0.05, description="What that chance falls to.")
     epsilon_share: Rate = Field(0.5, description="The share of the run over which it falls, linearly.")
     epsilon_decay: Rate | None = Field(None, description="Multiply it by this after each episode instead.")
+    eval_epsilon: Share = Field(
+        0.0, description="That chance outside training, where it frees agents that walk in circles."
+    )
     averaging: Share = Field(
         0.0, description="Outside training, play a copy that moves this share of the way at each update."
     )

@@ -17,6 +17,7 @@ from gridfolk.engine import (
     Scene,
     World,
     WorldSpec,
+    kernel,
     layout_option,
     warn_of_unused,
 )
@@ -96,8 +97,18 @@ class Foraging(World):
         return arrays.players[:, :, :LEVEL]
 
     def metrics(self, arrays: Arrays, rows: Rows) -> dict[str, Array]:
-        left = arrays.foods[rows, :, LEVEL].sum(axis=1)
-        return {"cleared": left == 0, "food_collected": 1 - left / np.maximum(arrays.food_total[rows], 1)}
+        cleared, collected = np.empty(len(rows), bool), np.empty(len(rows))
+        _measure(rows, arrays.foods, arrays.food_total, cleared, collected)
+        return {"cleared": cleared, "food_collected": collected}
 
     def tiles(self, arrays: Arrays, row: int) -> Scene:
         return scene_of(self.options, arrays, row)
+
+
+@kernel(vectorize=False)
+def _measure(rows: Rows, foods: Array, food_total: Array, cleared: Array, collected: Array) -> None:
+    for at in range(len(rows)):
+        left = 0
+        for food in range(foods.shape[1]):
+            left += foods[rows[at], food, LEVEL]
+        cleared[at], collected[at] = left == 0, 1 - left / max(food_total[rows[at]], 1)

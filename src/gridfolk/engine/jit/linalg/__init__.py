@@ -15,7 +15,8 @@ from gridfolk.engine.jit.linalg.plain import (
     sparse_outer,
     sparse_product,
 )
-from gridfolk.engine.jit.linalg.tiles import tiled
+from gridfolk.engine.jit.linalg.tiles import Tiled
+from gridfolk.engine.jit.linalg.workers import run_in_parts
 
 if not PLAIN:
     from gridfolk.engine.jit.linalg.intrinsics import dot, lowest_bit, product, sparse_outer, sparse_product

@@ -1,6 +1,10 @@
-"""The functions of `plain`, written on LLVM's vectors so that a block of sums stays in registers."""
+"""The functions of `plain`, written on LLVM's vectors so that a block of sums stays in registers.
+
+And the two instructions that `workers` needs.
+"""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -186,3 +190,16 @@ def dot(out: _Writer, a: Any, b: Any, size: Any) -> Any:
 @_intrinsic(types.int64(types.uint64))
 def lowest_bit(out: _Writer, bits: Any) -> Any:
     return out.builder.cttz(bits, cgutils.true_bit)
+
+
+@_intrinsic(types.int64(types.int64[::1], types.int64, types.int64))
+def compare_and_swap(out: _Writer, words: Any, expected: Any, new: Any) -> Any:
+    """Atomically, of the first word. Gives what it held."""
+    return out.builder.extract_value(out.builder.cmpxchg(words.data, expected, new, "seq_cst"), 0)
+
+
+@_intrinsic(types.none())
+def yield_processor(out: _Writer) -> None:
+    if os.name == "posix":
+        kind = llvm.FunctionType(_LANE, [])
+        out.builder.call(cgutils.get_or_insert_function(out.builder.module, kind, "sched_yield"), [])

@@ -1,6 +1,6 @@
 """A chain of kernels that takes its rows a few at a time, so that what they pass on stays in the cache."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,22 +12,32 @@ if not PLAIN:
     from gridfolk.engine.jit.packing import call_packed, entry_address, pack
 
 
-def tiled(calls: Iterable[Call], size: int) -> Callable[[Rows], None]:
+class Tiled:
     """Like `chain`, but it makes all the calls for `size` rows before it goes on to the next."""
-    calls = list(calls)
-    if PLAIN:
 
-        def run_plainly(rows: Rows) -> None:
-            for start in range(0, len(rows), size):
-                run_calls(calls, rows[start : start + size])
+    def __init__(self, calls: Iterable[Call], size: int) -> None:
+        self._calls, self._size = list(calls), size  # Words hold bare addresses, so arrays must stay alive.
+        if PLAIN:
+            return
+        packed = list(map(words_of, self._calls))
+        self._arguments = np.concatenate(packed), np.cumsum([0, *map(len, packed[:-1])]), size
+        self._run = specialise(_run_tiles, (as_rows(0), *self._arguments))
+        self.words = words_of((_run_tiles, *self._arguments))
+        """What machine code calls it by."""
 
-        return run_plainly
-    packed = [[entry_address(call[0].bare(), (as_rows(0), *call[1:])), *pack(call[1:])] for call in calls]
-    assert all(words[0] for words in packed)
-    arguments = np.array([word for words in packed for word in words]), np.cumsum([0, *map(len, packed[:-1])])
-    run = specialise(_run_tiles, (as_rows(0), *arguments, size))
-    # The words hold bare addresses, so the arrays must be kept alive.
-    return lambda rows, _=calls: run(rows, *arguments, size)  # type: ignore[misc]
+    def __call__(self, rows: Rows) -> None:
+        if PLAIN:
+            for start in range(0, len(rows), self._size):
+                run_calls(self._calls, rows[start : start + self._size])
+        else:
+            self._run(rows, *self._arguments)
+
+
+def words_of(call: Call) -> Array:
+    """The kernel's address, and then its packed arguments."""
+    address = entry_address(call[0].bare(), (as_rows(0), *call[1:]))
+    assert address
+    return np.array([address, *pack(call[1:])], np.int64)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gridfolk._base.trees import Tree
-from gridfolk.engine import Array, Calls, Rows, ThreadPool, linalg
+from gridfolk.engine import Array, Calls, linalg
 from gridfolk.learners.contract import check_compatible
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.models.contract import MOST_SUMS, Adam, Loss, Model, NetworkSpec, Tile, diverged
@@ -23,11 +23,10 @@ from gridfolk.learners.settings import NeuralSettings
 _SHARD_SAMPLES = 512
 _MOST_SHARDS = 16
 _MOST_GRADIENTS = 2**24
-_SMALLEST_JOB = 2_000_000
-"""Multiplications that repay waking a thread."""
+_SMALLEST_JOB = 500_000
+"""Multiplications that repay handing them to a thread."""
 _MONITORS = ("monitor", "monitors")
 _MOST_LOSSES = 8
-_Program = Callable[[Rows], None]
 
 
 class NativeModel(Model):
@@ -35,7 +34,7 @@ class NativeModel(Model):
         self, specs: dict[str, NetworkSpec], settings: NeuralSettings, adam: Adam, threads: int
     ) -> None:
         super().__init__(specs, settings)
-        self._adam, self._pool = adam, ThreadPool(threads, threads)
+        self._adam, self._threads = adam, threads
         self._networks: dict[str, list[Network]] = {name: [] for name in specs}
         size = 0
         for name, spec in specs.items():
@@ -85,13 +84,13 @@ class NativeModel(Model):
         shards = max(1, min(len(samples) * width // _SHARD_SAMPLES, len(self._gradients), len(samples)))
         programs = rollout.bound.setdefault((losses, width), [])
         while len(programs) < shards:
-            programs.append(linalg.tiled(self._step_calls(rollout, width, losses, len(programs)), TILE))
+            programs.append(linalg.Tiled(self._step_calls(rollout, width, losses, len(programs)), TILE))
         for share, loss in zip(self._shares, losses, strict=False):
             share[0] = rollout.share(loss.counted, samples, width)
         for network in self._all_networks():
             network.transpose(self._weights)
         self._sums[:shards] = 0
-        self._run(programs[:shards], samples)
+        linalg.run_in_parts(programs[:shards], samples, self._threads)
         sums: Array = self._sums[:shards, : len(losses)].sum(axis=0)
         self._step(shards, float(sums[:, 0].sum()), progress)
         return sums
@@ -143,19 +142,6 @@ class NativeModel(Model):
             self._staging[networks] = 1 << (worlds - 1).bit_length(), Rollout(1)
         return self._staging[networks]
 
-    def _run(self, programs: list[_Program], rows: Rows) -> None:
-        """Each program takes an equal part of the rows. Program i is always run by thread i % threads."""
-        count = len(programs)
-
-        def work(thread: int, threads: int) -> None:
-            for index in range(thread, count, threads):
-                programs[index](rows[len(rows) * index // count : len(rows) * (index + 1) // count])
-
-        if count == 1 or len(self._pool) == 1:
-            work(0, 1)
-        else:
-            self._pool.run(lambda shard: work(shard.span.start, len(self._pool)))
-
     def _predictor(
         self, rollout: Rollout, networks: tuple[str, ...], version: str, capacity: int, agents: int
     ) -> Callable[[int, int, Array | None], dict[str, Array]]:
@@ -183,19 +169,20 @@ class NativeModel(Model):
                     kept[name].reshape(-1, width, kept[name].shape[-1]),
                 )
 
-        programs = [linalg.tiled(calls(thread), TILE) for thread in range(len(self._pool))]
+        programs = [linalg.Tiled(calls(thread), TILE) for thread in range(self._threads)]
 
         def predict(step: int, worlds: int, wanted: Array | None) -> dict[str, Array]:
             first[0], rows = step * capacity * per_world, every_row[step, : worlds * per_world]
             if wanted is not None:
                 rows = rows[wanted.ravel() if width == 1 else wanted.any(axis=1)]
-            self._run(programs[: max(1, len(rows) * width * cost // _SMALLEST_JOB)], rows)
+            parts = max(1, len(rows) * width * cost // _SMALLEST_JOB)
+            linalg.run_in_parts(programs[:parts], rows, self._threads)
             return {name: outputs[:worlds] for name, outputs in kept.items()}
 
         return predict
 
     def _step_calls(self, rollout: Rollout, width: int, losses: tuple[Loss, ...], shard: int) -> Calls:
-        thread, agents = shard % len(self._pool), rollout.arrays["mask"].shape[2]
+        thread, agents = shard % self._threads, rollout.arrays["mask"].shape[2]
         arrays = rollout.by_sample(width)
         for index, loss in enumerate(losses):
             assert loss.calls is not None

@@ -177,6 +177,18 @@ class PeriodicBracketTax(SaezMethods, BuiltInComponent):
         yield Compiled(rules.collect, day=day, keep_revenue=bool(self.keep_revenue))
         yield from self._recording(state, day, schedule)
 
+    def _anticipating(self, horizon: int) -> Compiled:
+        """For the scenario to run, so it names this component's own arrays."""
+        own = {
+            name: (self._renamed or {}).get(name, name) for name in ("tax_clock", "tax_baseline", "tax_rates")
+        }
+        terms = {
+            "cutoffs": self._cutoffs(),
+            "keep_revenue": bool(self.keep_revenue),
+            "served": self._served_mask(),
+        }
+        return Compiled(rules.anticipate, period=int(self.period), horizon=int(horizon), **terms, **own)
+
     def _recording(self, state: Any, day: int, schedule: Array) -> Kernels:
         yield Compiled(rules.record, day=day, cutoffs=self._cutoffs(), schedule=schedule)
 

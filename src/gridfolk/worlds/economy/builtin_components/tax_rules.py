@@ -42,6 +42,16 @@ def taxes_due(cutoffs: Array, tax_rates: Array, income: float) -> float:
     return due
 
 
+@kernel(inline=True)
+def _payable(due: float, in_hand: float) -> float:
+    return min(max(0.0, in_hand), due)
+
+
+@kernel(inline=True)
+def _lump_sum(revenue: float, payers: int, keep_revenue: bool) -> float:
+    return 0.0 if keep_revenue else revenue / max(1, payers)
+
+
 @kernel(vectorize=False)
 def open_books(
     rows: Rows,
@@ -165,16 +175,48 @@ def collect(
         revenue, payers = 0.0, 0
         for agent in range(n):
             bill = tax_bill[world, agent]
-            bill[PAID] = min(max(0.0, inventory[world, agent, coin]), bill[PAID])
+            bill[PAID] = _payable(bill[PAID], inventory[world, agent, coin])
             bill[EFFECTIVE_RATE] = bill[PAID] / max(1e-6, bill[INCOME])
             inventory[world, agent, coin] -= bill[PAID]
             revenue, payers = revenue + bill[PAID], payers + served[agent]
-        lump_sum = 0.0 if keep_revenue else revenue / max(1, payers)
+        lump_sum = _lump_sum(revenue, payers, keep_revenue)
         inventory[world, n, coin] += revenue if keep_revenue else 0.0
         for agent in range(n):
             tax_bill[world, agent, LUMP_SUM] = lump_sum * served[agent]
             inventory[world, agent, coin] += tax_bill[world, agent, LUMP_SUM]
             tax_baseline[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
+
+
+@kernel(vectorize=False)
+def anticipate(
+    rows: Rows,
+    tax_clock: Array,
+    period: int,
+    step_count: Array,
+    horizon: int,
+    tax_baseline: Array,
+    inventory: Array,
+    escrow: Array,
+    coin: int,
+    cutoffs: Array,
+    tax_rates: Array,
+    keep_revenue: bool,
+    served: Array,
+    coin_held: Array,
+) -> None:
+    """Change `coin_held` as a collection now would, unless the episode ends before the next one."""
+    for world in rows:
+        if step_count[world] + period - tax_clock[world] >= horizon:
+            continue
+        revenue, payers = 0.0, 0
+        for agent in range(len(served)):
+            income = inventory[world, agent, coin] + escrow[world, agent, coin] - tax_baseline[world, agent]
+            due = taxes_due(cutoffs, tax_rates[world], income) * served[agent]
+            paid = _payable(due, inventory[world, agent, coin])
+            coin_held[world, agent] -= paid
+            revenue, payers = revenue + paid, payers + served[agent]
+        for agent in range(len(served)):
+            coin_held[world, agent] += _lump_sum(revenue, payers, keep_revenue) * served[agent]
 
 
 @kernel(vectorize=False)

@@ -93,7 +93,12 @@ class UtilityScenario(BuiltIn, BaseEnvironment):
     def scenario_step_kernels(self, state: Any) -> Kernels:
         yield from ()
 
+    def _counting_coin(self, state: Any) -> Kernels:
+        """Write `coin_held`, which is what utilities count."""
+        yield Compiled(_count_coin)
+
     def _evaluating(self, state: Any) -> Kernels:
+        yield from self._counting_coin(state)
         yield Compiled(
             _evaluate,
             **self._preferences()._asdict(),
@@ -177,11 +182,15 @@ def _empty_hands(
 
 
 @kernel(vectorize=False)
+def _count_coin(rows: Rows, inventory: Array, escrow: Array, coin: int, coin_held: Array) -> None:
+    for world in rows:
+        for agent in range(coin_held.shape[1]):
+            coin_held[world, agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
+
+
+@kernel(vectorize=False)
 def _evaluate(
     rows: Rows,
-    inventory: Array,
-    escrow: Array,
-    coin: int,
     endogenous: Array,
     labor: int,
     coin_held: Array,
@@ -198,7 +207,6 @@ def _evaluate(
     for world in rows:
         held, utilities, cost = coin_held[world], utility[world], labor_cost * labor_weight[world]
         for agent in range(n):
-            held[agent] = inventory[world, agent, coin] + escrow[world, agent, coin]
             if isoelastic:
                 utilities[agent] = isoelastic_utility(
                     held[agent], endogenous[world, agent, labor], parameter, cost

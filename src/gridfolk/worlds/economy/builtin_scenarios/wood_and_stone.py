@@ -21,6 +21,7 @@ from gridfolk.worlds.economy.api.module import (
 )
 from gridfolk.worlds.economy.api.options import Amount, Share
 from gridfolk.worlds.economy.api.terrain import COL, NO_OWNER, OFF_MAP, ROW, random_open_cell
+from gridfolk.worlds.economy.builtin_components.tax import PeriodicBracketTax
 from gridfolk.worlds.economy.builtin_scenarios import views
 from gridfolk.worlds.economy.builtin_scenarios.regrowth import regrow
 from gridfolk.worlds.economy.builtin_scenarios.utility import USES_UTILITIES, Preferences, UtilityScenario
@@ -44,6 +45,9 @@ class WoodAndStoneOptions(Settings):
         "coin_eq_times_productivity", "inv_income_weighted_coin_endowments", "inv_income_weighted_utility"
     ] = Field("coin_eq_times_productivity", description="or one of the two `inv_income_weighted_` functions")
     mixing_weight_gini_vs_coin: Share = Field(0.0, description="1 makes the first of those ignore equality")
+    anticipate_taxes: bool = Field(
+        False, description="rewards count a tax as it falls due, not on tax day; an episode's sum is the same"
+    )
 
     def warn_of_unused(self) -> None:
         off = not self.energy_warmup_constant
@@ -68,6 +72,8 @@ class WoodAndStone(UtilityScenario):
         (height, width), channel = self.world_size, self.world.maps.channel
         if self.n_agents > height * width:
             raise InputError(f"{self.n_agents} agents do not fit on a {height} x {width} map", ["n_agents"])
+        if self.anticipate_taxes and not self._taxes():
+            raise InputError("needs a PeriodicBracketTax among the components", ["anticipate_taxes"])
         self._channels = np.array([(channel(good), channel(source_block(good))) for good in GOODS], np.int64)
         # Each good's source cells, as row * width + col. They are listed anew when `map_edited` is set.
         self.world.declare_array("sources", (len(GOODS), height * width), np.int32)
@@ -107,6 +113,14 @@ class WoodAndStone(UtilityScenario):
 
     def _preferences(self) -> Preferences:
         return Preferences(True, float(self.isoelastic_eta), float(self.energy_cost))
+
+    def _taxes(self) -> list[PeriodicBracketTax]:
+        return [component for component in self.components if isinstance(component, PeriodicBracketTax)]
+
+    def _counting_coin(self, state: Any) -> Kernels:
+        yield from super()._counting_coin(state)
+        for tax in self._taxes() if self.anticipate_taxes else ():
+            yield tax._anticipating(self.episode_length)
 
     @property
     def energy_weight(self) -> float:
