@@ -40,6 +40,7 @@ ADDED_LEARNER_KEYS: dict[str, Any] = {
     "q_lambda": 0.8,
     "reward_multiplier": 1.0,
     "eval_epsilon": 0.0,
+    "action_gap": 0.0,
 }
 RETUNED_LEARNER_KEYS = (
     "hidden_layers",

@@ -77,7 +77,13 @@ class TraceSettings(NeuralQSettings, RolloutSettings):
     )
 
 
-class PqnSettings(TraceSettings):
+class GapSettings(TraceSettings):
+    action_gap: Annotated[Real, Field(ge=0, lt=1)] = Field(
+        0.0, description="Advantage learning: worse actions look 1 / (1 - this) times as much worse."
+    )
+
+
+class PqnSettings(GapSettings):
     lr: Positive = Field(2e-3, description="Adam's learning rate.")
     epsilon_share: Rate = Field(0.2, description="The share of the run over which it falls, linearly.")
     dueling: bool = Field(True, description="Learn a state value and advantages, and add them.")
@@ -111,7 +117,7 @@ class ReplaySettings(NeuralQSettings):
 
 
 REPLAY_KEYS = " ".join(ReplaySettings.model_fields.keys() - NeuralQSettings.model_fields.keys())
-TRACE_KEYS = " ".join(TraceSettings.model_fields.keys() - NeuralQSettings.model_fields.keys())
+TRACE_KEYS = " ".join(GapSettings.model_fields.keys() - NeuralQSettings.model_fields.keys())
 
 
 class EitherSettings(TraceSettings, ReplaySettings):
@@ -130,7 +136,7 @@ class DqnSettings(ReplaySettings):
     dueling: bool = Field(True, description="Learn a state value and advantages, and add them.")
 
 
-class VdnSettings(EitherSettings, DqnSettings):
+class VdnSettings(EitherSettings, GapSettings, DqnSettings):
     pass
 
 

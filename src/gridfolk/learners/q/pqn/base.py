@@ -125,6 +125,10 @@ class RolloutLearner(QLearner):
         """What targets look ahead to, from each agent's V. `into` is as in `Model.predict`."""
         return values
 
+    def targets(self, steps: Fields) -> Array:
+        returns: Array = advantages(steps, self.settings.gamma, self.settings.q_lambda) + steps["value"]
+        return returns
+
     def learned_outcomes(self, outcomes: Outcomes) -> Outcomes:
         return outcomes
 
@@ -267,8 +271,7 @@ class RolloutLearner(QLearner):
             largest = float(np.abs(steps["reward"]).max())
             np.maximum(self._scale, largest / settings.reward_multiplier, out=self._scale)
         steps["reward"] /= self.reward_scale
-        target = advantages(steps, settings.gamma, settings.q_lambda) + steps["value"]
-        rollout.put_all(target=target, cells=self.cells(steps).astype(np.uint32))
+        rollout.put_all(target=self.targets(steps), cells=self.cells(steps).astype(np.uint32))
         for version in self._versions[1:]:
             target = (
                 steps[f"{version}reward"] / self.reward_scale + settings.gamma * steps[f"{version}future"]

@@ -7,6 +7,9 @@ several heads, their Q add up. A team's Q is the sum of its members', or for `qm
 
 s is the global state with every monitor, and only training reads it. A team learns from its members' mean
 reward, and an absent member adds 0. Departure: one hidden layer gives all of the mixer's weights.
+
+Advantage learning (Bellemare et al. 2016) adds `action_gap * (Q(a) - V)` to a target. That keeps the best
+action and its value, and lifts its lead above the network's errors.
 """
 
 from typing import Any, ClassVar
@@ -14,7 +17,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gridfolk.engine import Array, Calls, as_rows, kernel
-from gridfolk.learners.contract import Learner, Task
+from gridfolk.learners.contract import Learner, Task, Unused
 from gridfolk.learners.inputs import Fields
 from gridfolk.learners.models.contract import NetworkSpec, Tile
 from gridfolk.learners.q.base import ActorState
@@ -38,6 +41,7 @@ class PqnLearner(RolloutLearner):
         self._baseline_cells = np.arange(len(baseline))
         terms = np.array([[1] * len(self.heads) + baseline])
         self.make_network(sum(self.heads) + settings.dueling, terms, "Use ippo", **self.other_networks())
+        self._gap = 0.0 if self._counterfactuals else settings.action_gap
 
     def other_networks(self) -> dict[str, NetworkSpec]:
         return {}
@@ -46,6 +50,30 @@ class PqnLearner(RolloutLearner):
         result = Appraisal(np.empty(mask.shape, np.float32), np.empty(mask.shape[:2], np.float32))
         _action_values(np.ascontiguousarray(outputs), mask, self.bounds, *result)
         return result
+
+    def scores(self, frame: Fields, actor_state: ActorState, starts: Array) -> Array:
+        scores = super().scores(frame, actor_state, starts)
+        if self._gap and actor_state.training:
+            self.rollout.put(q=scores)
+        return scores
+
+    def targets(self, steps: Fields) -> Array:
+        returns = super().targets(steps)
+        if self._gap:
+            taken = np.take_along_axis(steps["q"], steps["action"], axis=-1).sum(axis=-1)
+            returns += self._gap * (self.combined(taken, steps) - steps["value"])
+        return returns
+
+    def combined(self, values: Array, steps: Fields) -> Array:
+        """What is learned of the agents' values (..., n): those, or a team's (..., 1)."""
+        return values
+
+    def learned_values(self, values: Array, frame: Fields, into: Rollout | None) -> Array:
+        return self.combined(values, frame)
+
+    def unused_settings(self) -> Unused:
+        yield from super().unused_settings()
+        yield "action_gap", bool(self._counterfactuals), "cer is on"
 
     def cells(self, steps: Fields) -> Array:
         actions = steps["action"]
@@ -76,8 +104,8 @@ class VdnLearner(PqnLearner):
     def learned_outcomes(self, outcomes: Outcomes) -> Outcomes:
         return outcomes.of_team(1 / self.deciders)
 
-    def learned_values(self, values: Array, frame: Fields, into: Rollout | None) -> Array:
-        team: Array = (values * frame["active"]).sum(axis=1, keepdims=True)
+    def combined(self, values: Array, steps: Fields) -> Array:
+        team: Array = (values * steps["active"]).sum(axis=-1, keepdims=True)
         return team
 
     def error_calls(self, tile: Tile, steps: Fields, version: str, taken: Array, slopes: Array) -> Calls:
@@ -107,14 +135,21 @@ class QmixLearner(VdnLearner):
 
     def learned_values(self, values: Array, frame: Fields, into: Rollout | None) -> Array:
         assert self.state is not None
-        mixer = self.model.predict(self.state.sources(frame), ("mixer",), into=into)[0]["mixer"][:, 0]
-        hidden, team = (
-            np.empty((len(values), self.settings.mixer_width), np.float32),
-            np.empty((1, len(values)), np.float32),
+        mixer = self.model.predict(self.state.sources(frame), ("mixer",), into=into)[0]["mixer"]
+        if into is not None and self._gap:
+            into.put(mixer=mixer)
+        return self.combined(values, frame | {"mixer": mixer})
+
+    def combined(self, values: Array, steps: Fields) -> Array:
+        own, active, mixer = (
+            part.reshape(-1, part.shape[-1]) for part in (values, steps["active"], steps["mixer"])
         )
-        taken, active, mixer = map(np.ascontiguousarray, (values.T, frame["active"], mixer))
-        loss.mix(as_rows(np.arange(len(values))), taken, active, mixer, hidden, team)
-        return team.T
+        hidden = np.empty((len(own), self.settings.mixer_width), np.float32)
+        team = np.empty((1, len(own)), np.float32)
+        loss.mix(
+            as_rows(np.arange(len(own))), *map(np.ascontiguousarray, (own.T, active, mixer)), hidden, team
+        )
+        return team.reshape(*values.shape[:-1], 1)
 
     def error_calls(self, tile: Tile, steps: Fields, version: str, taken: Array, slopes: Array) -> Calls:
         team, team_slopes = np.zeros((2, 1, taken.shape[1]), np.float32)
