@@ -51,6 +51,7 @@ RETUNED_LEARNER_KEYS = (
     "novelty",
     "replay_ratio",
     "epsilon_share",
+    "min_epsilon",
     "epochs",
 )
 """Those whose defaults have changed since the first release. Its runs keep the values that they stored."""

@@ -58,6 +58,8 @@ class QLearner(Learner):
 
     def __init__(self, task: Task, settings: QSettings) -> None:
         super().__init__(task, settings)
+        if settings.eval_epsilon and self.execution == "greedy":
+            self.execution = "epsilon-greedy"
         self.deciders = 1 if self.central else len(task.agents)
         agent_heads = [group.heads for group in task.groups for _ in group.agents]
         self.heads = (

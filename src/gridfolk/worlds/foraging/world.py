@@ -82,8 +82,10 @@ class Foraging(World):
             small_and_fresh = {"hidden_layers": [64, 64], "n_steps": 16, "minibatch_size": 1024, "epochs": 1}
             return {"gamma": 0.95, **small_and_fresh}
         # One step towards a food must change Q by more than its noise, or greedy players learn nothing.
-        sharper = {"gamma": 0.85, "reward_multiplier": 16, "epsilon_share": 0.6, "hidden_layers": [64, 64]}
-        return sharper if learner in ("pqn", "vdn", "qmix") else {"gamma": 0.95}
+        sharper = {"gamma": 0.92, "reward_multiplier": 32, "action_gap": 0.9, "hidden_layers": [64, 64]}
+        # Greedy players who block each other would do so for ever.
+        exploring = {"epsilon_share": 0.3, "min_epsilon": 0.1, "eval_epsilon": 0.05}
+        return sharper | exploring if learner in ("pqn", "vdn", "qmix") else {"gamma": 0.95}
 
     def allocate(self, count: int) -> dict[str, Array]:
         obs = np.zeros((count, self.options.players, *self._space.shape), np.float32)
