@@ -1,8 +1,9 @@
 # The seven tasks of Papoudakis et al. (2021), which used the v1 ids: gridfolk sweep examples/foraging_table.yaml
 world: Foraging-8x8-2p-2f-coop-v1
-learner: ippo
-steps: 20_000_000
 pictures: false
+variants:
+  ippo: {learner: ippo, steps: 20_000_000}
+  vdn: {learner: vdn, steps: 10_000_000}
 sweep:
   seed: [0, 1, 2, 3, 4]
   world:

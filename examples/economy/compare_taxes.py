@@ -2,56 +2,60 @@
 
     python examples/economy/compare_taxes.py runs/taxes [key=value ...]
 
-Keys, such as seed=1 or steps=5_000_000, apply to every run. Run it again, and it resumes.
+It runs the sweep in taxes.yaml, to which keys such as seed=1 apply, and checks each run for gains from
+deviating. Run it again, and it resumes.
 """
 
+import json
 import sys
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
-import gridfolk
+from gridfolk.experiments import check_equilibrium, sweep
 from gridfolk.worlds import economy
 
-HERE = Path(__file__).parent
-TAXES = {
-    "free market": {"options.PeriodicBracketTax.disable_taxes": True},
-    "US federal": {"options.PeriodicBracketTax.tax_model": "us-federal-single-filer-2018-scaled"},
-    "Saez": {"options.PeriodicBracketTax.tax_model": "saez", "options.pool_saez_samples": True},
-    "learned planner": {},
-}
-COLUMNS = {
-    "productivity": "social/productivity",
-    "equality": "social/equality",
-    "product / n": "social_welfare/coin_eq_times_productivity",
-    "houses": "Build/total_builds",
-    "trades": "Trade/n_trades",
-}
+COLUMNS = ("productivity", "equality", "product", "utility", "gain from deviating")
 
 
-def compare(out, keys):
-    first = out / "phase_1"
-    gridfolk.train(HERE / "free_market.yaml", first, overrides=keys)
-    second = {**keys, "learner.init_from": str(first.resolve())}
-    return {
-        name: gridfolk.train(HERE / "taxes.yaml", out / name.replace(" ", "_"), overrides={**second, **tax})
-        for name, tax in TAXES.items()
-    }
+def compare(out, keys, search_steps=2_000_000):
+    runs = sweep(Path(__file__).with_name("taxes.yaml"), out=out, overrides=keys)
+    draw(runs, out / "taxes.png")
+    rows = {}
+    for run in runs:
+        rows.setdefault(run.settings["variant"], []).append(scores(run, search_steps))
+    print(f"{'':16}", *(f"{title:>26}" for title in COLUMNS))
+    for name, seeds in rows.items():
+        cells = (" / ".join(f"{score:.4g}" for score in column) for column in zip(*seeds, strict=True))
+        print(f"{name:16}", *(f"{cell:>26}" for cell in cells))
+    return runs
 
 
-def report(results, picture):
-    print(f"{'':16}", *(f"{title:>13}" for title in (*COLUMNS, "utility")))
-    for name, result in results.items():
-        scores = result["evaluation"]
-        row = [*(scores["metrics"][key] for key in COLUMNS.values()), scores["group_return"]["agents"]]
-        print(f"{name:16}", *(f"{value:13.2f}" for value in row))
-    figure = Figure(figsize=(13, 3.8), layout="constrained")
-    plots = (economy.plot_tax_schedule, economy.plot_incomes, economy.plot_equality_and_productivity)
-    for plot, axes in zip(plots, figure.subplots(1, 3), strict=True):
-        plot(results, axes)
-    figure.savefig(picture, dpi=100)
+def scores(run, search_steps):
+    evaluation = run.result["evaluation"]
+    productivity, equality = (evaluation["metrics"][f"social/{name}"] for name in COLUMNS[:2])
+    utility = np.mean([paid for agent, paid in evaluation["return"].items() if agent != "p"])
+    return productivity, equality, productivity * equality, utility, gain_from_deviating(run, search_steps)
+
+
+def gain_from_deviating(run, steps):
+    """Skills are dealt anew in each episode, so one agent stands for all four."""
+    kept = run.folder / f"deviation_{run.result['policy_sha256'][:8]}_{steps}.json"
+    if not kept.exists():
+        kept.write_text(json.dumps(check_equilibrium(run.folder, agents=["0"], steps=steps), indent=2))
+    return json.loads(kept.read_text())["largest_gain"]
+
+
+def draw(runs, picture):
+    figure = Figure(figsize=(10, 7.2), layout="constrained")
+    top, bottom = figure.subplots(2, 2)
+    economy.plot_tax_schedule(runs, top[0])
+    economy.plot_equality_and_productivity(runs, top[1])
+    economy.plot_by_skill(runs, "income", bottom[0])
+    economy.plot_by_skill(runs, "tax_paid", bottom[1])
+    figure.savefig(picture, dpi=90)
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    report(compare(folder, dict(key.split("=", 1) for key in sys.argv[2:])), folder / "taxes.png")
+    compare(Path(sys.argv[1]), dict(key.split("=", 1) for key in sys.argv[2:]))

@@ -18,15 +18,14 @@ def test_some_flat_tax_beats_no_tax_in_the_one_step_example(one_step):
 
 def test_the_comparison_of_taxes_runs_in_two_phases(tmp_path, capsys):
     script = gridfolk.load_plugin(EXAMPLES / "compare_taxes.py")
-    tiny = {"steps": 160, "num_envs": 4, "options.episode_length": 10, "evaluation.episodes": 2}
-    results = script.compare(tmp_path, {**tiny, "options.PeriodicBracketTax.period": 5})
-    script.report(results, tmp_path / "taxes.png")
-    top_rates = [
-        each["evaluation"]["metrics"]["PeriodicTax/avg_bracket_rate/510"] for each in results.values()
-    ]
+    tiny = {"num_envs": 4, "options.episode_length": 100, "evaluation.episodes": 2, "pictures": False}
+    steps = {"stages.untaxed.steps": 400, "stages.taxed.steps": 800, "seed": 0}
+    runs = script.compare(tmp_path, tiny | steps, search_steps=400)
+    scores = [run.result["evaluation"] for run in runs]
+    top_rates = [each["metrics"]["PeriodicTax/avg_bracket_rate/510"] for each in scores]
     assert top_rates[:2] == pytest.approx([0, 0.37])
-    assert ["p" in each["evaluation"]["return"] for each in results.values()] == [False, False, False, True]
-    assert "learned planner" in capsys.readouterr().out and (tmp_path / "taxes.png").stat().st_size
+    assert ["p" in each["return"] for each in scores] == [False, False, False, True]
+    assert "learned_planner" in capsys.readouterr().out and (tmp_path / "taxes.png").stat().st_size
 
 
 def test_learned_hours_come_within_a_tenth_of_the_optimum(one_step, tmp_path):

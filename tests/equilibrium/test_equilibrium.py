@@ -164,3 +164,14 @@ def test_any_learner_can_be_checked_with_masks_heads_and_agents_that_leave(train
 def test_bad_options_are_refused(capsys, arguments, message):
     assert main(["eval", "Foraging-5x5-2p-1f-v3", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_check_of_some_agents_leaves_out_the_others(train, capsys):
+    run = train(MATRIX, "iql", options={"payoffs": PRISONERS_DILEMMA})
+    everyone = list(check(run, steps=100)["agents"])
+    one = check(run, agents=everyone[1:], steps=100)
+    assert list(one["agents"]) == everyone[1:] and one["level"] == 0.95
+    assert main(["eval", str(run), "--equilibrium", "--agent", "nobody", "--trust-plugins"]) == 2
+    assert "'nobody' is not an agent" in capsys.readouterr().err
+    certain = [{"gain_interval": [0, 0], "gain_bound": 0.0}]
+    assert _verdict(certain, 0.05, everyone=False) == "no profitable deviation found"

@@ -9,10 +9,11 @@ import pytest
 import torch
 from small_worlds import CORRIDOR, MATRIX, RELAY, prepare, run, train
 
+import gridfolk
 from gridfolk import InputError
 from gridfolk._base.errors import StateError
 from gridfolk._base.storage import hash_arrays
-from gridfolk.engine import cpu_has, kernel, linalg
+from gridfolk.engine import as_rows, cpu_has, kernel, linalg
 from gridfolk.engine.jit.linalg import plain
 from gridfolk.learners.models.native import kernels, network
 from gridfolk.learners.rollout import minibatches
@@ -265,6 +266,38 @@ def test_divergence_and_a_nan_input_stop_with_a_clear_error(name):
     collector.batch.arrays.obs[3, 1, 2] = np.nan
     with pytest.raises(StateError, match="training diverged, with a loss of nan"):
         collector.step()
+
+
+@pytest.mark.parametrize("backend", ["native", "torch"])
+def test_divergence_in_the_last_update_is_not_evaluated_as_a_policy(backend, tmp_path):
+    learner = {"name": "ippo", "lr": 1e30, "n_steps": 4, "backend": backend}
+    with pytest.raises(StateError, match="outputs are not finite"):
+        gridfolk.train(
+            {"world": FORAGING, "learner": learner, "steps": 32, "num_envs": 8}, tmp_path, quiet=True
+        )
+
+
+def test_an_error_on_a_helping_thread_reaches_the_caller_and_the_threads_go_on():
+    counts = np.zeros(64, np.int64)
+    programs = [linalg.Tiled([(count_until, counts, 1000)], 4) for _ in range(4)]
+    for _ in range(1000):
+        linalg.run_in_parts(programs, as_rows(np.arange(64)), 2)
+    assert (counts == 1000).all()
+    for part in range(4):
+        counts[:] = 1000 * (np.arange(64) // 16 == part)
+        with pytest.raises(OverflowError):
+            linalg.run_in_parts(programs, as_rows(np.arange(64)), 2)
+    counts[:] = 0
+    linalg.run_in_parts(programs, as_rows(np.arange(64)), 2)
+    assert (counts == 1).all()
+
+
+@kernel
+def count_until(rows, counts, most):
+    for row in rows:
+        if counts[row] == most:
+            raise OverflowError
+        counts[row] += 1
 
 
 @pytest.mark.parametrize("backend", ["native", "torch"])

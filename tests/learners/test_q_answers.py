@@ -276,3 +276,32 @@ def test_a_reward_multiplier_changes_what_the_network_holds_and_not_the_values()
 def test_without_replay_a_time_limit_does_not_end_the_return():
     (learner,) = train(TREADMILL, FRESH | {"name": "pqn", "gamma": 0.9}, 60_000, num_envs=100).learners
     assert action_values(learner, frame_at(learner, TREADMILL)).max() == pytest.approx(10, abs=0.3)
+
+
+@pytest.mark.parametrize("name", ["pqn", "vdn", "qmix"])
+def test_an_action_gap_keeps_the_best_value_and_widens_its_lead(name):
+    payoffs, values = [[1, 0.75], [0.75, 0.5]], []
+    for gap in (0, 0.5):
+        settings = {"name": name, "action_gap": gap, "hidden_layers": [16], "n_steps": 2, "lr": 1e-2}
+        (learner,) = train(
+            MATRIX, settings | {"min_epsilon": 1}, 60_000, num_envs=100, payoffs=payoffs
+        ).learners
+        steps, own = (
+            learner.rollout.arrays,
+            action_values(learner, frame_at(learner, MATRIX, payoffs=payoffs)),
+        )
+        mixing = {key: steps[key][0, :2] for key in ("active", "mixer") if key in steps}
+        if name != "qmix" or gap:
+            values.append(learner.combined(np.ascontiguousarray(own.T, np.float32), mixing)[:, 0])
+    # Alone, an agent averages over its partner's random actions.
+    best, worst = (0.875, 0.625) if name == "pqn" else (1, 0.5)
+    assert values[-1] == pytest.approx([best, best - 2 * (best - worst)], abs=0.05)
+    assert name == "qmix" or values[0] == pytest.approx([best, worst], abs=0.05)
+
+
+def test_eval_epsilon_is_the_chance_of_a_random_action_outside_training():
+    learner = {"name": "iql", "eval_epsilon": 0.5}
+    (trained,) = train(MATRIX, learner, 5000, num_envs=100, payoffs=games.PRISONERS_DILEMMA).learners
+    percept = gridfolk.make_batch(MATRIX, 2000, payoffs=games.PRISONERS_DILEMMA).reset()
+    (actions,) = trained.actor(2000, 0)(percept, np.ones(2000, bool)).values()
+    assert actions.mean() == pytest.approx(0.75, abs=0.03) and trained.execution == "epsilon-greedy"

@@ -96,6 +96,8 @@ def test_a_notebook_runs_as_a_script(monkeypatch, objective):
     for method in ("curves", "intervals"):
         monkeypatch.setattr(Painter, method, lambda *arguments: Picture(b"", b""))
     notebook = str(NOTEBOOKS / f"{objective}_4_mo.py")
-    monkeypatch.setattr(sys, "argv", [notebook, "--steps", "80", "--seeds", "1", "--algorithms", "ippo"])
+    arguments = ["--steps", "80", "--seeds", "1", "--algorithms", "ippo", "--variants", "base,cer"]
+    monkeypatch.setattr(sys, "argv", [notebook, *arguments])
+    monkeypatch.syspath_prepend(NOTEBOOKS)
     runpy.run_path(notebook, run_name="__main__")
     assert "ippo_cer" in (CHEMISTRY / objective / "4/report/report.html").read_text("utf-8")

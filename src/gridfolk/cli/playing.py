@@ -20,6 +20,9 @@ _FRAMES = 250
 Equilibrium = Annotated[
     bool, typer.Option("--equilibrium", help="Train each agent alone, to see what it gains by deviating.")
 ]
+Deviators = Annotated[
+    list[str] | None, typer.Option(help="With --equilibrium: check only this agent. May be repeated.")
+]
 SearchSteps = Annotated[
     int | None, typer.Option(min=1, help="With --equilibrium: steps for each search. By default, the run's.")
 ]
@@ -70,14 +73,15 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Also write the log of one episode of an economy.")
     ] = None,
     equilibrium: Equilibrium = False,
+    agent: Deviators = None,
     steps: SearchSteps = None,
     tolerance: Tolerance = None,
     plugin: Plugins = None,
     trust_plugins: Trust = False,
 ) -> None:
     """Score a run's policy, or a mix of several runs' policies."""
-    if not equilibrium and (steps, tolerance) != (None, None):
-        raise InputError("--steps and --tolerance belong to --equilibrium")
+    if not equilibrium and (agent, steps, tolerance) != (None, None, None):
+        raise InputError("--agent, --steps and --tolerance belong to --equilibrium")
     from gridfolk.experiments import (
         check_policies,
         evaluate_finally,
@@ -94,7 +98,7 @@ def evaluate(
     if dense_log is not None:
         save_dense_log(experiment, policies, dense_log, seed)
     if equilibrium:
-        summary = check_policies(experiment, policies, steps, tolerance, seed, quiet=False)
+        summary = check_policies(experiment, policies, steps, tolerance, seed, quiet=False, agents=agent)
     else:
         summary = evaluate_finally(experiment, policies, seed).summary()
     if as_json:

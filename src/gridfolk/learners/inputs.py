@@ -91,6 +91,7 @@ class Inputs:
 
     name = "inputs"
     """What a rollout calls the whole vectors, if it keeps them."""
+    has_id_planes = False
 
     def __init__(self) -> None:
         self.parts: dict[str, tuple[int, Numbers | OneHot]] = {}
@@ -120,7 +121,7 @@ class Encoder(Inputs):
         super().__init__()
         self._group, self._objective = group, batch.objective
         self._axes = {f"obs{index}": len(box.shape) for index, box in enumerate(group.boxes.values())}
-        maps = []
+        self.has_id_planes, maps = bool(group.id_fields), []
         for name, (key, box) in zip(self._axes, group.boxes.items(), strict=True):
             start, is_ids = self.layout.size, one_hot_ids and key in group.id_fields
             self.add(

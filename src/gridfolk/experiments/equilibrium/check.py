@@ -2,11 +2,12 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
-from gridfolk._base.errors import InputError
+from gridfolk._base.errors import InputError, suggest
 from gridfolk._base.settings import as_real, section, whole_in_range
 from gridfolk.experiments.config.resolve import Experiment
 from gridfolk.experiments.equilibrium.deviations import train_deviations
@@ -23,6 +24,7 @@ _PRESENT = "the present policy"
 def check_equilibrium(
     run: str | os.PathLike[str],
     *,
+    agents: Sequence[str] | None = None,
     steps: int | None = None,
     episodes: int | None = None,
     tolerance: float = _DEFAULT_TOLERANCE,
@@ -33,10 +35,10 @@ def check_equilibrium(
     """What each agent of a run gains by training on alone, as `gridfolk eval --equilibrium --json` has it.
 
     `steps` is the budget of each search, and `episodes` the size of each evaluation; both are by default
-    the run's own. The run folder is left as it was.
+    the run's own. `agents` names those to check, if not all. The run folder is left as it was.
     """
     opened = Run.open(run, trust_plugins, {} if episodes is None else {"evaluation.episodes": episodes})
-    return check_policies(opened.reached(), opened.policies(), steps, tolerance, seed, quiet)
+    return check_policies(opened.reached(), opened.policies(), steps, tolerance, seed, quiet, agents)
 
 
 def check_policies(
@@ -46,26 +48,37 @@ def check_policies(
     tolerance: float | None,
     seed: int | None,
     quiet: bool,
+    agents: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     with section("tolerance"):
         if (tolerance := as_real(_DEFAULT_TOLERANCE if tolerance is None else tolerance)) < 0:
             raise InputError(f"must be at least 0, not {tolerance:g}")
     seed = experiment.config.seed if seed is None else whole_in_range("seed", seed, 0)
-    judge = _Judge(_with_budget(experiment, steps), policies, seed)
-    agents = {}
-    for agent in experiment.spec.agents:
+    names = _chosen(agents, experiment.spec.agents)
+    judge, gains = _Judge(_with_budget(experiment, steps), policies, seed, len(names)), {}
+    for agent in names:
         if not quiet:
             print(f"Seeking a better reply for {agent}", file=sys.stderr, flush=True)
-        agents[agent] = judge.gain_of(agent)
+        gains[agent] = judge.gain_of(agent)
     return {
-        "verdict": _verdict(list(agents.values()), tolerance),
-        "largest_gain": max(gain["gain"] for gain in agents.values()),
+        "verdict": _verdict(list(gains.values()), tolerance, len(names) == len(experiment.spec.agents)),
+        "largest_gain": max(gain["gain"] for gain in gains.values()),
         "tolerance": tolerance,
         "level": judge.level,
         "budget": {judge.experiment.config.unit: judge.experiment.config.budget},
-        "agents": agents,
+        "agents": gains,
         "evaluation": judge.present.summary(),
     }
+
+
+def _chosen(agents: Sequence[str] | None, everyone: Sequence[str]) -> list[str]:
+    names = list(map(str, [agents] if isinstance(agents, str) else everyone if agents is None else agents))
+    if not names:
+        raise InputError("must name at least one agent", ["agents"])
+    for name in names:
+        if name not in everyone:
+            raise InputError(f"{name!r} is not an agent; {suggest(name, everyone)}", ["agents"])
+    return list(dict.fromkeys(names))
 
 
 def _with_budget(experiment: Experiment, steps: int | None) -> Experiment:
@@ -79,9 +92,9 @@ def _with_budget(experiment: Experiment, steps: int | None) -> Experiment:
 class _Judge:
     """Chooses among replies on one set of episodes, and measures the choice on another."""
 
-    def __init__(self, experiment: Experiment, policies: PolicyMap, seed: int) -> None:
+    def __init__(self, experiment: Experiment, policies: PolicyMap, seed: int, agents: int) -> None:
         self.experiment, self._policies, self._seed = experiment, policies, seed
-        self.level = 1 - _RISK / len(experiment.spec.agents)
+        self.level = 1 - _RISK / agents
         self._present_on_trial = self._evaluate(policies, "choice")
         self.present = self._evaluate(policies, "gain")
         with experiment.make_batch(1, seed, shaped=False) as batch:
@@ -121,9 +134,9 @@ class _Judge:
         return evaluate(self.experiment, policy, self.experiment.config.evaluation.episodes or 0, seed)
 
 
-def _verdict(agents: list[dict[str, Any]], tolerance: float) -> str:
+def _verdict(agents: list[dict[str, Any]], tolerance: float, everyone: bool = True) -> str:
     if any(gain["gain_interval"][0] > tolerance for gain in agents):
         return "not an equilibrium"
-    if all(gain["gain_bound"] is not None and gain["gain_bound"] < tolerance for gain in agents):
+    if everyone and all(gain["gain_bound"] is not None and gain["gain_bound"] < tolerance for gain in agents):
         return "equilibrium within tolerance"
     return "no profitable deviation found"

@@ -70,6 +70,7 @@ def _slow_here() -> str | None:
 
 
 def unused_network_settings(inputs: Inputs, deciders: int, settings: NeuralSettings) -> Unused:
+    yield "one_hot_ids", not inputs.has_id_planes, "the input holds no plane of ids"
     yield "share agent_index", deciders == 1, "one network decides either way"
     yield "agent_index", not settings.share, "share is off"
     yield "conv", not inputs.layout.maps, "the input holds no map"

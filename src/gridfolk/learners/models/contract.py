@@ -149,3 +149,13 @@ def diverged(loss: float) -> StateError:
         f"training diverged, with a loss of {loss:g}: lower learner.lr, or look for huge rewards or "
         "observations"
     )
+
+
+def checked_outputs(outputs: dict[str, Array], into: Rollout | None) -> dict[str, Array]:
+    """Those that a rollout keeps are checked by its loss. No loss follows a run's last update."""
+    if into is None and not all(np.isfinite(array).all() for array in outputs.values()):
+        raise StateError(
+            "a network's outputs are not finite: training diverged (lower learner.lr), or an observation "
+            "is huge or NaN"
+        )
+    return outputs

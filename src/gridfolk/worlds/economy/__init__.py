@@ -37,7 +37,12 @@ from gridfolk.worlds.economy.builtin_scenarios.one_step import OneStepEconomy
 from gridfolk.worlds.economy.builtin_scenarios.uniform import MultiZone, Quadrant, Uniform
 from gridfolk.worlds.economy.peer_members import add_peer_members
 from gridfolk.worlds.economy.peer_paths import add_peer_paths
-from gridfolk.worlds.economy.plots import plot_equality_and_productivity, plot_incomes, plot_tax_schedule
+from gridfolk.worlds.economy.plots import (
+    plot_by_skill,
+    plot_equality_and_productivity,
+    plot_incomes,
+    plot_tax_schedule,
+)
 from gridfolk.worlds.economy.runtime.layout import FieldSpec, observe_field
 from gridfolk.worlds.economy.world import Economy
 
@@ -89,6 +94,7 @@ __all__ = [
     "load_episode_log",
     "make_env_instance",
     "observe_field",
+    "plot_by_skill",
     "plot_equality_and_productivity",
     "plot_incomes",
     "plot_tax_schedule",

@@ -55,23 +55,32 @@ def plot_tax_schedule(outcomes: Any, axes: Any = None) -> Any:
 def plot_incomes(outcomes: Any, axes: Any = None) -> Any:
     """Coin at the end of an episode, by rank: bars after taxes and lump sums, and marks before them."""
     axes, labelled = _axes(axes), _labelled(outcomes)
-    width = 0.8 / len(labelled)
-    for index, (label, seeds) in enumerate(labelled.items()):
-        after, before = (_series(label, seeds, prefix) for prefix in (AFTER_TAX, BEFORE_TAX))
-        places = np.arange(len(after.names)) + (index + 0.5) * width - 0.4
-        axes.bar(
-            places,
-            after.mean,
-            width,
-            yerr=after.reach,
-            ecolor="0.4",
-            color=_color(index),
-            label=_as_text(label),
-        )
-        axes.hlines(before.mean, places - width / 2, places + width / 2, color="black")
-    axes.locator_params(axis="x", integer=True)
+    _draw_bars(axes, labelled, AFTER_TAX, BEFORE_TAX)
     axes.set(xlabel="agents, poorest first", ylabel="Coin (black: before tax)", title="Incomes")
     return _finished(axes, labelled)
+
+
+def plot_by_skill(outcomes: Any, name: str = "income", axes: Any = None) -> Any:
+    """A run's `income`, `tax_paid`, `labor`, `utility`, `houses` or `trades`, from the least skilled."""
+    axes, labelled, title = _axes(axes), _labelled(outcomes), name.replace("_", " ")
+    _draw_bars(axes, labelled, f"{name}_by_skill/")
+    axes.set(
+        xlabel="agents, least skilled first", ylabel="in an episode", title=f"{title.capitalize()} by skill"
+    )
+    return _finished(axes, labelled)
+
+
+def _draw_bars(axes: Any, labelled: dict[str, list[Metrics]], bars: str, marks: str = "") -> None:
+    width = 0.8 / len(labelled)
+    for index, (label, seeds) in enumerate(labelled.items()):
+        names, heights, reach = _series(label, seeds, bars)
+        places = np.arange(len(names)) + (index + 0.5) * width - 0.4
+        axes.bar(places, heights, width, yerr=reach, ecolor="0.4", color=_color(index), label=_as_text(label))
+        if marks:
+            axes.hlines(
+                _series(label, seeds, marks).mean, places - width / 2, places + width / 2, color="black"
+            )
+    axes.locator_params(axis="x", integer=True)
 
 
 def plot_equality_and_productivity(outcomes: Any, axes: Any = None) -> Any:

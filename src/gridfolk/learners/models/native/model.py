@@ -14,7 +14,16 @@ from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, Calls, linalg
 from gridfolk.learners.contract import check_compatible
 from gridfolk.learners.inputs import Fields
-from gridfolk.learners.models.contract import MOST_SUMS, Adam, Loss, Model, NetworkSpec, Tile, diverged
+from gridfolk.learners.models.contract import (
+    MOST_SUMS,
+    Adam,
+    Loss,
+    Model,
+    NetworkSpec,
+    Tile,
+    checked_outputs,
+    diverged,
+)
 from gridfolk.learners.models.native import kernels
 from gridfolk.learners.models.native.network import TILE, Network, Scratch, padded
 from gridfolk.learners.rollout import Rollout
@@ -44,6 +53,8 @@ class NativeModel(Model):
                 size = self._networks[name][-1].span.stop
         self._weights, self._moments = linalg.aligned_zeros(size), linalg.aligned_zeros(2, size)
         self._gradients = linalg.aligned_zeros(min(max(_MOST_GRADIENTS // size, 2), _MOST_SHARDS), size)
+        # One-hot planes make a gradient so long that adding it up costs as much as hundreds of samples.
+        self._shard_samples = _SHARD_SAMPLES * (1 + any(spec.inputs.has_id_planes for spec in specs.values()))
         self._decays = np.ones(2)
         """Adam's two decay rates, to the power of its steps."""
         for name, spec in specs.items():
@@ -72,7 +83,7 @@ class NativeModel(Model):
             predictor = rollout.bound[networks, version] = self._predictor(
                 rollout, networks, version, capacity, agents
             )
-        return predictor(rollout.filled, worlds, wanted), None
+        return checked_outputs(predictor(rollout.filled, worlds, wanted), into), None
 
     def keep(self, sources: Fields, networks: tuple[str, ...], into: Rollout, version: str = "") -> None:
         _store(sources, into, len(next(iter(sources.values()))), version)
@@ -81,7 +92,7 @@ class NativeModel(Model):
         self, rollout: Rollout, rows: Array, width: int, losses: tuple[Loss, ...], progress: float
     ) -> Array:
         samples = np.sort(rows[0].astype(np.uint32))
-        shards = max(1, min(len(samples) * width // _SHARD_SAMPLES, len(self._gradients), len(samples)))
+        shards = max(1, min(len(samples) * width // self._shard_samples, len(self._gradients), len(samples)))
         programs = rollout.bound.setdefault((losses, width), [])
         while len(programs) < shards:
             programs.append(linalg.Tiled(self._step_calls(rollout, width, losses, len(programs)), TILE))

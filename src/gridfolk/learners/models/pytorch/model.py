@@ -11,7 +11,16 @@ from torch import Tensor, nn
 from gridfolk._base.trees import Tree
 from gridfolk.engine import Array, as_rows, run_calls
 from gridfolk.learners.inputs import Fields, Inputs
-from gridfolk.learners.models.contract import MOST_SUMS, Adam, Loss, Model, NetworkSpec, Tile, diverged
+from gridfolk.learners.models.contract import (
+    MOST_SUMS,
+    Adam,
+    Loss,
+    Model,
+    NetworkSpec,
+    Tile,
+    checked_outputs,
+    diverged,
+)
 from gridfolk.learners.models.pytorch.network import Network, load_weights_into, weights_of
 from gridfolk.learners.models.pytorch.optimiser import Optimiser
 from gridfolk.learners.rollout import Rollout
@@ -56,7 +65,8 @@ class TorchModel(Model):
         never = None if state is None else state.new_zeros((1, len(state)), dtype=torch.bool)
         outputs, memories = self._forward(networks, vectors, "", state, never, networks)
         memory = torch.cat(memories, -1).cpu().numpy() if memories else None
-        return {name: output[0].cpu().numpy() for name, output in outputs.items()}, memory
+        arrays = {name: output[0].cpu().numpy() for name, output in outputs.items()}
+        return checked_outputs(arrays, into), memory
 
     def keep(self, sources: Fields, networks: tuple[str, ...], into: Rollout, version: str = "") -> None:
         inputs = self._widest_inputs(networks)
