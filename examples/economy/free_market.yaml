@@ -5,5 +5,4 @@ options:
   PeriodicBracketTax: {disable_taxes: true}
 learner: ippo
 steps: 2_000_000
-num_envs: 64
 evaluation: {episodes: 128, checkpoints: 0}

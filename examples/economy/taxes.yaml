@@ -6,7 +6,9 @@ options:
   anticipate_taxes: true  # or a discount of 0.99 would hide a third of each tax
 learner:
   name: ippo
-  agents: {gamma: 0.99, lr: 1e-3, entropy_coef: 0.1, final_entropy_coef: 0.01}
+  gamma: 0.99
+  minibatch_size: 1024
+  agents: {n_steps: 32, lr: 1e-3, entropy_coef: 0.1, final_entropy_coef: 0.01}
 num_envs: 128
 evaluation: {episodes: 256, checkpoints: 0}
 stages:
@@ -14,7 +16,7 @@ stages:
     steps: 20_000_000
     options.PeriodicBracketTax.disable_taxes: true
     options.energy_warmup_constant: 5%
-    learner.agents: {gamma: 0.99, lr: 1.5e-3, entropy_coef: 0.15, final_entropy_coef: 0.05}
+    learner.agents: {n_steps: 32, lr: 1.5e-3, entropy_coef: 0.15, final_entropy_coef: 0.05}
   taxed: {steps: 20_000_000}
 sweep: {seed: [0, 1, 2]}
 variants:
@@ -29,4 +31,4 @@ variants:
   learned_planner:
     stages.taxed.options.PeriodicBracketTax: {tax_annealing_schedule: [0%, 10%]}
     stages.taxed.learner.planner:
-      {gamma: 0.99, gae_lambda: 0.5, n_steps: 200, epochs: 4, lr: 1e-3, entropy_coef: 0.2, final_entropy_coef: 0.005}
+      {gae_lambda: 0.5, n_steps: 200, epochs: 4, lr: 1e-3, entropy_coef: 0.2, final_entropy_coef: 0.005}

@@ -52,6 +52,8 @@ RETUNED_LEARNER_KEYS = (
     "replay_ratio",
     "epsilon_share",
     "min_epsilon",
+    "entropy_coef",
+    "final_entropy_coef",
     "epochs",
 )
 """Those whose defaults have changed since the first release. Its runs keep the values that they stored."""

@@ -192,8 +192,10 @@ def _is_wanted(key: str, switch: Any) -> bool:
 
 
 _SMALL_AND_FRESH = {"hidden_layers": [64, 64], "epochs": 1, "minibatch_size": 1024}
-# Acting costs labor long before it pays, so with a usual entropy bonus agents learn to stand idle.
-_ON_A_MAP = {"gamma": 0.98, "entropy_coef": 0.15, "final_entropy_coef": 0.02}
+# Acting costs labor long before it pays, so with a usual entropy bonus the agent who starts farthest from
+# the resources learns to stand idle. It does so late in a short run too, unless the bonus stays high.
+_RESTLESS = {"entropy_coef": 0.25, "final_entropy_coef": 0.08}
+_ON_A_MAP = {"gamma": 0.98, "lr": 2e-3, "n_steps": 16, "minibatch_size": 512, **_RESTLESS}
 # The planner's choice pays at the next tax day.
 _PLANNER_ON_A_MAP = {
     "gamma": 0.998,

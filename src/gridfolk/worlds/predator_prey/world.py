@@ -97,7 +97,8 @@ class PredatorPrey(World):
     @classmethod
     def learner_defaults(cls, world_id: str, learner: str) -> dict[str, Any]:
         # A chase is short, and fresh steps cost far less than a second pass over old ones.
-        return {"gamma": 0.95} | ({"epochs": 1} if learner in ("ippo", "mappo") else {})
+        small_and_fresh = {"hidden_layers": [64, 64], "n_steps": 16, "minibatch_size": 1024, "epochs": 1}
+        return {"gamma": 0.95} | (small_and_fresh if learner in ("ippo", "mappo") else {})
 
     def allocate(self, count: int) -> dict[str, Array]:
         agents, options = self._agents, self.options
