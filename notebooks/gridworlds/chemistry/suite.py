@@ -6,7 +6,7 @@ import marimo as mo
 
 from gridfolk.experiments import report, run_chemistry_experiments
 
-STEPS = {"Food": 1_000_000, "FoodThenXY": 3_000_000}
+STEPS = {"Food": 1_000_000, "FoodThenXY": 2_000_000}
 ALGORITHMS = "ippo,pqn,iql"
 VARIANTS = "base,cer,handcrafted,novelty,pr2,nash_q"
 OVERRIDES = {"evaluation": {"episodes": 500, "checkpoints": 5, "checkpoint_episodes": 50}, "pictures": False}
