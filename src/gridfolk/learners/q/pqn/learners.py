@@ -141,14 +141,11 @@ class QmixLearner(VdnLearner):
         return self.combined(values, frame | {"mixer": mixer})
 
     def combined(self, values: Array, steps: Fields) -> Array:
-        own, active, mixer = (
-            part.reshape(-1, part.shape[-1]) for part in (values, steps["active"], steps["mixer"])
-        )
+        parts = values, steps["active"], steps["mixer"]
+        own, active, mixer = (np.ascontiguousarray(part.reshape(-1, part.shape[-1])) for part in parts)
         hidden = np.empty((len(own), self.settings.mixer_width), np.float32)
         team = np.empty((1, len(own)), np.float32)
-        loss.mix(
-            as_rows(np.arange(len(own))), *map(np.ascontiguousarray, (own.T, active, mixer)), hidden, team
-        )
+        loss.mix(as_rows(np.arange(len(own))), np.ascontiguousarray(own.T), active, mixer, hidden, team)
         return team.reshape(*values.shape[:-1], 1)
 
     def error_calls(self, tile: Tile, steps: Fields, version: str, taken: Array, slopes: Array) -> Calls:
