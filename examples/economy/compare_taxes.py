@@ -52,8 +52,8 @@ def draw(runs, picture):
     top, bottom = figure.subplots(2, 2)
     economy.plot_tax_schedule(runs, top[0])
     economy.plot_equality_and_productivity(runs, top[1])
-    economy.plot_by_skill(runs, "income", bottom[0])
-    economy.plot_by_skill(runs, "tax_paid", bottom[1])
+    economy.plot_by_skill(runs, bottom[0], name="income")
+    economy.plot_by_skill(runs, bottom[1], name="tax_paid")
     figure.savefig(picture, dpi=90)
 
 

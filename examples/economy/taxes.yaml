@@ -1,9 +1,7 @@
 # The curriculum of Zheng et al. (2020): agents learn with no tax, and then go on under each of four policies.
 # compare_taxes.py runs this sweep, checks what agents gain by deviating, and draws the figures.
 world: GatherTradeBuild-v0
-options:
-  observation: compact
-  anticipate_taxes: true  # or a discount of 0.99 would hide a third of each tax
+options: {observation: compact}
 learner:
   name: ippo
   gamma: 0.99
@@ -23,12 +21,15 @@ variants:
   free_market:
     stages.taxed.options.PeriodicBracketTax: {disable_taxes: true}
   US_federal:
+    stages.taxed.options.anticipate_taxes: true  # or a discount of 0.99 would hide a third of each tax
     stages.taxed.options.PeriodicBracketTax:
       {tax_model: us-federal-single-filer-2018-scaled, tax_annealing_schedule: [0%, 10%]}
   Saez:
+    stages.taxed.options.anticipate_taxes: true
     stages.taxed.options.PeriodicBracketTax: {tax_model: saez, tax_annealing_schedule: [0%, 10%]}
     stages.taxed.options.pool_saez_samples: true
   learned_planner:
+    stages.taxed.options.anticipate_taxes: true
     stages.taxed.options.PeriodicBracketTax: {tax_annealing_schedule: [0%, 10%]}
     stages.taxed.learner.planner:
       {gae_lambda: 0.5, n_steps: 200, epochs: 4, lr: 1e-3, entropy_coef: 0.2, final_entropy_coef: 0.005}

@@ -38,7 +38,10 @@ def test_plots_show_the_schedule_the_incomes_and_the_trade_off(env):
 
 def test_a_plot_by_skill_has_a_bar_for_each_rank():
     metrics = {"tax_paid_by_skill/1": 7, "tax_paid_by_skill/0": 2, "income_by_skill/0": 30}
-    assert [bar.get_height() for bar in economy.plot_by_skill(metrics, "tax_paid").axes[0].patches] == [2, 7]
+    assert [
+        bar.get_height()
+        for bar in economy.plot_by_skill({"episodes": 1, "metrics": metrics}, name="tax_paid").axes[0].patches
+    ] == [2, 7]
 
 
 def test_a_plot_names_the_metric_that_it_lacks():

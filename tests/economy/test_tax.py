@@ -188,5 +188,41 @@ def test_an_anticipated_tax_is_what_a_collection_would_take_and_give_back():
     give(env, Coin=[30, 0])
     first, tax_day = env.step()[1], env.step()[1]
     assert [first["0"], first["1"], tax_day["0"], tax_day["1"]] == [30 - 11 + 5.5, 5.5, 0, 0]
-    with pytest.raises(ValueError, match="anticipate_taxes.*needs a PeriodicBracketTax"):
+    with pytest.raises(ValueError, match="anticipate_taxes.*needs one PeriodicBracketTax"):
         economy.Uniform(components[:1], **options)
+
+
+def test_anticipation_is_refused_or_noted_where_it_would_be_wrong_or_idle():
+    @economy.components.add
+    class Tithe(economy.PeriodicBracketTax):
+        name = "Tithe"
+
+        def taxes_due(self, income):
+            return income / 10
+
+    options = {"n_agents": 2, "world_size": [9, 9], "anticipate_taxes": True}
+    with pytest.raises(ValueError, match="with its own rules"):
+        economy.Uniform([("Tithe", FIXED)], **options)
+    with pytest.raises(ValueError, match="energy_warmup_method"):
+        economy.Uniform(
+            [("PeriodicBracketTax", FIXED)], energy_warmup_constant=9, energy_warmup_method="auto", **options
+        )
+    with pytest.warns(UserWarning, match="no tax is collected"):
+        economy.Uniform([("PeriodicBracketTax", {"disable_taxes": True})], **options)
+
+
+def test_coin_from_a_reset_is_anticipated_from_the_first_step_on():
+    class Endowed(economy.Uniform):
+        def additional_reset_steps(self):
+            self.world.agents[0].inventory["Coin"] = 30
+            super().additional_reset_steps()
+
+    env = Endowed(
+        [("PeriodicBracketTax", FIXED)],
+        n_agents=2,
+        world_size=[9, 9],
+        isoelastic_eta=0,
+        anticipate_taxes=True,
+    )
+    env.reset()
+    assert [env.step()[1]["0"] for _ in range(2)] == [-11 + 5.5, 0]

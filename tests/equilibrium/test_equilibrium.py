@@ -175,3 +175,10 @@ def test_a_check_of_some_agents_leaves_out_the_others(train, capsys):
     assert "'nobody' is not an agent" in capsys.readouterr().err
     certain = [{"gain_interval": [0, 0], "gain_bound": 0.0}]
     assert _verdict(certain, 0.05, everyone=False) == "no profitable deviation found"
+
+
+def test_an_agent_that_explores_in_evaluation_gains_by_stopping(train):
+    run = train(MATRIX, {"name": "iql", "eval_epsilon": 0.8}, options={"payoffs": PRISONERS_DILEMMA})
+    result = check(run, steps=1000)
+    assert result["verdict"] == "not an equilibrium"
+    assert all(gain["best_reply"].endswith("greedy") for gain in result["agents"].values())

@@ -280,7 +280,7 @@ def test_without_replay_a_time_limit_does_not_end_the_return():
 
 @pytest.mark.parametrize("name", ["pqn", "vdn", "qmix"])
 def test_an_action_gap_keeps_the_best_value_and_widens_its_lead(name):
-    payoffs, values = [[1, 0.75], [0.75, 0.5]], []
+    payoffs, values = [[[1, 0.75], [0.75, 0.5]]] * 2, []
     for gap in (0, 0.5):
         settings = {"name": name, "action_gap": gap, "hidden_layers": [16], "n_steps": 2, "lr": 1e-2}
         (learner,) = train(
@@ -305,3 +305,14 @@ def test_eval_epsilon_is_the_chance_of_a_random_action_outside_training():
     percept = gridfolk.make_batch(MATRIX, 2000, payoffs=games.PRISONERS_DILEMMA).reset()
     (actions,) = trained.actor(2000, 0)(percept, np.ones(2000, bool)).values()
     assert actions.mean() == pytest.approx(0.75, abs=0.03) and trained.execution == "epsilon-greedy"
+
+
+def test_a_reward_multiplier_takes_effect_on_loaded_weights():
+    def prepared(multiplier):
+        return games.prepare(CORRIDOR, {"name": "pqn", "n_steps": 2, "reward_multiplier": multiplier}, 100)
+
+    collector = prepared(8)
+    collector.learners[0].load_weights(prepared(2).learners[0].weights())
+    assert collector.learners[0].reward_scale == 1 / 2
+    games.run(collector, 100)
+    assert collector.learners[0].reward_scale == 1 / 8

@@ -72,7 +72,9 @@ def check_policies(
 
 
 def _chosen(agents: Sequence[str] | None, everyone: Sequence[str]) -> list[str]:
-    names = list(map(str, [agents] if isinstance(agents, str) else everyone if agents is None else agents))
+    names = list(
+        map(str, [agents] if isinstance(agents, str | int) else everyone if agents is None else agents)
+    )
     if not names:
         raise InputError("must name at least one agent", ["agents"])
     for name in names:

@@ -25,6 +25,7 @@ from gridfolk.policies import PolicyMap, Seat
 
 _SELFISH = {"team_reward": False, "tau": "inf", "cer": False, "init_from": None}
 """Frozen partners lean towards nobody, and must not meet monitors in counterfactual states."""
+_GREEDY = {"greedy_eval": True, "eval_epsilon": 0.0}
 _MIXED_TEAMS = ("vdn", "qmix")
 _MIXER = "mixer."
 
@@ -60,8 +61,10 @@ def train_deviations(
         origin = f"{assignment.name} from {start}"
         yield deviation(learner, origin)
         # Against fixed policies, the likeliest action is often a better reply than a sampled one.
-        if getattr(learner.settings, "greedy_eval", None) is False:
-            greedy = learner.create(learner.task, learner.settings.model_copy(update={"greedy_eval": True}))
+        if update := {
+            key: value for key, value in _GREEDY.items() if getattr(learner.settings, key, value) != value
+        }:
+            greedy = learner.create(learner.task, learner.settings.model_copy(update=update))
             greedy.load_weights(learner.weights())
             yield deviation(greedy, f"{origin}, greedy")
 

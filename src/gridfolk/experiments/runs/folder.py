@@ -16,7 +16,13 @@ from gridfolk._base.files import PARTIAL_SUFFIX, atomic_write
 from gridfolk._base.storage import load_tree, save_tree
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import dump_yaml
-from gridfolk.experiments.config.fingerprint import Fingerprint, RunRecord, hash_files, read_input
+from gridfolk.experiments.config.fingerprint import (
+    Fingerprint,
+    RunRecord,
+    hash_files,
+    learner_sections,
+    read_input,
+)
 from gridfolk.experiments.config.inputs import POLICY_NAME, copies_in
 from gridfolk.experiments.config.raw import CONFIG_NAME, read_file
 from gridfolk.experiments.config.resolve import Experiment
@@ -262,7 +268,10 @@ class RunFolder:
             return new
         when = f"at step {self._played('steps'):,}"
         notes = [f"{name} was changed {when}" for name in old.changed_files(new)]
-        notes += [f"{change}, {when}; the run may not repeat exactly" for change in machine]
+        exact = all(each.get("backend") == "native" for each in learner_sections(new.config).values())
+        notes += [
+            f"{change}, {when}" + ("" if exact else "; the run may not repeat exactly") for change in machine
+        ]
         return new._replace(notes=(*old.notes, *notes), earlier=(*old.earlier, old.fingerprint["sha256"]))
 
     def _changed_copies(self, experiment: Experiment) -> list[str]:

@@ -60,7 +60,7 @@ def plot_incomes(outcomes: Any, axes: Any = None) -> Any:
     return _finished(axes, labelled)
 
 
-def plot_by_skill(outcomes: Any, name: str = "income", axes: Any = None) -> Any:
+def plot_by_skill(outcomes: Any, axes: Any = None, *, name: str = "income") -> Any:
     """A run's `income`, `tax_paid`, `labor`, `utility`, `houses` or `trades`, from the least skilled."""
     axes, labelled, title = _axes(axes), _labelled(outcomes), name.replace("_", " ")
     _draw_bars(axes, labelled, f"{name}_by_skill/")
@@ -140,7 +140,8 @@ def _metrics(outcome: Any) -> Metrics:
         raise InputError(
             f"an outcome is an environment, a training result or metrics, not {type(outcome).__name__}"
         )
-    return outcome["evaluation"]["metrics"] if "evaluation" in outcome else outcome
+    evaluation = outcome.get("evaluation", outcome)
+    return evaluation.get("metrics", evaluation)  # type: ignore[no-any-return]
 
 
 def _series(label: str, seeds: Sequence[Metrics], marker: str) -> _Series:

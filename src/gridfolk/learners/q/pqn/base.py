@@ -66,6 +66,10 @@ class RolloutLearner(QLearner):
         # Episodes of one length stay in step, so a rollout would show only a few values of the time left.
         self.learns_after_verdict = False
         self._scale = self.statistics["reward_scale"] = np.full(1, 1 / settings.reward_multiplier)
+        # Loaded weights may have had another.
+        self._multiplier = self.statistics["reward_multiplier"] = np.full(
+            1, float(settings.reward_multiplier)
+        )
         self._updates = 0
         self.width = 1 if settings.share and not self.as_team else self.deciders
         imagined = min(self._counterfactuals.versions, IMAGINED_VERSIONS) if self._counterfactuals else 0
@@ -269,6 +273,8 @@ class RolloutLearner(QLearner):
             return
         if not self._updates:
             largest = float(np.abs(steps["reward"]).max())
+            self._scale *= self._multiplier / settings.reward_multiplier
+            self._multiplier[0] = settings.reward_multiplier
             np.maximum(self._scale, largest / settings.reward_multiplier, out=self._scale)
         steps["reward"] /= self.reward_scale
         rollout.put_all(target=self.targets(steps), cells=self.cells(steps).astype(np.uint32))

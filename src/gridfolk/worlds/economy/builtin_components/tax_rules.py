@@ -204,9 +204,9 @@ def anticipate(
     served: Array,
     coin_held: Array,
 ) -> None:
-    """Change `coin_held` as a collection now would, unless the episode ends before the next one."""
+    """Change `coin_held` as a collection now would, from the first step to the last collection."""
     for world in rows:
-        if step_count[world] + period - tax_clock[world] >= horizon:
+        if step_count[world] == 0 or step_count[world] + period - tax_clock[world] >= horizon:
             continue
         revenue, payers = 0.0, 0
         for agent in range(len(served)):

@@ -1,5 +1,6 @@
 """What the five wood-and-stone scenarios share: regrowth, starts, observations, rewards and metrics."""
 
+import warnings
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
@@ -16,6 +17,7 @@ from gridfolk.worlds.economy.api.module import (
     ONE_ROW,
     Kernels,
     first_world,
+    is_built_in,
     on_arrays,
     run_kernels,
 )
@@ -72,8 +74,8 @@ class WoodAndStone(UtilityScenario):
         (height, width), channel = self.world_size, self.world.maps.channel
         if self.n_agents > height * width:
             raise InputError(f"{self.n_agents} agents do not fit on a {height} x {width} map", ["n_agents"])
-        if self.anticipate_taxes and not self._taxes():
-            raise InputError("needs a PeriodicBracketTax among the components", ["anticipate_taxes"])
+        if self.anticipate_taxes:
+            self._check_anticipation()
         self._channels = np.array([(channel(good), channel(source_block(good))) for good in GOODS], np.int64)
         # Each good's source cells, as row * width + col. They are listed anew when `map_edited` is set.
         self.world.declare_array("sources", (len(GOODS), height * width), np.int32)
@@ -117,10 +119,19 @@ class WoodAndStone(UtilityScenario):
     def _taxes(self) -> list[PeriodicBracketTax]:
         return [component for component in self.components if isinstance(component, PeriodicBracketTax)]
 
+    def _check_anticipation(self) -> None:
+        taxes, key = self._taxes(), ["anticipate_taxes"]
+        if len(taxes) != 1 or not is_built_in(taxes[0], "component_step"):
+            raise InputError("needs one PeriodicBracketTax among the components, with its own rules", key)
+        if self.energy_warmup_constant and self.energy_warmup_method == "auto":
+            raise InputError("would change the rewards that energy_warmup_method: auto counts", key)
+        if taxes[0].disable_taxes or taxes[0].period > self.episode_length:
+            warnings.warn("anticipate_taxes has no effect while no tax is collected", stacklevel=1)
+
     def _counting_coin(self, state: Any) -> Kernels:
         yield from super()._counting_coin(state)
-        for tax in self._taxes() if self.anticipate_taxes else ():
-            yield tax._anticipating(self.episode_length)
+        if self.anticipate_taxes:
+            yield self._taxes()[0]._anticipating(self.episode_length)
 
     @property
     def energy_weight(self) -> float:
