@@ -19,7 +19,7 @@ from gridfolk.worlds import economy
 COLUMNS = ("productivity", "equality", "product", "utility", "gain from deviating")
 
 
-def compare(out, keys, search_steps=2_000_000):
+def compare(out, keys, search_steps=1_500_000):
     runs = sweep(Path(__file__).with_name("taxes.yaml"), out=out, overrides=keys)
     draw(runs, out / "taxes.png")
     rows = {}
