@@ -7,7 +7,7 @@ steps: 1_000_000
 sweep: {seed: [0, 1, 2]}
 variants:
   ippo: {}
-  ippo_standard: {options.observation: standard, steps: 10_000_000}
+  ippo_standard: {options.observation: structured, steps: 10_000_000}
   pqn: {learner: pqn, steps: 3_000_000}
   pr2: {learner: pr2, steps: 3_000_000}
   nash_q: {learner: nash_q, steps: 3_000_000}

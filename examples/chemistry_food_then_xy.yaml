@@ -17,4 +17,4 @@ variants:
       reward_multiplier: 4
       epsilon_share: 0.1
       eval_epsilon: 0.05
-  ippo_standard: {options.observation: standard, steps: 10_000_000}
+  ippo_standard: {options.observation: structured, steps: 10_000_000}

@@ -108,8 +108,14 @@ class RolloutLearner(QLearner):
         self.model = make_model(self, specs, adam)
         self._played = make_model(self, specs, adam) if settings.averaging else self.model
         self._terms = np.ascontiguousarray(terms, np.float32)
+        # Imagined errors are averaged over all samples, or a few would weigh as much as all the real ones.
         self.losses = tuple(
-            Loss(tuple(specs), partial(self.loss_calls, version=version), f"{version}counted", version)
+            Loss(
+                tuple(specs),
+                partial(self.loss_calls, version=version),
+                "useful" if version else "counted",
+                version,
+            )
             for version in self._versions
         )
 
@@ -282,7 +288,7 @@ class RolloutLearner(QLearner):
             target = (
                 steps[f"{version}reward"] / self.reward_scale + settings.gamma * steps[f"{version}future"]
             )
-            rollout.put_all(**{f"{version}target": target.astype(np.float32)})
+            rollout.put_all(**{f"{version}target": target.astype(np.float32)}, useful=useful)
         useful = np.broadcast_to(useful[..., :1] if self.central else useful, steps["mask"].shape[:3])
         size = settings.minibatch_size * self.deciders // len(self.task.agents)
         equal = settings.backend != "native"
