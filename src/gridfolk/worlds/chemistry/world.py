@@ -91,7 +91,9 @@ class Chemistry(World):
         # Fresh steps are cheaper than a second epoch, and reactions are found only by wandering.
         exploring = {"epochs": 1, "entropy_coef": 0.02, "final_entropy_coef": 0.005}
         if learner in ("pqn", "vdn", "qmix", "pr2", "nash_q"):
-            return {"gamma": 0.98, "hidden_layers": [64, 64]}
+            # Or PR2's network spends itself on predicting the others.
+            larger = {"reward_multiplier": 8} if learner == "pr2" else {}
+            return {"gamma": 0.98, "hidden_layers": [64, 64], **larger}
         return exploring if learner in ("ippo", "mappo") else {}
 
     @cached_property
