@@ -141,7 +141,7 @@ def _metrics(outcome: Any) -> Metrics:
             f"an outcome is an environment, a training result or metrics, not {type(outcome).__name__}"
         )
     evaluation = outcome.get("evaluation", outcome)
-    return evaluation.get("metrics", evaluation)  # type: ignore[no-any-return]
+    return evaluation.get("metrics", evaluation)
 
 
 def _series(label: str, seeds: Sequence[Metrics], marker: str) -> _Series:
