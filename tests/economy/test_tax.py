@@ -182,7 +182,8 @@ def test_anticipated_taxes_come_earlier_and_leave_each_episodes_sum_alone(episod
 
 def test_an_anticipated_tax_is_what_a_collection_would_take_and_give_back():
     components = [("Gather", {}), ("PeriodicBracketTax", FIXED)]
-    options = {"n_agents": 2, "world_size": [9, 9], "isoelastic_eta": 0, "anticipate_taxes": True}
+    options = {"n_agents": 2, "world_size": [9, 9], "anticipate_taxes": True}
+    options |= {"isoelastic_eta": 0, "energy_cost": 0}
     env = economy.Uniform(components, **options)
     env.reset()
     give(env, Coin=[30, 0])

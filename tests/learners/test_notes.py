@@ -47,7 +47,7 @@ def test_team_settings_get_a_note_only_in_a_group_of_one():
 @pytest.mark.parametrize("name", sorted({*list_learners()} - {"mixed"}))
 def test_a_worlds_defaults_get_no_note_even_when_written_out(name):
     section = resolved_section(assign_learners(name, make_world(FORAGING, {}), FORAGING))
-    assert section["gamma"] in (0.85, 0.95)
+    assert section["gamma"] in (0.92, 0.95)
     assert unused(FORAGING, section) == []
 
 

@@ -12,6 +12,7 @@ from gridfolk.worlds.economy.api.agents import BaseAgent
 from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.maps import Maps
 from gridfolk.worlds.economy.api.module import EconomyModule
+from gridfolk.worlds.economy.api.options import option_classes
 from gridfolk.worlds.economy.api.world import World
 from gridfolk.worlds.economy.runtime.driver import modules_of
 
@@ -150,4 +151,6 @@ def _restore(owner: Any, saved: Tree, shared: Shared) -> None:
     if "own" in saved:
         owner.load_state_dict(from_tree(saved["own"], shared))
     else:
-        restore_attributes(owner, saved, _skipped(owner), shared)
+        # An option that is newer than the snapshot keeps the value that it was made with.
+        options = {name for settings in option_classes(type(owner)) for name in settings.model_fields}
+        restore_attributes(owner, saved, _skipped(owner) | options, shared)
