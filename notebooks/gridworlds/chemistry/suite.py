@@ -15,9 +15,7 @@ PICTURES = Path(__file__).parents[3] / "docs/pictures"
 
 def recorded(objective):
     """What the defaults gave."""
-    return mo.image(
-        PICTURES / f"suite_{objective}.png", caption="Each entry's satisfaction, over seeds 0 to 2"
-    )
+    return mo.image(PICTURES / f"suite_{objective}.png", caption="The twelve best entries, over seeds 0 to 2")
 
 
 def settings(objective):
