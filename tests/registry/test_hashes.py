@@ -58,7 +58,8 @@ def test_plain_numba_gives_the_same_trajectories_without_our_use_of_its_internal
         "import sys, pytest\n"
         f"status = pytest.main(['-q', '-p', 'no:cacheprovider', {__file__!r}])\n"
         "used = {name.split('.')[-1] for name in sys.modules if '.engine.jit.' in name}\n"
-        "assert used == set('kernels chains cache clock linalg elementary plain tiles workers'.split()), used\n"
+        "public = 'kernels chains cache clock linalg elementary plain tiles workers'\n"
+        "assert used == set(public.split()), used\n"
         "sys.exit(status)"
     )
     environment = {**os.environ, "GRIDFOLK_PLAIN_NUMBA": "1"}
