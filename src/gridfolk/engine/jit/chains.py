@@ -50,12 +50,17 @@ def _through_python(call: Call) -> Callable[[Rows], Any]:
     return lambda rows: compiled(rows, *arguments)
 
 
+def pack_calls(calls: Sequence[Call]) -> tuple[Array, Array]:
+    """Each kernel's address and arguments in one array of words, and where each call starts in it."""
+    packed = [[_entry(call), *pack(call[1:])] for call in calls]
+    assert all(words[0] for words in packed)
+    return np.concatenate(packed, dtype=np.int64), np.cumsum([0, *map(len, packed[:-1])])
+
+
 class _Linked:
     def __init__(self, calls: Sequence[Call]) -> None:
         self._calls = calls  # The words hold bare addresses, so the arrays must be kept alive.
-        packed = [[_entry(call), *pack(call[1:])] for call in calls]
-        self._words = np.array([word for words in packed for word in words], np.int64)
-        self._starts = np.cumsum([0, *map(len, packed[:-1])])
+        self._words, self._starts = pack_calls(calls)
         self._run = specialise(_run_linked, (as_rows(0), self._words, self._starts))
 
     def __call__(self, rows: Rows) -> None:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from gridfolk.engine.arrays import Array, Rows, as_rows
-from gridfolk.engine.jit.chains import Call, run_calls
+from gridfolk.engine.jit.chains import Call, pack_calls, run_calls
 from gridfolk.engine.jit.kernels import PLAIN, kernel, specialise
 
 if not PLAIN:
-    from gridfolk.engine.jit.packing import call_packed, entry_address, pack
+    from gridfolk.engine.jit.packing import call_packed
 
 
 class Tiled:
@@ -19,10 +17,9 @@ class Tiled:
         self._calls, self._size = list(calls), size  # Words hold bare addresses, so arrays must stay alive.
         if PLAIN:
             return
-        packed = list(map(words_of, self._calls))
-        self._arguments = np.concatenate(packed), np.cumsum([0, *map(len, packed[:-1])]), size
+        self._arguments = *pack_calls(self._calls), size
         self._run = specialise(_run_tiles, (as_rows(0), *self._arguments))
-        self.words = words_of((_run_tiles, *self._arguments))
+        self.words, _ = pack_calls([(_run_tiles, *self._arguments)])
         """What machine code calls it by."""
 
     def __call__(self, rows: Rows) -> None:
@@ -31,13 +28,6 @@ class Tiled:
                 run_calls(self._calls, rows[start : start + self._size])
         else:
             self._run(rows, *self._arguments)
-
-
-def words_of(call: Call) -> Array:
-    """The kernel's address, and then its packed arguments."""
-    address = entry_address(call[0].bare(), (as_rows(0), *call[1:]))
-    assert address
-    return np.array([address, *pack(call[1:])], np.int64)
 
 
 @kernel

@@ -11,8 +11,9 @@ from threading import Lock, Thread
 import numpy as np
 
 from gridfolk.engine.arrays import Array, Rows, as_rows
+from gridfolk.engine.jit.chains import pack_calls
 from gridfolk.engine.jit.kernels import PLAIN, kernel
-from gridfolk.engine.jit.linalg.tiles import Tiled, words_of
+from gridfolk.engine.jit.linalg.tiles import Tiled
 
 if not PLAIN:
     from gridfolk.engine.jit.linalg.intrinsics import compare_and_swap, yield_processor
@@ -37,7 +38,7 @@ class _Workers:
     def __init__(self, threads: int) -> None:
         self._ids, self._lock = as_rows(np.arange(threads)), Lock()
         self._mailboxes = np.zeros((threads, _MAILBOX_WORDS), np.int64)
-        self._job = words_of((_run_parts, threads, self._ids, self._mailboxes))
+        self._job, _ = pack_calls([(_run_parts, threads, self._ids, self._mailboxes)])
         self._helpers: dict[int, Thread] = {}
         self._errors: list[Exception] = []
 
