@@ -54,7 +54,8 @@ class NativeModel(Model):
         self._weights, self._moments = linalg.aligned_zeros(size), linalg.aligned_zeros(2, size)
         self._gradients = linalg.aligned_zeros(min(max(_MOST_GRADIENTS // size, 2), _MOST_SHARDS), size)
         # One-hot planes make a gradient so long that adding it up costs as much as hundreds of samples.
-        self._shard_samples = _SHARD_SAMPLES * (1 + any(spec.inputs.has_id_planes for spec in specs.values()))
+        has_planes = settings.one_hot_ids and any(spec.inputs.has_id_planes for spec in specs.values())
+        self._shard_samples = _SHARD_SAMPLES * (1 + has_planes)
         self._decays = np.ones(2)
         """Adam's two decay rates, to the power of its steps."""
         for name, spec in specs.items():
