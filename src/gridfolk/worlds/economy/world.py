@@ -47,7 +47,7 @@ from gridfolk.worlds.economy.render import action_labels, scene_of
 from gridfolk.worlds.economy.runtime import driver
 from gridfolk.worlds.economy.runtime.atoms import Atoms
 from gridfolk.worlds.economy.runtime.batch_observer import BatchObserver
-from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.calls import is_shipped
 from gridfolk.worlds.economy.runtime.carried import Carried
 from gridfolk.worlds.economy.runtime.compiled import economy_program
 from gridfolk.worlds.economy.runtime.driver import SCENARIO, Stage, modules_of
@@ -321,7 +321,9 @@ def _own_stage(run: Any) -> Stage:
 
 def _names_in_users_code(env: BaseEnvironment) -> set[str]:
     functions = (function for module in modules_of(env) for _, function in functions_of(type(module)))
-    return {name for function in functions if not is_ours(function) for name in names_in(function.__code__)}
+    return {
+        name for function in functions if not is_shipped(function) for name in names_in(function.__code__)
+    }
 
 
 def _first_observations(config: ScenarioConfig) -> dict[str, Observations]:

@@ -9,7 +9,7 @@ from gridfolk.worlds.economy.api.component import BaseComponent
 from gridfolk.worlds.economy.api.logs import plain
 from gridfolk.worlds.economy.api.module import EconomyModule, Kernels
 from gridfolk.worlds.economy.api.options import option_classes, take_options
-from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.calls import is_shipped
 
 
 class BuiltIn(EconomyModule):
@@ -20,7 +20,7 @@ class BuiltIn(EconomyModule):
         for options in option_classes(type(self)):
             parsed = take_options(self, options, kwargs)
             # A user's subclass may read any of them.
-            if is_ours(type(self)) and hasattr(parsed, "warn_of_unused"):
+            if is_shipped(type(self)) and hasattr(parsed, "warn_of_unused"):
                 parsed.warn_of_unused()
         super().__init__(*args, **kwargs)
 

@@ -16,7 +16,7 @@ from gridfolk.worlds.economy.api.module import EconomyModule, home_of
 from gridfolk.worlds.economy.api.options import refuse_unknown
 from gridfolk.worlds.economy.api.registry import Registry
 from gridfolk.worlds.economy.api.world import World
-from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.calls import is_shipped
 
 
 class BaseComponent(EconomyModule):
@@ -66,7 +66,9 @@ class BaseComponent(EconomyModule):
     def _kernel_subspaces(self) -> tuple[dict[str, int], dict[str, int]]:
         """The mobile agents' and the planner's, as its kernels know them, whatever a subclass says."""
         home: Any = home_of(self, "component_step_kernels", "generate_masks_kernels", "_kernel_subspaces")
-        ask = home.get_n_actions if is_ours(home) and home is not BaseComponent else type(self).get_n_actions
+        ask = (
+            home.get_n_actions if is_shipped(home) and home is not BaseComponent else type(self).get_n_actions
+        )
         found: tuple[dict[str, int], dict[str, int]] = ({}, {})
         for group, agents in self.world._groups.items():
             if name := self._name_for(agents[0]):

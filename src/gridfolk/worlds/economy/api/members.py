@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from gridfolk.plugins import class_error, functions_of
-from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.calls import is_shipped
 
 _MISFITS = (TypeError, ValueError, LookupError, AttributeError)
 _AGENT_HELPERS = (
@@ -92,8 +92,8 @@ class Log(View):
 
 def refuse_overrides_beside_kernels(agent_class: type, modules: Sequence[type]) -> None:
     """Users' methods call an agent's helpers, but built-in kernels work on the arrays."""
-    built_in = [m for m in modules if any(is_ours(base) and vars(base).get("name") for base in m.__mro__)]
+    built_in = [m for m in modules if any(is_shipped(base) and vars(base).get("name") for base in m.__mro__)]
     for name, function in functions_of(agent_class) if built_in else ():
-        if name in _AGENT_HELPERS and not is_ours(function):
+        if name in _AGENT_HELPERS and not is_shipped(function):
             cause = f"overrides {name}, which the built-in {built_in[0].__name__} never calls"
             raise class_error(agent_class, f"{cause}; put the rule in a component")

@@ -20,7 +20,7 @@ from gridfolk.worlds.economy.api.actions import ActionTable
 from gridfolk.worlds.economy.api.agents import PLANNER_IDX
 from gridfolk.worlds.economy.api.contract import AGENTS, PLANNER, PLANNER_VIEWS, batch_array, by_receiver
 from gridfolk.worlds.economy.api.world import World
-from gridfolk.worlds.economy.runtime.calls import is_ours, plan_of
+from gridfolk.worlds.economy.runtime.calls import is_shipped, plan_of
 from gridfolk.worlds.economy.runtime.layout import FieldSpecs, ObservationLayout, fields_of
 
 ONE_ROW = as_rows(0)
@@ -105,7 +105,7 @@ def route_of(module: EconomyModule, method: str) -> Route:
     home = home_of(module, method, twin)
     if twin not in vars(home) or method in vars(module) or overrides(module, home, helpers):
         return Route.PYTHON
-    if is_ours(vars(home)[twin]) and is_ours(home) and not is_ours(getattr(home, method)):
+    if is_shipped(vars(home)[twin]) and is_shipped(home) and not is_shipped(getattr(home, method)):
         return Route.PYTHON  # patched onto a built-in class
     is_made = getattr(getattr(module, twin), "declares_kernels", False)
     return Route.KERNELS if is_made else Route.BATCH
@@ -114,19 +114,19 @@ def route_of(module: EconomyModule, method: str) -> Route:
 def overrides(module: EconomyModule, home: type, helpers: Sequence[str]) -> bool:
     """Whether users' code has replaced a helper that a batch method of `home` knows nothing of."""
     bases = (home_of(module, helper) for helper in helpers)
-    replaced = any(not is_ours(base) and not issubclass(home, base) for base in bases)
+    replaced = any(not is_shipped(base) and not issubclass(home, base) for base in bases)
     return replaced or not vars(module).keys().isdisjoint(helpers)
 
 
 def is_built_in(module: EconomyModule, method: str) -> bool:
     """Whether no user's code runs for this method."""
-    return route_of(module, method) is not Route.PYTHON and is_ours(getattr(module, f"{method}_batch"))
+    return route_of(module, method) is not Route.PYTHON and is_shipped(getattr(module, f"{method}_batch"))
 
 
 def call_reading(module: EconomyModule, twin: str, state: Arrays, rows: Rows) -> Any:
     """Run a batch method that may write only to arrays and fields that were declared for it."""
     method = getattr(module, twin)
-    return method(state if is_ours(method) else _protected(module.world, state), rows)
+    return method(state if is_shipped(method) else _protected(module.world, state), rows)
 
 
 def _protected(world: World, state: Arrays) -> Arrays:
@@ -242,7 +242,7 @@ def _from_kernels(cls: type, method: str) -> Callable[..., Any]:
 
 def _for_one_world(twin: Callable[..., Any], convert: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     name = twin.__name__.removesuffix("_batch")
-    protects = name in _ONLY_READ and not is_ours(twin)
+    protects = name in _ONLY_READ and not is_shipped(twin)
 
     def run(part: EconomyModule, state: Arrays, rows: Rows) -> Any:
         return twin(part, _protected(part.world, state) if protects else state, rows)

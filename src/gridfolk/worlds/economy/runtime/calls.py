@@ -124,7 +124,8 @@ def setting_names(module: Any) -> list[str]:
     return names
 
 
-def is_ours(thing: Any) -> bool:
+def is_shipped(thing: Any) -> bool:
+    """Whether a function or class is the economy package's own."""
     return str(thing.__module__).startswith(_PACKAGE)
 
 
@@ -134,7 +135,7 @@ def _names_in_array_methods(cls: type) -> list[str]:
     names = {
         name
         for name, function in functions
-        if name.endswith("_kernels") or (name.endswith("_batch") and is_ours(function))
+        if name.endswith("_kernels") or (name.endswith("_batch") and is_shipped(function))
     }
     while more := {used for name, f in functions if name in names for used in names_in(f.__code__)} - names:
         names |= more

@@ -17,7 +17,7 @@ from gridfolk.engine import Array, Arrays
 from gridfolk.worlds.economy.api.environment import BaseEnvironment
 from gridfolk.worlds.economy.api.world import ENGINE_ARRAYS
 from gridfolk.worlds.economy.runtime.attributes import capture_by_owner, restore_by_owner
-from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.calls import is_shipped
 from gridfolk.worlds.economy.runtime.driver import modules_of
 from gridfolk.worlds.economy.runtime.instances import Instances
 
@@ -46,7 +46,7 @@ class Carried:
             random.setstate(streams[1])
         world = env.world
         # The built-in scenarios' resets overwrite all other arrays.
-        built_in = all(is_ours(type(part)) for part in modules_of(env))
+        built_in = all(is_shipped(type(part)) for part in modules_of(env))
         names = world._lasting if built_in else world._named.keys() - {*_NEVER_CARRIED, *world._per_episode}
         return {name: world._named[name][0] for name in sorted(names)}, attributes
 

@@ -23,7 +23,7 @@ from gridfolk.worlds.economy.api.terrain import (
     is_accessible,
     random_open_cell,
 )
-from gridfolk.worlds.economy.runtime.calls import is_ours
+from gridfolk.worlds.economy.runtime.calls import is_shipped
 from gridfolk.worlds.economy.runtime.driver import modules_of
 
 _STRUCTURE = ("world", "components", "all_agents", "agents", "n_agents", "num_agents", "_driver")
@@ -48,7 +48,7 @@ def holders_of(env: BaseEnvironment) -> Holders:
 def _map_for_reading(env: BaseEnvironment, objects: ObjectMap) -> None:
     """For rewards, atoms and policies. What users' modules keep in Python may differ between worlds."""
     map_economy(env, objects, writable=False)
-    if all(is_ours(type(module)) for module in modules_of(env)):
+    if all(is_shipped(type(module)) for module in modules_of(env)):
         objects.open |= set(map(id, (*modules_of(env), *env.all_agents)))
 
 
