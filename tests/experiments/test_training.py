@@ -234,7 +234,8 @@ def test_files_that_are_not_a_runs_own_are_never_overwritten(run, name):
 @pytest.mark.slow
 def test_memory_stays_flat_over_a_run_ten_times_as_long(tmp_path):
     peaks = []
-    for steps in (1_000, 20_000, 200_000):
+    # The first run pays for imports, and the second is long enough to have all its rows of metrics.
+    for steps in (1_000, 200_000, 2_000_000):
         tracemalloc.start()
         train(
             FORAGING,
