@@ -5,6 +5,7 @@ from experiments import tiny
 from report.test_report import column
 
 from gridfolk import InputError
+from gridfolk.cli import main
 from gridfolk.experiments import report, sweep
 from gridfolk.experiments.reports.figures import _wrapped
 
@@ -74,3 +75,12 @@ def test_a_staged_run_with_a_pool_is_one_run_and_any_column_has_a_curve(tmp_path
 def test_labels_stay_whole():
     label = " ".join(["tax_model=us-federal"] * 12)
     assert "".join(_wrapped(label).split()) == label.replace(" ", "")
+
+
+def test_a_run_with_a_goal_and_a_budget_of_its_own_is_not_shown_as_its_learner_alone(tmp_path, capsys):
+    plain = {**tiny.CHASE, "pictures": False}
+    tiny.train(plain, tmp_path / "plain")
+    tiny.train(plain, tmp_path / "goal", {"objective.formula.predator": "F player_i_caught_prey"}, steps=1600)
+    assert main(["report", str(tmp_path), "--metric", "capture_rate"]) == 0
+    assert set(column(tmp_path, "runs", "method")) == {"ippo", "ippo, F player_i_caught_prey"}
+    assert "were trained with different budgets" in capsys.readouterr().err

@@ -215,7 +215,7 @@ def _name_all(tasks: list[Task], is_task_key: Callable[[str], bool]) -> None:
     of_tasks = _keys_that_name_tasks(tasks, is_task_key)
     for task in tasks:
         config, swept = task.config, task.methods[0].swept
-        parts = [config["world"], config.get("objective.name") or config.get("objective.formula")]
+        parts = [config["world"], _goal(config)]
         parts += [
             _label(key, swept[key])
             for key in swept
@@ -227,13 +227,17 @@ def _name_all(tasks: list[Task], is_task_key: Callable[[str], bool]) -> None:
         task.name = ", ".join(str(part) for part in parts if part)
         for method in task.methods:
             method_keys = {key: value for key, value in method.swept.items() if key not in of_tasks}
-            method.name = (
-                ", ".join(_label(*pair) for pair in method_keys.items())
-                or _learners(method.config)
-                or "fixed policies"
-            )
+            own_goal = "" if _goal(config) else _goal(method.config)
+            unswept = filter(None, (_learners(method.config) or "fixed policies", own_goal))
+            method.name = ", ".join([_label(*pair) for pair in method_keys.items()] or unswept)
         _tell_apart(task.methods)
     _tell_apart(tasks)
+
+
+def _goal(config: dict[str, Any]) -> str:
+    """The objective's name, or else its formulas."""
+    formulas = (str(value) for key, value in config.items() if key.startswith("objective.formula") and value)
+    return config.get("objective.name") or "; ".join(dict.fromkeys(formulas))
 
 
 def _keys_that_name_tasks(tasks: list[Task], is_task_key: Callable[[str], bool]) -> set[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gridfolk._base.errors import InputError, StateError, StorageError
 from gridfolk._base.files import atomic_write
+from gridfolk.experiments.config.fingerprint import BUDGET_KEYS
 from gridfolk.experiments.reports.figures import Picture
 from gridfolk.experiments.reports.groups import FILE, Task, group_runs, is_policy_file
 from gridfolk.experiments.reports.marl_eval import marl_eval_json
@@ -113,6 +114,10 @@ def _unlike_scores(tasks: Sequence[Task]) -> Iterator[str]:
         ]
         if any(pool != pools[0] for pool in pools):
             yield f"the methods on {task.name} are each scored beside their own policies, which differ"
+        budgets = {tuple(method.config.get(key) for key in BUDGET_KEYS) for method in task.scored}
+        sweeps = {method.runs[0].sweep or id(method) for method in task.scored}
+        if len(budgets) > 1 and len(sweeps) > 1:
+            yield f"the methods on {task.name} were trained with different budgets"
 
 
 def _gaps(comparison: Comparison) -> Iterator[str]:
