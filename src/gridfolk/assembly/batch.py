@@ -59,9 +59,12 @@ class Batch:
     `reset` and `step` return the same `Step` every time: its arrays are the batch's own buffers, so
     copy what you keep. With `auto_reset=False`, a finished world waits, with its flags set and no
     reward, until `reset` starts it again. A `seed` of None draws one from the system, as each copy
-    made before the first `reset` does. `render_mode` is
-    taken so that one set of options serves `make` too; a batch draws nothing. Plug-ins in plain Python are
-    compiled before the first step if `compile_plugins` is True, and by default once that would have paid.
+    made before the first `reset` does.
+
+    `rewards` and `objective` are as in an experiment file. `with_state` adds the global state to each step,
+    and `with_metrics` the world's measures of each finished episode. Plug-ins in plain Python are compiled
+    before the first step if `compile_plugins` is True, and by default once that would have paid.
+    `render_mode` is taken so that one set of options serves `make` too; a batch draws nothing.
     """
 
     def __init__(
@@ -420,5 +423,9 @@ def _restored(rebuild: Any, snapshot: Tree, seeded: bool = True) -> Batch:
 def make_batch(
     world_id: str | World, num_envs: int = 1, seed: int | None = 0, threads: int = 1, **options: Any
 ) -> Batch:
-    """Many copies of a world, stepped together. `options` are the world's own, and those of `Batch`."""
+    """`num_envs` copies of a world, stepped together.
+
+    `seed` fixes every random draw. `threads` share the worlds, and do not change the results. `options` are
+    the world's own, which `gridfolk list ID` shows, and the keywords of `Batch`.
+    """
     return Batch(world_id, num_envs, seed, threads, **options)

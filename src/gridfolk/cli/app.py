@@ -65,7 +65,7 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+                warnings.showwarning = functools.partial(_show_warning, set())
                 _after_a_crash_run_gridfolk_check_on_your_plugins(command, arguments)
         except BrokenPipeError:
             raise
@@ -86,5 +86,7 @@ def _after_a_crash_run_gridfolk_check_on_your_plugins(command: Callable[..., Non
     command(**arguments)
 
 
-def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+def _show_warning(shown: set[str], message: Warning | str, *origin: Any, **more: Any) -> None:
+    if str(message) not in shown:
+        shown.add(str(message))
+        print(f"Warning: {message}", file=sys.stderr)

@@ -1,10 +1,12 @@
 """Tables as plain text."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _MOST_METRICS = 12
+_MOST_NOTES = 10
 
 
 def print_table(rows: Iterable[Sequence[str]]) -> None:
@@ -41,6 +43,15 @@ def print_scores(summary: Mapping[str, Any], all_metrics: bool = True) -> None:
         columns = {name: _headlines(part) for name, part in members.items()}
         header = ("", *next(iter(columns.values())))
         print_table([header, *((name, *map(_number, part.values())) for name, part in columns.items())])
+
+
+def print_notes(results: Iterable[Mapping[str, Any] | None]) -> None:
+    """Each note of several runs once, with the number of runs that have it."""
+    counts = Counter(note for result in results if result for note in dict.fromkeys(result["notes"]))
+    for note, runs in counts.most_common(_MOST_NOTES):
+        print(f"Note on {runs:,} {'run' if runs == 1 else 'runs'}: {note}")
+    if len(counts) > _MOST_NOTES:
+        print(f"The report's page has {len(counts) - _MOST_NOTES:,} more notes.")
 
 
 def _headlines(summary: Mapping[str, Any]) -> dict[str, float]:

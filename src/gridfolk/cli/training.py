@@ -10,7 +10,7 @@ import typer
 
 from gridfolk._base.errors import StateError
 from gridfolk.cli.arguments import Best, Overrides, Trust
-from gridfolk.cli.printing import print_scores, print_table
+from gridfolk.cli.printing import print_notes, print_scores, print_table
 
 
 def train(
@@ -81,6 +81,7 @@ def sweep(
 
     out = out or default_folder(raw)
     outcomes = run_jobs(jobs, out, workers, ray, trust_plugins, quiet, index)
+    print_notes(outcome.result for outcome in outcomes)
     failed = [outcome for outcome in outcomes if outcome.error]
     if index is None:
         print(f"{len(outcomes) - len(failed):,} of {len(outcomes):,} runs are finished in {out}.")
@@ -131,6 +132,8 @@ def report(
             )
             rows.append((name, str(len(estimate.scores)), number(estimate.iqm), interval))
         print_table(rows)
+    methods = [method for comparison in made.comparisons for method in comparison.task.methods]
+    print_notes(run.result for method in methods for run in method.finished)
     for run in made.left_out[:_MOST_WARNINGS]:
         warnings.warn(f"{run.name} is left out as {run.status}: {run.cause}", stacklevel=1)
     if len(made.left_out) > _MOST_WARNINGS:

@@ -223,5 +223,5 @@ def check_compatible(expected: Mapping[str, Any], stored: Mapping[str, Array], s
         if here != there:
             raise InputError(
                 f"the stored policy does not fit: its {name} is {there}, not {here}. It needs the same "
-                "learner, network settings, observations and actions"
+                "learner, network settings, observations, objective and actions"
             )

@@ -62,7 +62,9 @@ class NeuralSettings(LearnerSettings):
     aliases: ClassVar[Mapping[str, str]] = {"learning_rate": "lr"}
 
     lr: Positive = Field(3e-4, description="Adam's learning rate.")
-    lr_decay: Share = Field(0.5, description="The last share of the run, in which rates fall to a twentieth.")
+    lr_decay: Share = Field(
+        0.5, description="The last share of the run, in which the learning rate falls to a twentieth."
+    )
     hidden_layers: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
         (128, 128), min_length=1, max_length=16, description="The width of each layer."
     )

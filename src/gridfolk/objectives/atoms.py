@@ -44,7 +44,7 @@ def register_atom(
     `rows`. If the name starts with `player_i_`, it gives bools of shape (len(rows), agents). Say
     `thread_safe` if it keeps no state and draws no global random numbers.
 
-    The slower `function(env)` gets one world as reward plug-ins see it, and gives a bool, or for a
+    The plain form, `function(env)`, gets one world as reward plug-ins see it, and gives a bool, or for a
     `player_i_` atom a list of them or a dict by agent name. Registering a name again replaces it.
     """
     if not is_atom(name) or name == OWN_PREFIX:

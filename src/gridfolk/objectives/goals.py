@@ -11,6 +11,7 @@ from gridfolk.objectives.automata import REFERENCE
 from gridfolk.objectives.compiler import compile, folded_monitor
 from gridfolk.objectives.monitor import LOST, WON, Monitor
 from gridfolk.objectives.objective import Milestone, perhaps_a_name
+from gridfolk.objectives.rewards import potentials
 from gridfolk.objectives.settings import ObjectiveSettings
 
 
@@ -46,6 +47,8 @@ def _read_goals(settings: ObjectiveSettings, spec: WorldSpec, vocabulary: Vocabu
         if monitor.atoms and len(players) > 1 and set(agents) & set(players):
             _warn_of_free_riding(monitor)
         monitors |= dict.fromkeys(agents, monitor)
+    if settings.reward_mode == "shaped" and not any(potentials(each, 1).any() for each in monitors.values()):
+        warnings.warn("reward_mode shaped has no effect, as no formula has intermediate stages", stacklevel=1)
     with section("designer"):
         designer = None if settings.designer is None else _monitor(settings.designer, settings, vocabulary)
     readers = [] if designer is None else players[:1]

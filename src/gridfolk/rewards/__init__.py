@@ -11,6 +11,7 @@ from gridfolk.rewards.terms import (
     reset_method,
     rewarded_agents,
     term_class,
+    unread_arguments,
     without_typos,
 )
 

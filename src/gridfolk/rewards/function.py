@@ -10,7 +10,7 @@ from gridfolk.plugins import Registry, screen_params
 
 
 class RewardFunction(ABC):
-    """One term of a reward. Define `compute`; add `compute_batch` to run at full speed.
+    """One term of a reward. Define `compute`; add `compute_batch` if that does not compile.
 
     In a batch, `compute` gets one instance per world and `compute_batch` one for all of them.
     """

@@ -6,8 +6,9 @@ import math
 import numbers
 import reprlib
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -155,6 +156,25 @@ def without_typos(settings: ShapingTerm) -> tuple[ShapingTerm, list[InputError]]
     params = settings.params | {key: extra[key] for key in typos}
     kept = {key: value for key, value in settings if key not in typos}
     return ShapingTerm.parse(kept | {"params": params}), list(typos.values())
+
+
+def unread_arguments(settings: ShapingTerm, helpers: Iterable[Path]) -> list[InputError]:
+    """A note on each argument that neither the term's modules nor `helpers` mention."""
+    term = REWARDS.get(settings.name)
+    try:
+        modules = [inspect.getmodule(cls) or cls for cls in term.__mro__ if cls not in RewardFunction.__mro__]
+        code = "".join(map(inspect.getsource, modules)).encode() + b"".join(map(Path.read_bytes, helpers))
+    except (OSError, TypeError):  # written in a notebook
+        return []
+    # A built-in refuses what it does not read.
+    given = [] if "_Params" in vars(term) else [*["weight"] * (settings.weight != 1), *settings.arguments]
+    advice = {"weight": "; multiply the rewards by self.weight"}
+    note = "seems to have no effect, as the code of {} never mentions it{}"
+    return [
+        _placed(InputError(note.format(term.__name__, advice.get(key, "")), [key]), settings)
+        for key in given
+        if key.encode() not in code
+    ]
 
 
 def rewarded_agents(settings: ShapingTerm, spec: WorldSpec) -> Array:

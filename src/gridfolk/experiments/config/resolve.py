@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gridfolk._base.errors import InputError, UnknownNameError
+from gridfolk._base.errors import InputError, UnknownKeyError, UnknownNameError
 from gridfolk._base.settings import Settings, section
 from gridfolk._base.trees import Tree
 from gridfolk._base.yaml import plain_scalar
@@ -28,7 +28,7 @@ from gridfolk.experiments.config.schema import (
 )
 from gridfolk.experiments.config.seats import COPIES, CURRENT, PAST, RANDOM, Pool, read_pools, stored_pools
 from gridfolk.learners import Assignment, Learner, NeuralSettings, assign_learners, resolved_section
-from gridfolk.rewards import REWARDS, RewardSettings, without_typos
+from gridfolk.rewards import REWARDS, RewardSettings, unread_arguments, without_typos
 
 _EPISODES_PER_WORLD = 8
 _FEWEST_DEFAULT_ENVS = 8
@@ -80,7 +80,11 @@ class Experiment:
         native = any(getattr(each.settings, "backend", None) == "native" for each in self.assignments)
         networks_alone = native and num_envs < _FEWEST_THREADED_WORLDS
         config = self.config.model_copy(update={"threads": 1}) if networks_alone else self.config
-        batch = _make_batch(config, num_envs, seed, shaped, **flags)
+        with warnings.catch_warnings():
+            if not shaped:
+                # Resolving the experiment has shown them, and each evaluation would show them again.
+                warnings.simplefilter("ignore", UserWarning)
+            batch = _make_batch(config, num_envs, seed, shaped, **flags)
         batch.load_carried_state(self.carried)
         return batch
 
@@ -141,12 +145,12 @@ def resolve_experiment(
     stored = earlier or (raw.data if raw.get("format") else None)
     with raw.locating(), blaming_plugins(inputs.files.values()):
         plugins = inputs.load_code(raw)
-        config = _as_stored(ExperimentConfig.parse(raw.data), stored, ADDED_KEYS)
+        config = _as_stored(_parsed(raw), stored, ADDED_KEYS)
         with section("world"):
             world_class(config.world)
         with section("options"):
             options = inputs.with_found_files(config.options)
-        rewards, typos = _as_registered(config.rewards)
+        rewards, typos = _as_registered(config.rewards, inputs)
         for typo in typos:
             warnings.warn(str(raw.located(typo)), stacklevel=1)
         resolved = {
@@ -176,6 +180,16 @@ def resolve_experiment(
     described = describe_settings(trial.world, Settings(), None)
     notes = tuple(map(str, (*typos, *unused)))
     return Experiment(config, assignments, trial.spec, inputs.files, raw, described, notes, pools=pools)
+
+
+def _parsed(raw: RawConfig) -> ExperimentConfig:
+    try:
+        return ExperimentConfig.parse(raw.data)
+    except UnknownKeyError as error:
+        if len(error.key) == 1:
+            key = error.key[0]
+            error.cause += f". A learner's setting is learner.{key}, and a world's is options.{key}"
+        raise
 
 
 def _with_pools(config: ExperimentConfig, pools: tuple[Pool, ...]) -> ExperimentConfig:
@@ -210,12 +224,13 @@ def _as_stored(settings: _Section, stored: Mapping[str, Any] | None, added: Mapp
     return settings.model_copy(update={key: kept[key] for key in kept.keys() - settings.model_fields_set})
 
 
-def _as_registered(rewards: RewardSettings) -> tuple[RewardSettings, list[InputError]]:
-    """The terms under their registered names, and the keys that look misspelt."""
-    terms, typos = [], []
+def _as_registered(rewards: RewardSettings, inputs: RunInputs) -> tuple[RewardSettings, list[InputError]]:
+    """The terms under their registered names, and the keys that look misspelt or unread."""
+    terms, typos, code = [], [], [path for path in inputs.files.values() if path.suffix == ".py"]
     for index, entry in enumerate(rewards.shaping):
         with section("rewards", "shaping", index):
             term, found = without_typos(entry)
+        found = found or unread_arguments(term, code)
         typos += [typo.under("rewards", "shaping", index) for typo in found]
         terms.append(term.model_copy(update={"name": REWARDS.spelling(term.name)}))
     return rewards.model_copy(update={"shaping": terms}), typos

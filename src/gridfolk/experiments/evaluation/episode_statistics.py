@@ -26,11 +26,11 @@ class EpisodeStatistics:
     def __init__(self, batch: Batch) -> None:
         arrays, worlds, agents = batch.arrays, batch.num_envs, len(batch.spec.agents)
         self._batch, self._step = batch, batch.latest
-        self._terms = list(self._step.terms)
+        self.terms = list(self._step.terms)
         self._term_reward = arrays.term_reward if "term_reward" in arrays else arrays.reward[:, None]
         self._judged = np.zeros(agents, bool) if batch.objective is None else batch.objective.judged
         # Along the axis of rewards, the world's own comes first, and then each term.
-        self._open_returns = np.zeros((worlds, 1 + len(self._terms), agents))
+        self._open_returns = np.zeros((worlds, 1 + len(self.terms), agents))
         self._open_lengths = np.zeros(worlds)
         self._returns = np.zeros(self._open_returns.shape[1:])
         self._satisfied = np.zeros(agents)
@@ -120,7 +120,7 @@ class EpisodeStatistics:
         sums = self._columns(
             totals[_LENGTH], self._returns[0], self._satisfied, totals[_JOINT], totals[_DESIGNER]
         )
-        for term, returns in zip(self._terms, self._returns[1:], strict=True):
+        for term, returns in zip(self.terms, self._returns[1:], strict=True):
             sums |= self._by_group(f"reward/{term}", returns)
         means = {name: float(total / totals[_COUNTED]) for name, total in sums.items()}
         for name, (total, count) in self._metrics.items():

@@ -71,6 +71,8 @@ def load_policies(
         raw = raw.with_overrides(overrides).last_stage().with_overrides({"learner": RANDOM})
         experiment = resolve_stages(raw, trust_plugins)
         current = random_policy(experiment)
+        if best and not opponents:
+            warnings.warn(f"best has no effect, as {target} is not a run", stacklevel=1)
     with section("policies"):
         written = read_raw_config({"policies": opponents}).data["policies"]
         pools = read_pools(written, experiment.spec, RunInputs(Path.cwd()), trust_plugins)

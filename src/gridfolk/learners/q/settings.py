@@ -48,8 +48,8 @@ def keys_of_form(form: type[QSettings]) -> str:
 
 
 class TabularSettings(QSettings):
-    alpha: Rate = Field(0.1, description="The step size.")
-    alpha_power: Rate | None = Field(None, description="Use `visits^-alpha_power` as the step size instead.")
+    alpha: Rate = Field(0.1, description="The learning rate.")
+    alpha_power: Rate | None = Field(None, description="Use `visits^-alpha_power` as the learning rate.")
     capacity: Annotated[Whole, Field(ge=1, le=2**30)] | None = Field(
         None, description="The most keys that the table may hold. By default, what the memory limit allows."
     )
@@ -124,7 +124,7 @@ class EitherSettings(TraceSettings, ReplaySettings):
     """For a learner that may keep a replay. Without one, `lr` and `epsilon_share` default to `pqn`'s."""
 
     replay: bool | None = Field(
-        None, description="Keep a replay and a target network. By default, if a setting of theirs is given."
+        None, description="Keep a replay buffer and a target network. By default, if you set either's keys."
     )
 
     @property

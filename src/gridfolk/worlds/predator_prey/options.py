@@ -38,7 +38,9 @@ class Roster(Settings):
     prey_stamina: Stamina | None = Field(None, description="the same for prey; null means no limit")
     predator_prefix: Name = Field("predator", description="names are this, `_` and a number from 1")
     prey_prefix: Name = Field("prey", description="the same for prey")
-    predator_type: AgentType = Field("predator", description="the `agent_type` that plug-ins see")
+    predator_type: AgentType = Field(
+        "predator", description="the `agent_type`; one that starts with neither side's name makes bystanders"
+    )
     prey_type: AgentType = Field("prey", description="the same for prey")
 
     def side(self, side: str) -> list[Agent]:

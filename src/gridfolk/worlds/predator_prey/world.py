@@ -1,5 +1,6 @@
 """Predator-prey on the World contract."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -74,6 +75,15 @@ class PredatorPrey(World):
         warn_of_unused(
             options, ["predator_stamina", "prey_stamina"], slow, "on moves unless a speed is above 1"
         )
+        blocked = options.block_agents_by_obstacles
+        warn_of_unused(options, ["obstacle_penalty"], blocked, "while block_agents_by_obstacles is true")
+        for side in SIDES:
+            if not (kind := getattr(options, f"{side}_type")).startswith(side):
+                warnings.warn(
+                    f"{side}_type {kind!r} does not start with {side!r}, so captures and rewards "
+                    f"do not treat these agents as {side}; write '{side}_{kind}', or set {side}_prefix",
+                    stacklevel=1,
+                )
         directions = direction_table(action_space(options))
         if sides_share_observation(options):
             self.observe = [ObservationPass(options, SIDES[0], "obs", self.view)]
