@@ -1,7 +1,8 @@
 """Runs the examples of one page of the manual, in order, in the current folder.
 
 A fence with `title="name"` is written to that file. Other `python` fences run in one namespace, and in a
-`console` fence each line that starts with `$ ` must exit with 0. Nothing else runs.
+`console` fence each line that starts with `$ ` must exit with 0, and print the lines below it, other
+than `...`. Nothing else runs.
 """
 
 import os
@@ -25,10 +26,19 @@ def examples(text):
 
 
 def run_commands(body):
-    for line in body.replace("\\\n", " ").splitlines():
-        if line.startswith("$ "):
-            program, *arguments = shlex.split(line[2:], comments=True)
-            subprocess.run([sys.executable, *PROGRAMS[program], *arguments], check=True)
+    for block in re.split(r"^\$ ", body.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+        command, *shown = block.splitlines()
+        program, *arguments = shlex.split(command, comments=True)
+        ran = subprocess.run(
+            [sys.executable, *PROGRAMS[program], *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert ran.returncode == 0, f"{command}\n{ran.stdout}"
+        printed = [line.split() for line in ran.stdout.splitlines()]
+        missing = [line for line in shown if line != "..." and line.split() not in printed]
+        assert not missing, f"{command}\n{ran.stdout}\ndid not print {missing}"
 
 
 def run_page(page):
