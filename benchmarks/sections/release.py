@@ -48,7 +48,7 @@ def measure(bench: Bench) -> list[str]:
         [title, show(ours), *([show(old[0]), f"{ours / old[0]:.2f}"] if old else [ABSENT] * 2)]
         for (title, show), ours, *old in zip(_ROWS, *medians, strict=True)
     ]
-    return [table(("Measure", "Now", "Release 1", "Share"), rows)]
+    return [table(("Measure", "gridfolk", "Release 1", "Share"), rows)]
 
 
 def _unpacked_release(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""A labour market with two classes of agent. A planner sets a minimum wage, firms post wages, workers choose.
+"""A labor market with two classes of agent. A planner sets a minimum wage, firms post wages, workers choose.
 
 Each worker's cost of working at each firm is drawn anew, so a firm keeps some workers however little it pays.
 
