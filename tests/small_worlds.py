@@ -285,7 +285,7 @@ def _draw_cue(rows, rng, cue):
 
 
 def prepare(world_id, learner, steps, seed=0, num_envs=20, **options):
-    """An `Collector` for a `learner:` section. `options` are those of `make_batch`."""
+    """A `Collector` for a `learner:` section. `options` are those of `make_batch`."""
     own = {key: value for key, value in options.items() if key not in ("rewards", "objective", "threads")}
     assignments = assign_learners(learner, make_world(world_id, own), world_id)
     state = any(each.learner_class.needs_state(each.settings) for each in assignments)

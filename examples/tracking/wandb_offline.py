@@ -15,7 +15,9 @@ import gridfolk
 
 def main(out: str, steps: float = 500_000) -> None:
     experiment = {"world": "Foraging-5x5-2p-1f-v3", "steps": steps, "pictures": False}
-    with wandb.init(project="gridfolk", mode="offline", dir=f"{out}_wandb", config=experiment) as run:
+    logs = f"{out}_wandb"
+    os.makedirs(logs, exist_ok=True)  # Without the folder, older versions log to a temporary one.
+    with wandb.init(project="gridfolk", mode="offline", dir=logs, config=experiment) as run:
         result = gridfolk.train(experiment, out, callback=lambda row: run.log(row, step=row["step"]))
         run.summary["return"] = result["evaluation"]["group_return"]["agents"]
         print(f"Logged {run.summary['episodes']:,} episodes")

@@ -1,4 +1,7 @@
-"""TorchRL's collector and PPO loss on a native batch: python torchrl_ppo.py [STEPS]"""
+"""TorchRL's collector and PPO loss on a native batch. It needs TorchRL 0.13 or later.
+
+python torchrl_ppo.py [STEPS]
+"""
 
 import itertools
 import sys

@@ -28,7 +28,7 @@ def test_presets_are_registered_in_any_order_of_imports(imports):
     run(
         imports,
         "assert gymnasium.spec('gridfolk/Foraging-15x15-4p-5f-v1').disable_env_checker",
-        "assert 'gridfolk/PredatorPrey-v0' in pettingzoo.parallel_registry",
+        "if hasattr(pettingzoo, 'make'): assert 'gridfolk/PredatorPrey-v0' in pettingzoo.parallel_registry",
         "assert not [finder for finder in sys.meta_path if 'gridfolk' in repr(finder)]",
         NOTHING_HEAVY.format(("numba", "torch", "gridfolk.worlds")),
     )

@@ -11,6 +11,8 @@ EXAMPLES = ["torchrl_ppo.py", "sb3_ppo.py", "gymnasium_vector.py"]
 
 
 def returns(capsys, name, *steps):
+    if name == "torchrl_ppo.py":
+        pytest.importorskip("torchrl", minversion="0.13")
     runpy.run_path(str(FOLDER / name))["main"](*steps)
     before, after = re.search(r"team return: (\S+) before, (\S+) after", capsys.readouterr().out).groups()
     return float(before), float(after)

@@ -15,7 +15,8 @@ PICTURES = Path(__file__).parents[3] / "docs/pictures"
 
 def recorded(objective):
     """What the defaults gave."""
-    return mo.image(PICTURES / f"suite_{objective}.png", caption="The twelve best entries, over seeds 0 to 2")
+    picture = str(PICTURES / f"suite_{objective}.png")
+    return mo.image(picture, caption="The twelve best entries, over seeds 0 to 2")
 
 
 def settings(objective):

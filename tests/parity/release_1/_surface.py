@@ -57,7 +57,7 @@ def find(path):
 
 def keys(thing):
     """Attributes that a class declares but holds only on its instances."""
-    return {name for base in getattr(thing, "__mro__", ()) for name in vars(base).get("__annotations__", {})}
+    return {name for base in getattr(thing, "__mro__", ()) for name in inspect.get_annotations(base)}
 
 
 def describe(thing):
@@ -66,7 +66,7 @@ def describe(thing):
     found = {} if hasattr(thing, "model_fields") else {"": parameters(thing)}  # settings: their keys, below
     for base in getattr(thing, "__mro__", ()):
         if base.__module__.startswith("gridfolk"):
-            for name in {*vars(base), *vars(base).get("__annotations__", {})}:
+            for name in {*vars(base), *inspect.get_annotations(base)}:
                 if not name.startswith(("_", "model_")):
                     member = getattr(thing, name, None)
                     found[name] = parameters(member) if inspect.isroutine(member) else None

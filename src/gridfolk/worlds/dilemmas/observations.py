@@ -211,8 +211,10 @@ def summarise(world: WorldState) -> None:
                 for _ in range(BEAM_LENGTH):
                     if world.ground[there] == world.legend.wall:
                         break
-                    vector[_AIMS] = max(vector[_AIMS], world.occupant[there] >= 0)
-                    vector[_AIMS + 1] = max(vector[_AIMS + 1], world.ground[there] == world.legend.dirt)
+                    if world.occupant[there] >= 0:
+                        vector[_AIMS] = 1
+                    if world.ground[there] == world.legend.dirt:
+                        vector[_AIMS + 1] = 1
                     there = neighbour(there, facing)
 
 
