@@ -61,6 +61,12 @@ class Experiment:
         )
 
     @property
+    def learning_groups(self) -> list[str]:
+        """The groups whose learners play and learn."""
+        learning = (made for made in self.assignments if made.name != "random" and made.seats != ())
+        return [group for made in learning for group in made.groups]
+
+    @property
     def schedule(self) -> int:
         """In the unit of the budget."""
         return self.config.schedule or self.config.budget

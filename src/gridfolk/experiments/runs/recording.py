@@ -299,9 +299,8 @@ def _kept(scene: Scene) -> Scene:
 
 def _ranked_group(experiment: Experiment, batch: Batch) -> Group:
     """The first that learns, as for the best checkpoint; or else the first with a goal."""
-    learning = (made for made in experiment.assignments if made.name != "random" and made.seats != ())
     with_goal = next((agent for agent, designer, _ in _goals(batch) if not designer), 0)
-    return next((batch.spec.group(made.groups[0]) for made in learning), batch.spec.group_of(with_goal))
+    return next(map(batch.spec.group, experiment.learning_groups), batch.spec.group_of(with_goal))
 
 
 def _goals(batch: Batch) -> list[tuple[int, bool, Monitor]]:

@@ -150,15 +150,11 @@ class Trainer:
     def _idle_terms(self) -> Iterator[str]:
         """Notes on the shaping terms whose columns of metrics show nothing for any group that learns."""
         terms, names = self.experiment.config.rewards.shaping, self._statistics.terms
-        groups = [group for made in self._learning() for group in made.groups]
         for term, name in zip(terms, names[len(names) - len(terms) :], strict=True):
-            columns = [f"reward/{name}/{group}" for group in groups]
+            columns = [f"reward/{name}/{group}" for group in self.experiment.learning_groups]
             paid = [row[column] for row in self.rows for column in columns if column in row]
             if term.weight and paid and not any(paid):
                 yield f"the shaping term {name} gave the learning agents a total of 0 throughout training"
-
-    def _learning(self) -> list[Assignment]:
-        return [made for made in self.experiment.assignments if made.name != "random" and made.seats != ()]
 
     def reached(self) -> Experiment:
         """The plan whose worlds start from what training's carry now."""
@@ -307,7 +303,7 @@ class Trainer:
         if objective is not None and objective.paid.any():
             paid = np.flatnonzero(objective.paid)
             return float(np.mean([means[f"satisfaction/{spec.agents[index]}"] for index in paid]))
-        first = next((made.groups[0] for made in self._learning()), spec.groups[0].name)
+        first = next(iter(self.experiment.learning_groups), spec.groups[0].name)
         return means[f"group_return/{first}"]
 
 
